@@ -1,0 +1,95 @@
+package api
+
+// EntityID names a thing that has at most one owner. The id may hold a slash; the type may not.
+type EntityID struct {
+	Type string `json:"type"`
+	ID   string `json:"id"`
+}
+
+func (e EntityID) String() string { return e.Type + "/" + e.ID }
+
+// EntityState says whether an entity has an owner.
+type EntityState string
+
+// The states of an entity.
+const (
+	Owned EntityState = "owned"
+	// Releasing means that the owner has been asked to stop, and has not yet
+	// confirmed. It is still named as the owner, and its token still holds.
+	Releasing EntityState = "releasing"
+	Unowned   EntityState = "unowned"
+)
+
+// Reason says why an entity changed hands.
+type Reason string
+
+// The reasons for a change of owner.
+const (
+	// ReasonRegistered means that an ownerless entity gained a candidate.
+	ReasonRegistered Reason = "registered"
+	// ReasonReturned means that a candidate of an ownerless entity is alive again.
+	ReasonReturned Reason = "returned"
+	// ReasonWithdrawn means that the owner's candidacy was withdrawn.
+	ReasonWithdrawn Reason = "withdrawn"
+	// ReasonUnreachable means that the owner's lease ran out.
+	ReasonUnreachable Reason = "unreachable"
+	// ReasonStopped means that the owner ended its lease.
+	ReasonStopped Reason = "stopped"
+	// ReasonRestarted means that the owner came back as a new incarnation.
+	ReasonRestarted Reason = "restarted"
+	// ReasonRemoved means that the owner left, or was removed.
+	ReasonRemoved Reason = "removed"
+	// ReasonDeleted means that the entity was deleted.
+	ReasonDeleted Reason = "deleted"
+)
+
+// Entity is an entity with its owner and its queue of candidates.
+type Entity struct {
+	EntityID
+	State EntityState `json:"state"`
+	// Owner is "" if there is none.
+	Owner string `json:"owner"`
+	// FencingToken is the revision of the owner's grant, or 0 if there is no owner.
+	FencingToken uint64 `json:"fencing_token"`
+	// Reason is that of the last change of owner, or of the handover under way.
+	Reason     Reason      `json:"reason,omitempty"`
+	Candidates []Candidate `json:"candidates"`
+}
+
+// Candidate is a place in an entity's queue.
+type Candidate struct {
+	Name   string   `json:"name"`
+	Status Liveness `json:"status"`
+}
+
+// EntityList is a page of entities, in the order of their types and then their ids.
+type EntityList struct {
+	Revision uint64   `json:"revision"`
+	Entities []Entity `json:"entities"`
+	More     bool     `json:"more"`
+}
+
+// Strategy is a way to choose an owner among the eligible candidates.
+type Strategy string
+
+// The strategies that every cluster has.
+const (
+	// StrategyFirst chooses the candidate that registered first.
+	StrategyFirst Strategy = "first"
+	// StrategyLeastLoaded chooses the candidate that owns the fewest entities of the type.
+	StrategyLeastLoaded Strategy = "least-loaded"
+)
+
+// Policy says how the owners of one type's entities are chosen.
+type Policy struct {
+	Type     string   `json:"type,omitempty"`
+	Strategy Strategy `json:"strategy"`
+	// Delay lets candidates gather before an entity's first owner is chosen.
+	Delay Duration `json:"delay"`
+}
+
+// PolicyList is the policies that have been set, in the order of their types.
+type PolicyList struct {
+	Revision uint64   `json:"revision"`
+	Policies []Policy `json:"policies"`
+}

@@ -1,0 +1,84 @@
+package api
+
+import (
+	"strings"
+	"time"
+)
+
+// OwnershipTopic returns the topic of the ownership and membership changes of
+// the feed whose main topic is given.
+func OwnershipTopic(topic string) string { return topic + ".ownership" }
+
+// CheckpointTopic returns the topic of the checkpoints of the feed whose main topic is given.
+func CheckpointTopic(topic string) string { return topic + ".checkpoint" }
+
+// Route sends the keys under a prefix to a topic. The topic "" publishes nothing.
+type Route struct {
+	Prefix string `json:"prefix"`
+	Topic  string `json:"topic"`
+	// Compact has Kafka keep the newest record of every key for good.
+	Compact bool `json:"compact"`
+}
+
+// Routes is a route table, in the order of its prefixes.
+type Routes []Route
+
+// Match returns the route with the longest prefix of the key, or the zero Route if there is none.
+func (rs Routes) Match(key string) (best Route) {
+	for _, r := range rs {
+		if len(r.Prefix) > len(best.Prefix) && strings.HasPrefix(key, r.Prefix) {
+			best = r
+		}
+	}
+	return best
+}
+
+// RouteList answers a question about the routes, or a change to them.
+type RouteList struct {
+	Revision uint64 `json:"revision"`
+	Routes   Routes `json:"routes"`
+}
+
+// Offsets gives, for each topic, the next offset of each partition.
+type Offsets map[string][]int64
+
+// EventCheckpoint is the type of a Checkpoint.
+const EventCheckpoint EventType = "CHECKPOINT"
+
+// Checkpoint is a consistent cut through the feed: the records before its
+// offsets are exactly the changes up to its revision.
+type Checkpoint struct {
+	Type    EventType `json:"type"`
+	Cluster string    `json:"cluster"`
+	// Epoch changes when offsets from before it lose their meaning.
+	Epoch    string `json:"epoch"`
+	Revision uint64 `json:"revision"`
+	// Time is when Revision was last known to be the newest.
+	Time    time.Time `json:"time"`
+	Routes  Routes    `json:"routes"`
+	Offsets Offsets   `json:"offsets"`
+	// TopicIDs gives Kafka's id of each topic, by which a recreated one is known.
+	TopicIDs map[string]string `json:"topic_ids,omitempty"`
+}
+
+// FeedState says what the publisher is doing.
+type FeedState string
+
+// The states of the feed.
+const (
+	FeedOff        FeedState = "off"
+	FeedPublishing FeedState = "publishing"
+	FeedResyncing  FeedState = "resyncing"
+	// FeedUnreachable means that Kafka, or the leader, does not answer. The feed catches up by itself.
+	FeedUnreachable FeedState = "unreachable"
+	// FeedBlocked means that the feed waits for an operator.
+	FeedBlocked FeedState = "blocked"
+)
+
+// FeedStatus is the state of the Kafka feed.
+type FeedStatus struct {
+	State             FeedState `json:"state"`
+	Topic             string    `json:"topic,omitempty"`
+	PublishedRevision uint64    `json:"published_revision"`
+	Error             string    `json:"error"`
+}

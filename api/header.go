@@ -1,0 +1,18 @@
+package api
+
+// The HTTP headers of the API, beside the standard ones.
+const (
+	// HeaderIdempotencyKey names a write, in the caller's own words. A write
+	// repeated under the same key is answered as before, and not applied again.
+	HeaderIdempotencyKey = "Idempotency-Key"
+	// HeaderRequestID names a write as "REVISION.HEX": a revision that the caller
+	// saw before its first attempt, and 16 random bytes. The revision lets the
+	// cluster tell an id that is new from one that it has forgotten, which gets
+	// ErrRequestExpired.
+	HeaderRequestID = "Tenure-Request-Id"
+	// HeaderRevision is on every reply: a recent revision of the store.
+	HeaderRevision = "Tenure-Revision"
+	// HeaderTimeout is a duration, such as "2s", after which the node stops
+	// waiting for a leader or a commit, and says what it knows.
+	HeaderTimeout = "Tenure-Timeout"
+)
