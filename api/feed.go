@@ -82,3 +82,22 @@ type FeedStatus struct {
 	PublishedRevision uint64    `json:"published_revision"`
 	Error             string    `json:"error"`
 }
+
+// Feed is the replicated settings of the Kafka feed.
+type Feed struct {
+	// Topic is the main topic, after which the others are named. It is "" while the feed is off.
+	Topic string
+	// Partitions is the number of partitions with which missing data topics are created.
+	Partitions int
+	Routes     Routes
+}
+
+// KafkaConnection says how to reach Kafka.
+type KafkaConnection struct {
+	// Brokers lists HOST:PORT of one or more brokers.
+	Brokers []string
+	// ClientID names the client to the brokers. The default is "tenure".
+	ClientID string
+	// Timeout bounds each dial and request. The default is 10s.
+	Timeout time.Duration
+}
