@@ -1,0 +1,88 @@
+package kafka
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+)
+
+// ErrNotCheckpoint means that a record on a checkpoint topic is something else.
+var ErrNotCheckpoint = errors.New("not a Tenure checkpoint")
+
+// CheckpointPartition returns where the checkpoints of the feed whose main topic is given are written.
+func CheckpointPartition(topic string) Partition { return Partition{Topic: api.CheckpointTopic(topic)} }
+
+// ParseCheckpoint decodes and checks the value of a checkpoint record. Its error wraps ErrNotCheckpoint.
+func ParseCheckpoint(value []byte) (api.Checkpoint, error) {
+	var cp api.Checkpoint
+	err := json.Unmarshal(value, &cp)
+	if err == nil {
+		err = checkCheckpoint(cp)
+	}
+	if err != nil {
+		return api.Checkpoint{}, fmt.Errorf("%w: %w", ErrNotCheckpoint, err)
+	}
+	return cp, nil
+}
+
+func checkCheckpoint(cp api.Checkpoint) error {
+	if cp.Type != api.EventCheckpoint {
+		return fmt.Errorf("its type is %.40q", cp.Type)
+	}
+	if cp.Cluster == "" || cp.Epoch == "" {
+		return errors.New("it lacks a cluster or an epoch")
+	}
+	for _, route := range cp.Routes {
+		if !strings.HasPrefix(route.Prefix, "/") {
+			return fmt.Errorf("the prefix %.40q of a route does not start with a slash", route.Prefix)
+		}
+	}
+	for topic, offsets := range cp.Offsets {
+		if len(offsets) > 0 && slices.Min(offsets) < 0 {
+			return fmt.Errorf("an offset of the topic %.40q is negative", topic)
+		}
+	}
+	return nil
+}
+
+// LastCheckpoint returns the newest committed checkpoint of the feed whose main
+// topic is given, or nil if there is none, and the offset from which later ones
+// will be found. Its error wraps ErrNoTopic if the checkpoint topic is missing,
+// and ErrNotCheckpoint if the newest record there is not one.
+func (c *Client) LastCheckpoint(topic string) (last *api.Checkpoint, next int64, err error) {
+	p := CheckpointPartition(topic)
+	record, next, err := c.lastRecord(p)
+	if err != nil || record == nil {
+		return nil, next, err
+	}
+	cp, err := ParseCheckpoint(record.Value)
+	if err != nil {
+		return nil, next, fmt.Errorf("the record at offset %d of %s is %w", record.Offset, p.Topic, err)
+	}
+	return &cp, next, nil
+}
+
+// lastRecord searches backwards in growing steps, because any number of markers
+// and aborted records may follow the last committed one.
+func (c *Client) lastRecord(p Partition) (last *Record, end int64, err error) {
+	start, err := c.Start(p)
+	if err != nil {
+		return nil, 0, err
+	}
+	if end, err = c.StableEnd(p); err != nil {
+		return nil, 0, err
+	}
+	for to, step := end, int64(8); to > start && last == nil; to, step = to-step, step*8 {
+		for record, err := range c.Records(p, max(start, to-step), to) {
+			if err != nil {
+				return nil, 0, err
+			}
+			last = &record
+		}
+	}
+	return last, end, nil
+}

@@ -1,0 +1,135 @@
+// Package kafka is what the publisher, the mirror and the tail command share of
+// Kafka: one way to connect, a read_committed reader that knows its exact
+// position, and the reading of checkpoints.
+//
+// Of Tenure it imports only api.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"github.com/IBM/sarama"
+	"github.com/rcrowley/go-metrics"
+
+	"github.com/tenure/tenure/api"
+)
+
+const (
+	defaultClientID = "tenure"
+	defaultTimeout  = 10 * time.Second
+)
+
+// Client is a sarama client that lives no longer than a context. None of
+// sarama's calls takes a context; when this one ends, every connection is cut,
+// so that whatever is in flight fails at once.
+//
+// After an error a Client may hold stale metadata. Close it and make another.
+type Client struct {
+	sarama.Client
+	ctx     context.Context
+	cut     context.CancelFunc
+	timeout time.Duration
+}
+
+// NewClient returns a client that connects when it is first used. A caller that
+// produces adds its own settings with tune.
+func NewClient(ctx context.Context, conn api.KafkaConnection, tune ...func(*sarama.Config)) (*Client, error) {
+	if err := Check(conn); err != nil {
+		return nil, err
+	}
+	timeout := cmp.Or(conn.Timeout, defaultTimeout)
+	ctx, cut := context.WithCancel(ctx)
+
+	config := sarama.NewConfig()
+	// The first version that has topic ids.
+	config.Version = sarama.V2_8_0_0
+	config.ClientID = cmp.Or(conn.ClientID, defaultClientID)
+	config.MetricRegistry = noMetrics{metrics.NewRegistry()}
+	config.Net.Proxy.Enable = true
+	config.Net.Proxy.Dialer = dialer{ctx, timeout}
+	config.Net.DialTimeout = timeout
+	config.Net.WriteTimeout = timeout
+	config.Net.ReadTimeout = timeout
+	config.Admin.Timeout = timeout
+	config.Metadata.AllowAutoTopicCreation = false
+	config.Metadata.Full = false
+	// sarama sleeps between these attempts, and nothing can interrupt it.
+	config.Metadata.Retry.Max = 2
+	config.Metadata.Retry.Backoff = 25 * time.Millisecond
+	config.Consumer.IsolationLevel = sarama.ReadCommitted
+	for _, f := range tune {
+		f(config)
+	}
+
+	client, err := sarama.NewClient(conn.Brokers, config)
+	if err != nil {
+		cut()
+		return nil, fmt.Errorf("configure the Kafka client: %w", err)
+	}
+	return &Client{Client: client, ctx: ctx, cut: cut, timeout: timeout}, nil
+}
+
+// Check reports settings with which no connection could ever succeed.
+func Check(conn api.KafkaConnection) error {
+	if len(conn.Brokers) == 0 {
+		return errors.New("no Kafka broker is named; give at least one as HOST:PORT")
+	}
+	for _, broker := range conn.Brokers {
+		if _, port, err := net.SplitHostPort(broker); err != nil || port == "" {
+			return fmt.Errorf("the Kafka broker %q is not HOST:PORT, as in 127.0.0.1:9092", broker)
+		}
+	}
+	if conn.Timeout < 0 {
+		return fmt.Errorf("the Kafka timeout is %s; give a positive one", conn.Timeout)
+	}
+	return nil
+}
+
+// Close cuts the client's connections and ends its goroutines. It waits for no broker.
+func (c *Client) Close() error {
+	c.cut()
+	return c.Client.Close()
+}
+
+// dialer makes connections that close when a context ends.
+type dialer struct {
+	ctx     context.Context
+	timeout time.Duration
+}
+
+func (d dialer) Dial(network, addr string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: d.timeout}).DialContext(d.ctx, network, addr)
+	if err != nil {
+		return nil, err
+	}
+	return boundConn{conn, context.AfterFunc(d.ctx, func() { conn.Close() })}, nil
+}
+
+type boundConn struct {
+	net.Conn
+	unbind func() bool
+}
+
+func (c boundConn) Close() error {
+	c.unbind()
+	return c.Conn.Close()
+}
+
+// noMetrics turns sarama's metrics off for one client. Nothing reads them, yet
+// they take over 100 KiB a connection and start a goroutine that never ends.
+type noMetrics struct{ metrics.Registry }
+
+func (r noMetrics) GetOrRegister(name string, build any) any {
+	switch build.(type) {
+	case func() metrics.Histogram:
+		return metrics.NilHistogram{}
+	case func() metrics.Meter:
+		return metrics.NilMeter{}
+	}
+	return r.Registry.GetOrRegister(name, build)
+}

@@ -1,0 +1,108 @@
+package kafka
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/IBM/sarama"
+)
+
+// ErrNoTopic means that a topic, or one of its partitions, does not exist.
+const ErrNoTopic = sarama.ErrUnknownTopicOrPartition
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+func (p Partition) String() string { return fmt.Sprintf("%s[%d]", p.Topic, p.Index) }
+
+// Topic is what the brokers say of a topic.
+type Topic struct {
+	// ID is Kafka's id, which a recreated topic does not share. It is "" if the brokers give none.
+	ID         string
+	Partitions int
+}
+
+// Topics asks the brokers about the named topics, and leaves out those that do not exist.
+func (c *Client) Topics(names ...string) (map[string]Topic, error) {
+	// This finds a broker that answers, among those that were named.
+	if err := c.RefreshMetadata(names...); err != nil && !errors.Is(err, ErrNoTopic) {
+		return nil, c.explain(err)
+	}
+	broker := c.LeastLoadedBroker()
+	if broker == nil {
+		return nil, c.explain(sarama.ErrOutOfBrokers)
+	}
+	reply, err := broker.GetMetadata(sarama.NewMetadataRequest(c.Config().Version, names))
+	if err != nil {
+		return nil, c.explain(fmt.Errorf("ask %s for metadata: %w", broker.Addr(), err))
+	}
+	topics := make(map[string]Topic, len(names))
+	for _, t := range reply.Topics {
+		switch t.Err {
+		case sarama.ErrNoError:
+			topic := Topic{Partitions: len(t.Partitions)}
+			if t.Uuid != (sarama.Uuid{}) {
+				topic.ID = t.Uuid.String()
+			}
+			topics[t.Name] = topic
+		case ErrNoTopic:
+		default:
+			return nil, fmt.Errorf("describe the topic %s: %w", t.Name, t.Err)
+		}
+	}
+	return topics, nil
+}
+
+// Start returns the oldest offset that the partition retains.
+func (c *Client) Start(p Partition) (int64, error) {
+	return c.offset(p, sarama.OffsetOldest, sarama.ReadCommitted)
+}
+
+// StableEnd returns the offset before which every transaction on the partition
+// has been decided: as far as a read_committed consumer can read now.
+func (c *Client) StableEnd(p Partition) (int64, error) {
+	return c.offset(p, sarama.OffsetNewest, sarama.ReadCommitted)
+}
+
+// End returns the partition's high watermark. It lies past StableEnd while a transaction is open.
+func (c *Client) End(p Partition) (int64, error) {
+	return c.offset(p, sarama.OffsetNewest, sarama.ReadUncommitted)
+}
+
+func (c *Client) offset(p Partition, which int64, isolation sarama.IsolationLevel) (offset int64, err error) {
+	defer func() {
+		if err != nil {
+			err = c.explain(fmt.Errorf("ask for the offsets of %s: %w", p, err))
+		}
+	}()
+	broker, err := c.Leader(p.Topic, p.Index)
+	if err != nil {
+		return 0, err
+	}
+	request := sarama.NewOffsetRequest(c.Config().Version)
+	request.IsolationLevel = isolation
+	request.AddBlock(p.Topic, p.Index, which, 1)
+	reply, err := broker.GetAvailableOffsets(request)
+	if err != nil {
+		return 0, err
+	}
+	block := reply.GetBlock(p.Topic, p.Index)
+	switch {
+	case block == nil:
+		return 0, sarama.ErrIncompleteResponse
+	case block.Err != sarama.ErrNoError:
+		return 0, block.Err
+	}
+	return block.Offset, nil
+}
+
+// explain replaces the error of a connection that we cut with the reason why we did.
+func (c *Client) explain(err error) error {
+	if err != nil && c.ctx.Err() != nil {
+		return c.ctx.Err()
+	}
+	return err
+}
