@@ -1,0 +1,67 @@
+// Package freeport gives tests loopback ports that stay theirs while nothing
+// listens on them, as between a server's death and its restart. It imports
+// nothing of ours.
+//
+// The ports lie below the range from which the kernel picks, so no outgoing
+// connection and no listener on port 0 lands on one. Tests, in this process or
+// another, keep out of each other's way by listening on a port's twin for as
+// long as they hold the port; the kernel ends the claim when its holder dies.
+package freeport
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"strconv"
+	"syscall"
+)
+
+// Ports are in [first, first+count), and a port's twin is count above it.
+const first, count = 12000, 10000
+
+// A Port is reserved, for TCP and UDP, until it is released.
+type Port struct {
+	Number int
+	claim  net.Listener
+}
+
+// Reserve finds a port that nobody has reserved or listens on.
+func Reserve() (Port, error) {
+	for range 1000 {
+		number := first + rand.IntN(count)
+		claim, err := net.Listen("tcp", addr(number+count))
+		if err != nil {
+			continue
+		}
+		if canBind(syscall.SOCK_STREAM, number) && canBind(syscall.SOCK_DGRAM, number) {
+			return Port{Number: number, claim: claim}, nil
+		}
+		claim.Close()
+	}
+	return Port{}, errors.New("found no free port on 127.0.0.1")
+}
+
+// Addr returns the port as 127.0.0.1:N.
+func (p Port) Addr() string { return addr(p.Number) }
+
+// Release ends the reservation. It does nothing to the zero Port.
+func (p Port) Release() {
+	if p.claim != nil {
+		p.claim.Close()
+	}
+}
+
+// canBind reports whether a socket of this kind can have the port.
+func canBind(kind, number int) bool {
+	// A child forked now would hold the trial socket until it had called exec.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	socket, err := syscall.Socket(syscall.AF_INET, kind, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(socket)
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: number}) == nil
+}
+
+func addr(number int) string { return "127.0.0.1:" + strconv.Itoa(number) }
