@@ -62,6 +62,19 @@ type Candidate struct {
 	Status Liveness `json:"status"`
 }
 
+// Candidacy names a candidate of an entity, in a request to register or withdraw it.
+type Candidacy struct {
+	Entity EntityID
+	// Name is a member or a worker.
+	Name string
+	// Lease is set by a holder that speaks for itself. A withdrawal that carries
+	// it confirms that the holder has stopped acting on the entity.
+	Lease string
+	// Ephemeral, in a registration, ends the candidacy when its holder comes
+	// back as a new incarnation.
+	Ephemeral bool
+}
+
 // EntityList is a page of entities, in the order of their types and then their ids.
 type EntityList struct {
 	Revision uint64   `json:"revision"`

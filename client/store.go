@@ -1,0 +1,102 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"iter"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+)
+
+// Put writes a key, and returns the revision of the write.
+func (c *Client) Put(ctx context.Context, key string, value []byte, opts ...WriteOption) (uint64, error) {
+	r := newWrite(http.MethodPut, "/v1/kv").key("key", key).writing(putWrite, opts)
+	r.fail(api.CheckValue(key, value))
+	r.body = bytes.Clone(value) // net/http may still read it after the call has returned
+	result, err := call[api.WriteResult](ctx, c, r)
+	return result.Revision, err
+}
+
+// Get returns a key's value and the revision that wrote it, or [api.ErrNotFound].
+func (c *Client) Get(ctx context.Context, key string, opts ...ReadOption) (api.Item, error) {
+	r := newRead(http.MethodGet, "/v1/kv").key("key", key).reading(opts)
+	rep, err := c.send(ctx, r)
+	if err != nil {
+		return api.Item{}, err
+	}
+	// A proxy that compresses the value marks the tag as weak.
+	tag := strings.TrimPrefix(rep.header.Get("ETag"), "W/")
+	revision, err := strconv.ParseUint(strings.Trim(tag, `"`), 10, 64)
+	if err != nil {
+		return api.Item{}, api.ErrInvalid.Errorf("the reply of %s has no revision; check that it is a Tenure node", c.nodes.urls[rep.node])
+	}
+	return api.Item{Key: r.query.Get("key"), Value: rep.body, Revision: revision}, nil
+}
+
+// Delete deletes a key. It is no error if the key is absent.
+func (c *Client) Delete(ctx context.Context, key string, opts ...WriteOption) (api.DeleteResult, error) {
+	return call[api.DeleteResult](ctx, c, newWrite(http.MethodDelete, "/v1/kv").key("key", key).writing(keyWrite, opts))
+}
+
+// DeletePrefix deletes every key under a prefix, which must end in a slash. It
+// refuses the prefix "/": see [Client.DeleteAll].
+func (c *Client) DeletePrefix(ctx context.Context, prefix string, opts ...WriteOption) (api.DeleteResult, error) {
+	return call[api.DeleteResult](ctx, c, newWrite(http.MethodDelete, "/v1/kv").folder(prefix).writing(anyWrite, opts))
+}
+
+// DeleteAll deletes every key in the store.
+func (c *Client) DeleteAll(ctx context.Context, opts ...WriteOption) (api.DeleteResult, error) {
+	return call[api.DeleteResult](ctx, c, newWrite(http.MethodDelete, "/v1/kv").folder("/").flag("all", true).writing(anyWrite, opts))
+}
+
+// List returns one page of the keys that start with a prefix.
+func (c *Client) List(ctx context.Context, prefix string, page Page, opts ...ReadOption) (api.List, error) {
+	return call[api.List](ctx, c, newRead(http.MethodGet, "/v1/kv").key("prefix", prefix).page(page).reading(opts))
+}
+
+// Items ranges over all keys that start with a prefix, in order and as they
+// were at one revision. It holds one page at a time. An error is its last
+// element: [api.ErrCompacted] if the loop is so slow that the revision is no
+// longer kept.
+func (c *Client) Items(ctx context.Context, prefix string, opts ...ReadOption) iter.Seq2[api.Item, error] {
+	return func(yield func(api.Item, error) bool) {
+		page, pinned := Page{}, opts
+		for {
+			list, err := c.List(ctx, prefix, page, pinned...)
+			if err != nil {
+				yield(api.Item{}, err)
+				return
+			}
+			for _, item := range list.Items {
+				if !yield(item, nil) {
+					return
+				}
+				page.After = item.Key
+			}
+			if !list.More || len(list.Items) == 0 {
+				return
+			}
+			pinned = append(slices.Clip(opts), AtRevision(list.Revision))
+		}
+	}
+}
+
+// Txn applies a transaction as one revision. If a condition fails and txn.Else
+// is nil, the error is [api.ErrPreconditionFailed].
+func (c *Client) Txn(ctx context.Context, txn api.Txn, opts ...WriteOption) (api.TxnResult, error) {
+	r := withJSON(newWrite(http.MethodPost, "/v1/txn"), txn).writing(anyWrite, opts)
+	for _, condition := range txn.If {
+		r.check(condition.Key)
+	}
+	for _, op := range slices.Concat(txn.Then, txn.Else) {
+		r.check(op.Key)
+	}
+	if len(r.body) > api.MaxTxnBytes {
+		r.fail(api.ErrTooLarge.Errorf("the transaction is %d bytes long as JSON; the limit is %d, so split it", len(r.body), api.MaxTxnBytes))
+	}
+	return call[api.TxnResult](ctx, c, r)
+}
