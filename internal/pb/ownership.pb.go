@@ -21,6 +21,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type LeaseRecord_State int32
+
+const (
+	LeaseRecord_RUNNING    LeaseRecord_State = 0
+	LeaseRecord_LAPSED     LeaseRecord_State = 1
+	LeaseRecord_SUPERSEDED LeaseRecord_State = 2
+)
+
+// Enum value maps for LeaseRecord_State.
+var (
+	LeaseRecord_State_name = map[int32]string{
+		0: "RUNNING",
+		1: "LAPSED",
+		2: "SUPERSEDED",
+	}
+	LeaseRecord_State_value = map[string]int32{
+		"RUNNING":    0,
+		"LAPSED":     1,
+		"SUPERSEDED": 2,
+	}
+)
+
+func (x LeaseRecord_State) Enum() *LeaseRecord_State {
+	p := new(LeaseRecord_State)
+	*p = x
+	return p
+}
+
+func (x LeaseRecord_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (LeaseRecord_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_ownership_proto_enumTypes[0].Descriptor()
+}
+
+func (LeaseRecord_State) Type() protoreflect.EnumType {
+	return &file_ownership_proto_enumTypes[0]
+}
+
+func (x LeaseRecord_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use LeaseRecord_State.Descriptor instead.
+func (LeaseRecord_State) EnumDescriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{16, 0}
+}
+
 // OwnershipCommand is one step of the ownership table. Durations are in nanoseconds.
 type OwnershipCommand struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -38,6 +87,10 @@ type OwnershipCommand struct {
 	//	*OwnershipCommand_Release
 	//	*OwnershipCommand_DeleteEntity
 	//	*OwnershipCommand_SetPolicy
+	//	*OwnershipCommand_LapseLease
+	//	*OwnershipCommand_ExpireHandover
+	//	*OwnershipCommand_ExpireWorker
+	//	*OwnershipCommand_EndDelay
 	Op            isOwnershipCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -188,6 +241,42 @@ func (x *OwnershipCommand) GetSetPolicy() *SetPolicy {
 	return nil
 }
 
+func (x *OwnershipCommand) GetLapseLease() *LapseLease {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_LapseLease); ok {
+			return x.LapseLease
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetExpireHandover() *ExpireHandover {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_ExpireHandover); ok {
+			return x.ExpireHandover
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetExpireWorker() *ExpireWorker {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_ExpireWorker); ok {
+			return x.ExpireWorker
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetEndDelay() *EndDelay {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_EndDelay); ok {
+			return x.EndDelay
+		}
+	}
+	return nil
+}
+
 type isOwnershipCommand_Op interface {
 	isOwnershipCommand_Op()
 }
@@ -240,6 +329,24 @@ type OwnershipCommand_SetPolicy struct {
 	SetPolicy *SetPolicy `protobuf:"bytes,12,opt,name=set_policy,json=setPolicy,proto3,oneof"`
 }
 
+type OwnershipCommand_LapseLease struct {
+	// The ends of waits. Each names its wait by the revision at which that
+	// began, and does nothing if the wait no longer stands.
+	LapseLease *LapseLease `protobuf:"bytes,13,opt,name=lapse_lease,json=lapseLease,proto3,oneof"`
+}
+
+type OwnershipCommand_ExpireHandover struct {
+	ExpireHandover *ExpireHandover `protobuf:"bytes,14,opt,name=expire_handover,json=expireHandover,proto3,oneof"`
+}
+
+type OwnershipCommand_ExpireWorker struct {
+	ExpireWorker *ExpireWorker `protobuf:"bytes,15,opt,name=expire_worker,json=expireWorker,proto3,oneof"`
+}
+
+type OwnershipCommand_EndDelay struct {
+	EndDelay *EndDelay `protobuf:"bytes,16,opt,name=end_delay,json=endDelay,proto3,oneof"`
+}
+
 func (*OwnershipCommand_JoinMember) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_ObserveMember) isOwnershipCommand_Op() {}
@@ -263,6 +370,14 @@ func (*OwnershipCommand_Release) isOwnershipCommand_Op() {}
 func (*OwnershipCommand_DeleteEntity) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_SetPolicy) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_LapseLease) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_ExpireHandover) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_ExpireWorker) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_EndDelay) isOwnershipCommand_Op() {}
 
 // JoinMember starts an incarnation of a member, under a new lease.
 type JoinMember struct {
@@ -896,16 +1011,239 @@ func (x *SetPolicy) GetDelay() int64 {
 	return 0
 }
 
-// OwnershipRecord is one piece of the ownership table in a snapshot.
-type OwnershipRecord struct {
+// LapseLease ends a lease that went a whole TTL without a renewal.
+type LapseLease struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lease         string                 `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
+	Since         uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LapseLease) Reset() {
+	*x = LapseLease{}
+	mi := &file_ownership_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LapseLease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LapseLease) ProtoMessage() {}
+
+func (x *LapseLease) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LapseLease.ProtoReflect.Descriptor instead.
+func (*LapseLease) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *LapseLease) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *LapseLease) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// ExpireHandover completes the handovers that a holder has not confirmed within its TTL.
+type ExpireHandover struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Since         uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpireHandover) Reset() {
+	*x = ExpireHandover{}
+	mi := &file_ownership_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpireHandover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpireHandover) ProtoMessage() {}
+
+func (x *ExpireHandover) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpireHandover.ProtoReflect.Descriptor instead.
+func (*ExpireHandover) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ExpireHandover) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExpireHandover) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// ExpireWorker removes a worker that stayed unreachable for its remove_after.
+type ExpireWorker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Since         uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpireWorker) Reset() {
+	*x = ExpireWorker{}
+	mi := &file_ownership_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpireWorker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpireWorker) ProtoMessage() {}
+
+func (x *ExpireWorker) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpireWorker.ProtoReflect.Descriptor instead.
+func (*ExpireWorker) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ExpireWorker) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ExpireWorker) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// EndDelay chooses the first owners of the entities whose selection delay has passed.
+type EndDelay struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In Unix nanoseconds.
+	Until         int64  `protobuf:"varint,1,opt,name=until,proto3" json:"until,omitempty"`
+	Since         uint64 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndDelay) Reset() {
+	*x = EndDelay{}
+	mi := &file_ownership_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndDelay) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndDelay) ProtoMessage() {}
+
+func (x *EndDelay) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndDelay.ProtoReflect.Descriptor instead.
+func (*EndDelay) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *EndDelay) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+func (x *EndDelay) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+// OwnershipRecord is one piece of the ownership table in a snapshot. A record
+// refers only to records before it, so the kinds come in the order of this list.
+type OwnershipRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Kind:
+	//
+	//	*OwnershipRecord_Retired
+	//	*OwnershipRecord_Policy
+	//	*OwnershipRecord_Lease
+	//	*OwnershipRecord_Member
+	//	*OwnershipRecord_Worker
+	//	*OwnershipRecord_Entity
+	Kind          isOwnershipRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OwnershipRecord) Reset() {
 	*x = OwnershipRecord{}
-	mi := &file_ownership_proto_msgTypes[11]
+	mi := &file_ownership_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1255,7 @@ func (x *OwnershipRecord) String() string {
 func (*OwnershipRecord) ProtoMessage() {}
 
 func (x *OwnershipRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[11]
+	mi := &file_ownership_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,14 +1268,552 @@ func (x *OwnershipRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnershipRecord.ProtoReflect.Descriptor instead.
 func (*OwnershipRecord) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{11}
+	return file_ownership_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *OwnershipRecord) GetKind() isOwnershipRecord_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetRetired() string {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Retired); ok {
+			return x.Retired
+		}
+	}
+	return ""
+}
+
+func (x *OwnershipRecord) GetPolicy() *SetPolicy {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Policy); ok {
+			return x.Policy
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetLease() *LeaseRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Lease); ok {
+			return x.Lease
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetMember() *MemberRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Member); ok {
+			return x.Member
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetWorker() *WorkerRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Worker); ok {
+			return x.Worker
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetEntity() *EntityRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Entity); ok {
+			return x.Entity
+		}
+	}
+	return nil
+}
+
+type isOwnershipRecord_Kind interface {
+	isOwnershipRecord_Kind()
+}
+
+type OwnershipRecord_Retired struct {
+	// A Raft id that was removed.
+	Retired string `protobuf:"bytes,1,opt,name=retired,proto3,oneof"`
+}
+
+type OwnershipRecord_Policy struct {
+	Policy *SetPolicy `protobuf:"bytes,2,opt,name=policy,proto3,oneof"`
+}
+
+type OwnershipRecord_Lease struct {
+	Lease *LeaseRecord `protobuf:"bytes,3,opt,name=lease,proto3,oneof"`
+}
+
+type OwnershipRecord_Member struct {
+	Member *MemberRecord `protobuf:"bytes,4,opt,name=member,proto3,oneof"`
+}
+
+type OwnershipRecord_Worker struct {
+	Worker *WorkerRecord `protobuf:"bytes,5,opt,name=worker,proto3,oneof"`
+}
+
+type OwnershipRecord_Entity struct {
+	Entity *EntityRecord `protobuf:"bytes,6,opt,name=entity,proto3,oneof"`
+}
+
+func (*OwnershipRecord_Retired) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Policy) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Lease) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Member) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Worker) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Entity) isOwnershipRecord_Kind() {}
+
+type LeaseRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name  string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Ttl   int64                  `protobuf:"varint,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	State LeaseRecord_State      `protobuf:"varint,4,opt,name=state,proto3,enum=tenure.LeaseRecord_State" json:"state,omitempty"`
+	// The revision at which it was opened, or last revived.
+	Since         uint64 `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
+	Changed       uint64 `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LeaseRecord) Reset() {
+	*x = LeaseRecord{}
+	mi := &file_ownership_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LeaseRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LeaseRecord) ProtoMessage() {}
+
+func (x *LeaseRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LeaseRecord.ProtoReflect.Descriptor instead.
+func (*LeaseRecord) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *LeaseRecord) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *LeaseRecord) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *LeaseRecord) GetTtl() int64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *LeaseRecord) GetState() LeaseRecord_State {
+	if x != nil {
+		return x.State
+	}
+	return LeaseRecord_RUNNING
+}
+
+func (x *LeaseRecord) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *LeaseRecord) GetChanged() uint64 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
+type MemberRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id    string                 `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Empty once stopped or removed.
+	Lease     string `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Version   string `protobuf:"bytes,4,opt,name=version,proto3" json:"version,omitempty"`
+	Format    uint32 `protobuf:"varint,5,opt,name=format,proto3" json:"format,omitempty"`
+	Endpoint  string `protobuf:"bytes,6,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Voter     bool   `protobuf:"varint,7,opt,name=voter,proto3" json:"voter,omitempty"`
+	Reachable bool   `protobuf:"varint,8,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	// The revision of its removal, or 0.
+	Removed       uint64 `protobuf:"varint,9,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MemberRecord) Reset() {
+	*x = MemberRecord{}
+	mi := &file_ownership_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MemberRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MemberRecord) ProtoMessage() {}
+
+func (x *MemberRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MemberRecord.ProtoReflect.Descriptor instead.
+func (*MemberRecord) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *MemberRecord) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *MemberRecord) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *MemberRecord) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *MemberRecord) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *MemberRecord) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *MemberRecord) GetEndpoint() string {
+	if x != nil {
+		return x.Endpoint
+	}
+	return ""
+}
+
+func (x *MemberRecord) GetVoter() bool {
+	if x != nil {
+		return x.Voter
+	}
+	return false
+}
+
+func (x *MemberRecord) GetReachable() bool {
+	if x != nil {
+		return x.Reachable
+	}
+	return false
+}
+
+func (x *MemberRecord) GetRemoved() uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
+type WorkerRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Empty once stopped.
+	Lease       string `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Ttl         int64  `protobuf:"varint,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	RemoveAfter int64  `protobuf:"varint,4,opt,name=remove_after,json=removeAfter,proto3" json:"remove_after,omitempty"`
+	// The revision and the time, in Unix nanoseconds, at which it became unreachable, or 0.
+	DownSince     uint64 `protobuf:"varint,5,opt,name=down_since,json=downSince,proto3" json:"down_since,omitempty"`
+	DownAt        int64  `protobuf:"varint,6,opt,name=down_at,json=downAt,proto3" json:"down_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkerRecord) Reset() {
+	*x = WorkerRecord{}
+	mi := &file_ownership_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkerRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkerRecord) ProtoMessage() {}
+
+func (x *WorkerRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkerRecord.ProtoReflect.Descriptor instead.
+func (*WorkerRecord) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *WorkerRecord) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WorkerRecord) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *WorkerRecord) GetTtl() int64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *WorkerRecord) GetRemoveAfter() int64 {
+	if x != nil {
+		return x.RemoveAfter
+	}
+	return 0
+}
+
+func (x *WorkerRecord) GetDownSince() uint64 {
+	if x != nil {
+		return x.DownSince
+	}
+	return 0
+}
+
+func (x *WorkerRecord) GetDownAt() int64 {
+	if x != nil {
+		return x.DownAt
+	}
+	return 0
+}
+
+type EntityRecord struct {
+	state protoimpl.MessageState    `protogen:"open.v1"`
+	Type  string                    `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Id    string                    `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
+	Queue []*EntityRecord_Candidate `protobuf:"bytes,3,rep,name=queue,proto3" json:"queue,omitempty"`
+	// The lease that holds it, if any.
+	Lease  string `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	Token  uint64 `protobuf:"varint,5,opt,name=token,proto3" json:"token,omitempty"`
+	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The revision at which its handover or its selection delay began, or 0.
+	Since uint64 `protobuf:"varint,7,opt,name=since,proto3" json:"since,omitempty"`
+	// The end of its selection delay, in Unix nanoseconds.
+	Until         int64 `protobuf:"varint,8,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EntityRecord) Reset() {
+	*x = EntityRecord{}
+	mi := &file_ownership_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EntityRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EntityRecord) ProtoMessage() {}
+
+func (x *EntityRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EntityRecord.ProtoReflect.Descriptor instead.
+func (*EntityRecord) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *EntityRecord) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *EntityRecord) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EntityRecord) GetQueue() []*EntityRecord_Candidate {
+	if x != nil {
+		return x.Queue
+	}
+	return nil
+}
+
+func (x *EntityRecord) GetLease() string {
+	if x != nil {
+		return x.Lease
+	}
+	return ""
+}
+
+func (x *EntityRecord) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *EntityRecord) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *EntityRecord) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *EntityRecord) GetUntil() int64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+type EntityRecord_Candidate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Ephemeral     bool                   `protobuf:"varint,2,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EntityRecord_Candidate) Reset() {
+	*x = EntityRecord_Candidate{}
+	mi := &file_ownership_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EntityRecord_Candidate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EntityRecord_Candidate) ProtoMessage() {}
+
+func (x *EntityRecord_Candidate) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EntityRecord_Candidate.ProtoReflect.Descriptor instead.
+func (*EntityRecord_Candidate) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{19, 0}
+}
+
+func (x *EntityRecord_Candidate) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *EntityRecord_Candidate) GetEphemeral() bool {
+	if x != nil {
+		return x.Ephemeral
+	}
+	return false
 }
 
 var File_ownership_proto protoreflect.FileDescriptor
 
 const file_ownership_proto_rawDesc = "" +
 	"\n" +
-	"\x0fownership.proto\x12\x06tenure\"\xa7\x05\n" +
+	"\x0fownership.proto\x12\x06tenure\"\x8f\a\n" +
 	"\x10OwnershipCommand\x125\n" +
 	"\vjoin_member\x18\x01 \x01(\v2\x12.tenure.JoinMemberH\x00R\n" +
 	"joinMember\x12>\n" +
@@ -955,7 +1831,12 @@ const file_ownership_proto_rawDesc = "" +
 	" \x01(\v2\x0f.tenure.ReleaseH\x00R\arelease\x128\n" +
 	"\rdelete_entity\x18\v \x01(\v2\x11.tenure.EntityRefH\x00R\fdeleteEntity\x122\n" +
 	"\n" +
-	"set_policy\x18\f \x01(\v2\x11.tenure.SetPolicyH\x00R\tsetPolicyB\x04\n" +
+	"set_policy\x18\f \x01(\v2\x11.tenure.SetPolicyH\x00R\tsetPolicy\x125\n" +
+	"\vlapse_lease\x18\r \x01(\v2\x12.tenure.LapseLeaseH\x00R\n" +
+	"lapseLease\x12A\n" +
+	"\x0fexpire_handover\x18\x0e \x01(\v2\x16.tenure.ExpireHandoverH\x00R\x0eexpireHandover\x12;\n" +
+	"\rexpire_worker\x18\x0f \x01(\v2\x14.tenure.ExpireWorkerH\x00R\fexpireWorker\x12/\n" +
+	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelayB\x04\n" +
 	"\x02op\"\xbc\x01\n" +
 	"\n" +
 	"JoinMember\x12\x12\n" +
@@ -1001,8 +1882,71 @@ const file_ownership_proto_rawDesc = "" +
 	"\tSetPolicy\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x14\n" +
-	"\x05delay\x18\x03 \x01(\x03R\x05delay\"\x11\n" +
-	"\x0fOwnershipRecordB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
+	"\x05delay\x18\x03 \x01(\x03R\x05delay\"8\n" +
+	"\n" +
+	"LapseLease\x12\x14\n" +
+	"\x05lease\x18\x01 \x01(\tR\x05lease\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\":\n" +
+	"\x0eExpireHandover\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"8\n" +
+	"\fExpireWorker\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"6\n" +
+	"\bEndDelay\x12\x14\n" +
+	"\x05until\x18\x01 \x01(\x03R\x05until\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"\x9f\x02\n" +
+	"\x0fOwnershipRecord\x12\x1a\n" +
+	"\aretired\x18\x01 \x01(\tH\x00R\aretired\x12+\n" +
+	"\x06policy\x18\x02 \x01(\v2\x11.tenure.SetPolicyH\x00R\x06policy\x12+\n" +
+	"\x05lease\x18\x03 \x01(\v2\x13.tenure.LeaseRecordH\x00R\x05lease\x12.\n" +
+	"\x06member\x18\x04 \x01(\v2\x14.tenure.MemberRecordH\x00R\x06member\x12.\n" +
+	"\x06worker\x18\x05 \x01(\v2\x14.tenure.WorkerRecordH\x00R\x06worker\x12.\n" +
+	"\x06entity\x18\x06 \x01(\v2\x14.tenure.EntityRecordH\x00R\x06entityB\x06\n" +
+	"\x04kind\"\xd6\x01\n" +
+	"\vLeaseRecord\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
+	"\x03ttl\x18\x03 \x01(\x03R\x03ttl\x12/\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x19.tenure.LeaseRecord.StateR\x05state\x12\x14\n" +
+	"\x05since\x18\x05 \x01(\x04R\x05since\x12\x18\n" +
+	"\achanged\x18\x06 \x01(\x04R\achanged\"0\n" +
+	"\x05State\x12\v\n" +
+	"\aRUNNING\x10\x00\x12\n" +
+	"\n" +
+	"\x06LAPSED\x10\x01\x12\x0e\n" +
+	"\n" +
+	"SUPERSEDED\x10\x02\"\xe4\x01\n" +
+	"\fMemberRecord\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
+	"\x05lease\x18\x03 \x01(\tR\x05lease\x12\x18\n" +
+	"\aversion\x18\x04 \x01(\tR\aversion\x12\x16\n" +
+	"\x06format\x18\x05 \x01(\rR\x06format\x12\x1a\n" +
+	"\bendpoint\x18\x06 \x01(\tR\bendpoint\x12\x14\n" +
+	"\x05voter\x18\a \x01(\bR\x05voter\x12\x1c\n" +
+	"\treachable\x18\b \x01(\bR\treachable\x12\x18\n" +
+	"\aremoved\x18\t \x01(\x04R\aremoved\"\xa5\x01\n" +
+	"\fWorkerRecord\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x10\n" +
+	"\x03ttl\x18\x03 \x01(\x03R\x03ttl\x12!\n" +
+	"\fremove_after\x18\x04 \x01(\x03R\vremoveAfter\x12\x1d\n" +
+	"\n" +
+	"down_since\x18\x05 \x01(\x04R\tdownSince\x12\x17\n" +
+	"\adown_at\x18\x06 \x01(\x03R\x06downAt\"\x97\x02\n" +
+	"\fEntityRecord\x12\x12\n" +
+	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\x124\n" +
+	"\x05queue\x18\x03 \x03(\v2\x1e.tenure.EntityRecord.CandidateR\x05queue\x12\x14\n" +
+	"\x05lease\x18\x04 \x01(\tR\x05lease\x12\x14\n" +
+	"\x05token\x18\x05 \x01(\x04R\x05token\x12\x16\n" +
+	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05since\x18\a \x01(\x04R\x05since\x12\x14\n" +
+	"\x05until\x18\b \x01(\x03R\x05until\x1a=\n" +
+	"\tCandidate\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
+	"\tephemeral\x18\x02 \x01(\bR\tephemeralB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
 
 var (
 	file_ownership_proto_rawDescOnce sync.Once
@@ -1016,41 +1960,63 @@ func file_ownership_proto_rawDescGZIP() []byte {
 	return file_ownership_proto_rawDescData
 }
 
-var file_ownership_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_ownership_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_ownership_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_ownership_proto_goTypes = []any{
-	(*OwnershipCommand)(nil), // 0: tenure.OwnershipCommand
-	(*JoinMember)(nil),       // 1: tenure.JoinMember
-	(*ObserveMember)(nil),    // 2: tenure.ObserveMember
-	(*RemoveMember)(nil),     // 3: tenure.RemoveMember
-	(*OpenWorker)(nil),       // 4: tenure.OpenWorker
-	(*RemoveWorker)(nil),     // 5: tenure.RemoveWorker
-	(*LeaseRef)(nil),         // 6: tenure.LeaseRef
-	(*EntityRef)(nil),        // 7: tenure.EntityRef
-	(*Candidacy)(nil),        // 8: tenure.Candidacy
-	(*Release)(nil),          // 9: tenure.Release
-	(*SetPolicy)(nil),        // 10: tenure.SetPolicy
-	(*OwnershipRecord)(nil),  // 11: tenure.OwnershipRecord
+	(LeaseRecord_State)(0),         // 0: tenure.LeaseRecord.State
+	(*OwnershipCommand)(nil),       // 1: tenure.OwnershipCommand
+	(*JoinMember)(nil),             // 2: tenure.JoinMember
+	(*ObserveMember)(nil),          // 3: tenure.ObserveMember
+	(*RemoveMember)(nil),           // 4: tenure.RemoveMember
+	(*OpenWorker)(nil),             // 5: tenure.OpenWorker
+	(*RemoveWorker)(nil),           // 6: tenure.RemoveWorker
+	(*LeaseRef)(nil),               // 7: tenure.LeaseRef
+	(*EntityRef)(nil),              // 8: tenure.EntityRef
+	(*Candidacy)(nil),              // 9: tenure.Candidacy
+	(*Release)(nil),                // 10: tenure.Release
+	(*SetPolicy)(nil),              // 11: tenure.SetPolicy
+	(*LapseLease)(nil),             // 12: tenure.LapseLease
+	(*ExpireHandover)(nil),         // 13: tenure.ExpireHandover
+	(*ExpireWorker)(nil),           // 14: tenure.ExpireWorker
+	(*EndDelay)(nil),               // 15: tenure.EndDelay
+	(*OwnershipRecord)(nil),        // 16: tenure.OwnershipRecord
+	(*LeaseRecord)(nil),            // 17: tenure.LeaseRecord
+	(*MemberRecord)(nil),           // 18: tenure.MemberRecord
+	(*WorkerRecord)(nil),           // 19: tenure.WorkerRecord
+	(*EntityRecord)(nil),           // 20: tenure.EntityRecord
+	(*EntityRecord_Candidate)(nil), // 21: tenure.EntityRecord.Candidate
 }
 var file_ownership_proto_depIdxs = []int32{
-	1,  // 0: tenure.OwnershipCommand.join_member:type_name -> tenure.JoinMember
-	2,  // 1: tenure.OwnershipCommand.observe_member:type_name -> tenure.ObserveMember
-	3,  // 2: tenure.OwnershipCommand.remove_member:type_name -> tenure.RemoveMember
-	4,  // 3: tenure.OwnershipCommand.open_worker:type_name -> tenure.OpenWorker
-	5,  // 4: tenure.OwnershipCommand.remove_worker:type_name -> tenure.RemoveWorker
-	6,  // 5: tenure.OwnershipCommand.stop_lease:type_name -> tenure.LeaseRef
-	6,  // 6: tenure.OwnershipCommand.revive_lease:type_name -> tenure.LeaseRef
-	8,  // 7: tenure.OwnershipCommand.register:type_name -> tenure.Candidacy
-	8,  // 8: tenure.OwnershipCommand.withdraw:type_name -> tenure.Candidacy
-	9,  // 9: tenure.OwnershipCommand.release:type_name -> tenure.Release
-	7,  // 10: tenure.OwnershipCommand.delete_entity:type_name -> tenure.EntityRef
-	10, // 11: tenure.OwnershipCommand.set_policy:type_name -> tenure.SetPolicy
-	7,  // 12: tenure.Candidacy.entity:type_name -> tenure.EntityRef
-	7,  // 13: tenure.Release.entity:type_name -> tenure.EntityRef
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	2,  // 0: tenure.OwnershipCommand.join_member:type_name -> tenure.JoinMember
+	3,  // 1: tenure.OwnershipCommand.observe_member:type_name -> tenure.ObserveMember
+	4,  // 2: tenure.OwnershipCommand.remove_member:type_name -> tenure.RemoveMember
+	5,  // 3: tenure.OwnershipCommand.open_worker:type_name -> tenure.OpenWorker
+	6,  // 4: tenure.OwnershipCommand.remove_worker:type_name -> tenure.RemoveWorker
+	7,  // 5: tenure.OwnershipCommand.stop_lease:type_name -> tenure.LeaseRef
+	7,  // 6: tenure.OwnershipCommand.revive_lease:type_name -> tenure.LeaseRef
+	9,  // 7: tenure.OwnershipCommand.register:type_name -> tenure.Candidacy
+	9,  // 8: tenure.OwnershipCommand.withdraw:type_name -> tenure.Candidacy
+	10, // 9: tenure.OwnershipCommand.release:type_name -> tenure.Release
+	8,  // 10: tenure.OwnershipCommand.delete_entity:type_name -> tenure.EntityRef
+	11, // 11: tenure.OwnershipCommand.set_policy:type_name -> tenure.SetPolicy
+	12, // 12: tenure.OwnershipCommand.lapse_lease:type_name -> tenure.LapseLease
+	13, // 13: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
+	14, // 14: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
+	15, // 15: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
+	8,  // 16: tenure.Candidacy.entity:type_name -> tenure.EntityRef
+	8,  // 17: tenure.Release.entity:type_name -> tenure.EntityRef
+	11, // 18: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
+	17, // 19: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
+	18, // 20: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
+	19, // 21: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
+	20, // 22: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
+	0,  // 23: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
+	21, // 24: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_ownership_proto_init() }
@@ -1071,19 +2037,32 @@ func file_ownership_proto_init() {
 		(*OwnershipCommand_Release)(nil),
 		(*OwnershipCommand_DeleteEntity)(nil),
 		(*OwnershipCommand_SetPolicy)(nil),
+		(*OwnershipCommand_LapseLease)(nil),
+		(*OwnershipCommand_ExpireHandover)(nil),
+		(*OwnershipCommand_ExpireWorker)(nil),
+		(*OwnershipCommand_EndDelay)(nil),
+	}
+	file_ownership_proto_msgTypes[15].OneofWrappers = []any{
+		(*OwnershipRecord_Retired)(nil),
+		(*OwnershipRecord_Policy)(nil),
+		(*OwnershipRecord_Lease)(nil),
+		(*OwnershipRecord_Member)(nil),
+		(*OwnershipRecord_Worker)(nil),
+		(*OwnershipRecord_Entity)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ownership_proto_rawDesc), len(file_ownership_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   12,
+			NumEnums:      1,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_ownership_proto_goTypes,
 		DependencyIndexes: file_ownership_proto_depIdxs,
+		EnumInfos:         file_ownership_proto_enumTypes,
 		MessageInfos:      file_ownership_proto_msgTypes,
 	}.Build()
 	File_ownership_proto = out.File

@@ -1,0 +1,22 @@
+// Package ownership holds the rules that decide who owns which entity: members
+// and workers with their leases, queues of candidates, strategies, fencing
+// tokens and handovers.
+//
+// A [Table] is a function of the commands applied to it. It has no clock, no
+// I/O and no goroutines: time arrives in a [Stamp], and whatever must happen
+// later is a [Timer] for the Raft leader to run.
+//
+// An entity is in one of four phases:
+//
+//	gathering  new, and waiting out its type's selection delay
+//	vacant     none of its candidates is eligible
+//	owned      granted to a running lease, whose name is in its queue
+//	releasing  its holder was asked to stop, and may still be acting
+//
+// One owner at a time rests on one rule: an entity leaves a lease only when the
+// holder has confirmed with that lease, or when a TTL has passed in which the
+// holder cannot have counted a renewal without learning of the loss. A handover
+// is therefore never called off. A holder that is chosen again gets a new token.
+//
+// The package imports api and internal/pb, and nothing else of Tenure.
+package ownership

@@ -1,0 +1,96 @@
+package ownership
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+// elect gives the entity to the candidate that its strategy chooses, or to
+// nobody. Every token comes from here. The caller knows that the holder, if
+// there is one, has stopped acting. A handover that ends here keeps its own reason.
+func (s *step) elect(e *entity, reason api.Reason) {
+	if e.phase() == releasing {
+		reason = e.reason
+	}
+	next := entity{id: e.id, queue: e.queue, holder: s.choose(e), reason: reason}
+	if e.holder == nil && next.holder == nil {
+		if e.phase() == gathering {
+			s.replace(e, entity{id: e.id, queue: e.queue})
+			s.touch()
+		}
+		return
+	}
+
+	revision := s.nextRevision()
+	if next.holder != nil {
+		next.token = revision
+		s.notify(next.holder, revision)
+	}
+	s.emit(next.ownerEvent(e.owner()))
+	s.replace(e, next)
+	if e.holder != nil {
+		s.notify(e.holder, revision)
+		s.forgetIfSpent(e.holder.lease)
+	}
+}
+
+// fillVacancies holds the elections that waited for the name to be eligible.
+func (s *step) fillVacancies(name string) {
+	for _, id := range s.vacancies.list(name) {
+		s.elect(s.entity(id), api.ReasonReturned)
+	}
+}
+
+// A handover names the entities that one holder was asked to give up in one
+// step. None joins them later, so one wait of a TTL is long enough for them all.
+// The name stands for one lease: only its present one has anything left to ask for.
+type handover struct {
+	name  string
+	since uint64
+}
+
+func (a handover) compare(b handover) int {
+	return cmp.Or(cmp.Compare(a.since, b.since), strings.Compare(a.name, b.name))
+}
+
+// beginHandover asks the entity's owner to stop, unless there is none or it has been asked.
+func (s *step) beginHandover(e *entity, reason api.Reason) {
+	if e.phase() != owned {
+		return
+	}
+	next := *e
+	next.since, next.reason = s.at.Revision, reason
+	s.notify(e.holder, s.emit(next.releasingEvent()))
+	s.replace(e, next)
+}
+
+func (s *step) release(cmd *pb.Release) error {
+	id, err := parseEntity(cmd.GetEntity())
+	if err := cmp.Or(err, checkLeaseID(cmd.GetLease())); err != nil {
+		return err
+	}
+	if _, ok := s.leases.Get(cmd.GetLease()); !ok {
+		return api.ErrLeaseLost.Errorf("that lease was stopped, superseded or removed, and has nothing left to release")
+	}
+	switch e := s.entity(id); {
+	case !e.heldBy(cmd.GetLease()):
+		return api.ErrPreconditionFailed.Errorf("that lease does not hold %v; renew it to learn what it holds", id)
+	case e.token != cmd.GetToken():
+		return api.ErrPreconditionFailed.Errorf("%v is not held under the fencing token %d; renew the lease to learn the present one", id, cmd.GetToken())
+	case e.phase() != releasing:
+		return api.ErrConflict.Errorf("%v is not being handed over; to give it up, withdraw the candidacy", id)
+	default:
+		s.elect(e, e.reason)
+		return nil
+	}
+}
+
+func (s *step) expireHandover(cmd *pb.ExpireHandover) {
+	for _, id := range s.handovers.list(handover{cmd.GetName(), cmd.GetSince()}) {
+		e := s.entity(id)
+		s.elect(e, e.reason)
+	}
+}

@@ -1,0 +1,157 @@
+package ownership
+
+import (
+	"slices"
+
+	"github.com/tenure/tenure/api"
+)
+
+// An entity is never changed once it is in a table, and neither is its queue.
+type entity struct {
+	id     *api.EntityID // shared by all versions of the entity, and by the indexes
+	queue  []candidate
+	holder *incarnation // nil unless owned or releasing
+	token  uint64
+	reason api.Reason
+	since  uint64 // the revision at which its handover or selection delay began, or 0
+	until  int64  // the end of its selection delay, in Unix nanoseconds
+}
+
+type candidate struct {
+	name      string
+	ephemeral bool
+}
+
+type phase uint8
+
+const (
+	absent phase = iota // no candidates and no holder: not kept
+	gathering
+	vacant
+	owned
+	releasing
+)
+
+func (e *entity) phase() phase {
+	switch {
+	case e.holder != nil && e.since == 0:
+		return owned
+	case e.holder != nil:
+		return releasing
+	case len(e.queue) == 0:
+		return absent
+	case e.since != 0:
+		return gathering
+	}
+	return vacant
+}
+
+func (e *entity) owner() string {
+	if e.holder == nil {
+		return ""
+	}
+	return e.holder.name
+}
+
+func (e *entity) heldBy(lease string) bool { return e.holder != nil && e.holder.lease == lease }
+
+// place returns the name's position in the queue, or -1.
+func (e *entity) place(name string) int {
+	return slices.IndexFunc(e.queue, func(c candidate) bool { return c.name == name })
+}
+
+// entity returns the entity with that id, which may be absent but is never nil.
+func (t *Table) entity(id *api.EntityID) *entity {
+	probe := &entity{id: id}
+	if e, ok := t.entities.Get(probe); ok {
+		return e
+	}
+	return probe
+}
+
+// shareType returns the id with the copy of its type's name that the table
+// already holds, so that a million entities do not keep a million copies.
+func (t *Table) shareType(id api.EntityID) *api.EntityID {
+	if e, ok := seek(t.entities, &entity{id: &api.EntityID{Type: id.Type}}); ok && e.id.Type == id.Type {
+		id.Type = e.id.Type
+	}
+	return &id
+}
+
+// replace puts next in the place of old, and keeps the indexes in step. Either may be absent.
+func (t *Table) replace(old *entity, next entity) *entity {
+	e := &next
+	if e.phase() == absent {
+		*e = entity{id: old.id}
+		t.entities.Delete(old)
+	} else {
+		t.entities.Set(e)
+	}
+
+	left, joined := difference(old.queue, e.queue)
+	t.markCandidates(left, e.id, false)
+	t.markCandidates(joined, e.id, true)
+
+	if old.phase() != e.phase() {
+		left, joined = old.queue, e.queue
+	}
+	t.markVacancies(left, old, false)
+	t.markVacancies(joined, e, true)
+
+	if old.phase() != e.phase() || old.holder != e.holder || old.since != e.since {
+		t.markPhase(old, false)
+		t.markPhase(e, true)
+	}
+	return e
+}
+
+// difference returns what is left of two queues without the start and the end that they share.
+func difference(a, b []candidate) (_, _ []candidate) {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return a, b
+}
+
+func (t *Table) markCandidates(candidates []candidate, id *api.EntityID, present bool) {
+	for _, c := range candidates {
+		if c.ephemeral {
+			t.ephemeral.mark(c.name, id, present)
+		} else {
+			t.lasting.mark(c.name, id, present)
+		}
+	}
+}
+
+func (t *Table) markVacancies(candidates []candidate, e *entity, present bool) {
+	if e.phase() != vacant {
+		return
+	}
+	for _, c := range candidates {
+		t.vacancies.mark(c.name, e.id, present)
+	}
+}
+
+func (t *Table) markPhase(e *entity, present bool) {
+	delta := -1
+	if present {
+		delta = 1
+	}
+	switch e.phase() {
+	case gathering:
+		t.delays.mark(delay{e.until, e.since}, e.id, present)
+	case owned:
+		t.addLoad(e.holder.name, e.id.Type, delta)
+	case releasing:
+		t.handovers.mark(handover{e.holder.name, e.since}, e.id, present)
+	}
+	if e.holder != nil {
+		t.held.mark(e.holder.name, e.id, present)
+		l, _ := t.leases.Get(e.holder.lease)
+		l.grants += delta
+		t.leases.Set(l.lease, l)
+	}
+}

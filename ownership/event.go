@@ -1,0 +1,58 @@
+package ownership
+
+import (
+	"iter"
+
+	"github.com/tenure/tenure/api"
+)
+
+// Events restates the table as the events that would build it: the members
+// that are not removed, the workers, and then for each entity its candidates in
+// order, its owner even if it has none, and its handover if one is under way.
+// The events have no revision, index or time.
+func (t *Table) Events() iter.Seq[api.Event] {
+	return func(yield func(api.Event) bool) {
+		for name, m := range t.members.Scan {
+			if m.removed == 0 && !yield(t.statusEvent(name)) {
+				return
+			}
+		}
+		for name := range t.workers.Scan {
+			if !yield(t.statusEvent(name)) {
+				return
+			}
+		}
+		t.entities.Scan(func(e *entity) bool { return e.restate(yield) })
+	}
+}
+
+func (e *entity) restate(yield func(api.Event) bool) bool {
+	for _, c := range e.queue {
+		if !yield(e.candidateEvent(api.EventCandidateAdded, c.name)) {
+			return false
+		}
+	}
+	grant := e.ownerEvent("")
+	if e.phase() != releasing {
+		return yield(grant)
+	}
+	grant.Reason = "" // the reason that is kept is the handover's
+	return yield(grant) && yield(e.releasingEvent())
+}
+
+func (e *entity) candidateEvent(typ api.EventType, name string) api.Event {
+	return api.Event{Type: typ, EntityType: e.id.Type, EntityID: e.id.ID, Candidate: name}
+}
+
+func (e *entity) ownerEvent(previous string) api.Event {
+	return api.Event{
+		Type: api.EventOwnerChanged, EntityType: e.id.Type, EntityID: e.id.ID,
+		Owner: e.owner(), PreviousOwner: previous, FencingToken: e.token, Reason: e.reason,
+	}
+}
+
+func (e *entity) releasingEvent() api.Event {
+	event := e.ownerEvent("")
+	event.Type = api.EventOwnerReleasing
+	return event
+}

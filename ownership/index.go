@@ -1,0 +1,87 @@
+package ownership
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenure/tenure/api"
+)
+
+// An index files entities under keys. Those under one key are in the order of their ids.
+type index[K comparable] struct {
+	tree *btree.BTreeG[entry[K]]
+}
+
+type entry[K comparable] struct {
+	key K
+	// id is nil only in a pivot, which then sorts after all the entries of its key.
+	id *api.EntityID
+}
+
+func newIndex[K comparable](compare func(a, b K) int) index[K] {
+	return index[K]{newTree(func(a, b entry[K]) int {
+		switch c := compare(a.key, b.key); {
+		case c != 0 || a.id == b.id:
+			return c
+		case a.id == nil:
+			return 1
+		case b.id == nil:
+			return -1
+		}
+		return compareIDs(a.id, b.id)
+	})}
+}
+
+func compareIDs(a, b *api.EntityID) int {
+	if a.Type != b.Type {
+		return strings.Compare(a.Type, b.Type)
+	}
+	return strings.Compare(a.ID, b.ID)
+}
+
+func (x index[K]) clone() index[K] { return index[K]{x.tree.Copy()} }
+
+// mark files the entity under the key, or takes it out.
+func (x index[K]) mark(key K, id *api.EntityID, present bool) {
+	if present {
+		x.tree.Set(entry[K]{key, id})
+	} else {
+		x.tree.Delete(entry[K]{key, id})
+	}
+}
+
+// from yields the entities under the key, from start on. The index must not change meanwhile.
+func (x index[K]) from(key K, start api.EntityID) iter.Seq[*api.EntityID] {
+	return func(yield func(*api.EntityID) bool) {
+		x.tree.Ascend(entry[K]{key, &start}, func(e entry[K]) bool { return e.key == key && yield(e.id) })
+	}
+}
+
+// list returns the entities under the key. The caller may change them as it goes.
+func (x index[K]) list(key K) (ids []*api.EntityID) {
+	for id := range x.from(key, api.EntityID{}) {
+		ids = append(ids, id)
+	}
+	return ids
+}
+
+// groups yields each key once, with its first entity, and steps over the others.
+func (x index[K]) groups() iter.Seq2[K, *api.EntityID] {
+	return func(yield func(K, *api.EntityID) bool) {
+		e, ok := x.tree.Min()
+		for ok && yield(e.key, e.id) {
+			e, ok = seek(x.tree, entry[K]{key: e.key})
+		}
+	}
+}
+
+// seek returns the first item that is not below the pivot.
+func seek[T any](tree *btree.BTreeG[T], pivot T) (found T, ok bool) {
+	tree.Ascend(pivot, func(item T) bool {
+		found, ok = item, true
+		return false
+	})
+	return found, ok
+}

@@ -1,0 +1,73 @@
+package ownership
+
+import "github.com/tenure/tenure/api"
+
+// lookup returns the table's own copy of a name, if a member or a worker has it.
+func (t *Table) lookup(name string) (string, bool) {
+	if m, ok := t.members.Get(name); ok {
+		return m.name, m.removed == 0
+	}
+	w, ok := t.workers.Get(name)
+	return w.name, ok
+}
+
+// eligible returns the incarnation that a grant to the name would go to, or nil
+// unless its lease runs and, if it is a member, gossip reaches it.
+func (t *Table) eligible(name string) *incarnation {
+	var id string
+	if m, ok := t.members.Get(name); ok && m.reachable {
+		id = m.lease
+	} else if w, ok := t.workers.Get(name); ok {
+		id = w.lease
+	}
+	if l, ok := t.leases.Get(id); ok && l.state == running {
+		return l.incarnation
+	}
+	return nil
+}
+
+func (t *Table) status(name string) api.Liveness {
+	if t.eligible(name) != nil {
+		return api.Alive
+	}
+	if _, ok := t.lookup(name); ok {
+		return api.Unreachable
+	}
+	return api.Removed
+}
+
+func (t *Table) statusEvent(name string) api.Event {
+	if m, ok := t.members.Get(name); ok {
+		return api.Event{Type: api.EventMemberChanged, Name: m.name, Status: t.status(name), Voter: m.voter}
+	}
+	return api.Event{Type: api.EventWorkerChanged, Name: name, Status: t.status(name)}
+}
+
+func (s *step) announce(name string) { s.emit(s.statusEvent(name)) }
+
+// settle draws the consequences if the name's status is no longer what it was.
+// Becoming unreachable moves nothing by itself: only the end of a lease does.
+func (s *step) settle(name string, was api.Liveness) {
+	status := s.status(name)
+	if status == was {
+		return
+	}
+	s.announce(name)
+	if w, ok := s.workers.Get(name); ok {
+		w.downSince, w.downAt = 0, 0
+		if status == api.Unreachable {
+			w.downSince, w.downAt = s.at.Revision, s.at.Time.UnixNano()
+		}
+		s.workers.Set(w.name, w)
+	}
+	if status == api.Alive {
+		s.fillVacancies(name)
+	}
+}
+
+// dismiss announces that a member or a worker has been removed, and deletes its candidacies.
+func (s *step) dismiss(name string) {
+	s.announce(name)
+	s.dropCandidacies(s.lasting, name)
+	s.dropCandidacies(s.ephemeral, name)
+}

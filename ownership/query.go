@@ -1,0 +1,92 @@
+package ownership
+
+import (
+	"iter"
+
+	"github.com/tenure/tenure/api"
+)
+
+// Entity returns the entity with that id. One with no candidates and no holder does not exist.
+func (t *Table) Entity(id api.EntityID) (api.Entity, bool) {
+	e := t.entity(&id)
+	if e.phase() == absent {
+		return api.Entity{}, false
+	}
+	return t.describe(e), true
+}
+
+// Filter selects entities. Its zero value selects them all.
+type Filter struct {
+	Type string
+	// Owner selects what the name owns or is handing over.
+	Owner string
+	// After leaves out that entity, and those before it.
+	After api.EntityID
+}
+
+// Entities yields the entities that pass the filter, in the order of their
+// types and then their ids. It spends no time on the others.
+func (t *Table) Entities(f Filter) iter.Seq[api.Entity] {
+	start := api.EntityID{Type: f.Type}
+	if compareIDs(&f.After, &start) > 0 {
+		start = f.After
+	}
+	return func(yield func(api.Entity) bool) {
+		visit := func(e *entity) bool {
+			if f.Type != "" && e.id.Type != f.Type {
+				return false
+			}
+			return *e.id == f.After || yield(t.describe(e))
+		}
+		if f.Owner == "" {
+			t.entities.Ascend(&entity{id: &start}, visit)
+			return
+		}
+		for id := range t.held.from(f.Owner, start) {
+			if !visit(t.entity(id)) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Table) describe(e *entity) api.Entity {
+	out := api.Entity{
+		EntityID: *e.id, State: api.Unowned, Owner: e.owner(), FencingToken: e.token, Reason: e.reason,
+		Candidates: make([]api.Candidate, len(e.queue)),
+	}
+	switch e.phase() {
+	case owned:
+		out.State = api.Owned
+	case releasing:
+		out.State = api.Releasing
+	}
+	for i, c := range e.queue {
+		out.Candidates[i] = api.Candidate{Name: c.name, Status: t.status(c.name)}
+	}
+	return out
+}
+
+// Grants returns what a lease owns, and what it has been asked to hand over,
+// each in the order of the entities. Neither is nil.
+func (t *Table) Grants(lease string) (kept, leaving []api.Grant) {
+	kept, leaving = []api.Grant{}, []api.Grant{}
+	l, ok := t.leases.Get(lease)
+	if !ok {
+		return kept, leaving
+	}
+	for _, e := range t.entitiesOf(l) {
+		if grant := (api.Grant{EntityID: *e.id, FencingToken: e.token}); e.phase() == owned {
+			kept = append(kept, grant)
+		} else {
+			leaving = append(leaving, grant)
+		}
+	}
+	return kept, leaving
+}
+
+// HasToken reports whether the entity is owned or releasing under that token.
+func (t *Table) HasToken(id api.EntityID, token uint64) bool {
+	e := t.entity(&id)
+	return e.holder != nil && e.token == token
+}

@@ -1,0 +1,80 @@
+package ownership
+
+import (
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenure/tenure/api"
+)
+
+// Table is the replicated state of ownership and membership.
+//
+// One goroutine may call Apply and Clone. Any number may read a table to which
+// nothing is applied. Clones share whatever the trees point to, so nothing in
+// a tree is ever changed in place: it is replaced.
+type Table struct {
+	members  *btree.Map[string, member]     // by name
+	workers  *btree.Map[string, worker]     // by name
+	leases   *btree.Map[string, lease]      // by id
+	policies *btree.Map[string, api.Policy] // by type
+	retired  *btree.Map[string, struct{}]   // by Raft id
+	entities *btree.BTreeG[*entity]
+
+	// The rest follows from the entities, and only replace writes it. It lets a
+	// step find the entities that it changes without looking at any others.
+	lasting   index[string] // by the name of each lasting candidate
+	ephemeral index[string] // by the name of each ephemeral candidate
+	vacancies index[string] // the vacant, by the name of each candidate
+	held      index[string] // the owned and the releasing, by the owner's name
+	handovers index[handover]
+	delays    index[delay]
+	loads     *btree.BTreeG[load]
+}
+
+// degree keeps the nodes of the trees small, since the first write after a Clone copies a path of them.
+const degree = 16
+
+func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
+	less := func(a, b T) bool { return compare(a, b) < 0 }
+	return btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
+}
+
+// New returns an empty table.
+func New() *Table {
+	return &Table{
+		members:   btree.NewMap[string, member](degree),
+		workers:   btree.NewMap[string, worker](degree),
+		leases:    btree.NewMap[string, lease](degree),
+		policies:  btree.NewMap[string, api.Policy](degree),
+		retired:   btree.NewMap[string, struct{}](degree),
+		entities:  newTree(func(a, b *entity) int { return compareIDs(a.id, b.id) }),
+		lasting:   newIndex(strings.Compare),
+		ephemeral: newIndex(strings.Compare),
+		vacancies: newIndex(strings.Compare),
+		held:      newIndex(strings.Compare),
+		handovers: newIndex(handover.compare),
+		delays:    newIndex(delay.compare),
+		loads:     newTree(load.compare),
+	}
+}
+
+// Clone returns, in constant time, a copy that later changes to t do not reach.
+// It counts as a write to t: only the goroutine that applies may call it.
+func (t *Table) Clone() *Table {
+	return &Table{
+		members:   t.members.Copy(),
+		workers:   t.workers.Copy(),
+		leases:    t.leases.Copy(),
+		policies:  t.policies.Copy(),
+		retired:   t.retired.Copy(),
+		entities:  t.entities.Copy(),
+		lasting:   t.lasting.clone(),
+		ephemeral: t.ephemeral.clone(),
+		vacancies: t.vacancies.clone(),
+		held:      t.held.clone(),
+		handovers: t.handovers.clone(),
+		delays:    t.delays.clone(),
+		loads:     t.loads.Copy(),
+	}
+}

@@ -1,0 +1,92 @@
+package ownership
+
+import (
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/tenure/tenure/internal/pb"
+)
+
+// Timer is a wait for the Raft leader to run. Exactly one of After and At is set.
+type Timer struct {
+	// Key identifies the wait for as long as it stands, and never identifies another. It holds no secret.
+	Key string
+	// Lease is set on the timer that lapses a running lease. A renewal of that lease restarts the timer.
+	Lease string
+	// After is how long to wait, on a monotonic clock, from when the leader
+	// first sees Key in its term. One owner at a time rests on these waits.
+	After time.Duration
+	// At is when to stop waiting, by the log's clock. No safety rests on these.
+	At time.Time
+	// Command is what to propose then. It must not be applied in a later term.
+	// It removes the timer, and is harmless if the timer has gone meanwhile.
+	Command *pb.OwnershipCommand
+}
+
+// Timers yields the waits that stand. Entities that wait together share one.
+func (t *Table) Timers() iter.Seq[Timer] {
+	return func(yield func(Timer) bool) {
+		for _, l := range t.leases.Scan {
+			if l.state == running && !yield(l.timer()) {
+				return
+			}
+		}
+		for h, id := range t.handovers.groups() {
+			if !yield(h.timer(t.entity(id).holder.ttl)) {
+				return
+			}
+		}
+		for _, w := range t.workers.Scan {
+			if w.expiring() && !yield(w.timer()) {
+				return
+			}
+		}
+		for d := range t.delays.groups() {
+			if !yield(d.timer()) {
+				return
+			}
+		}
+	}
+}
+
+func (l lease) timer() Timer {
+	return Timer{
+		Key:   fmt.Sprintf("lapse/%s/%d", l.name, l.since),
+		Lease: l.lease,
+		After: l.ttl,
+		Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LapseLease{
+			LapseLease: &pb.LapseLease{Lease: l.lease, Since: l.since},
+		}},
+	}
+}
+
+func (h handover) timer(ttl time.Duration) Timer {
+	return Timer{
+		Key:   fmt.Sprintf("handover/%s/%d", h.name, h.since),
+		After: ttl,
+		Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_ExpireHandover{
+			ExpireHandover: &pb.ExpireHandover{Name: h.name, Since: h.since},
+		}},
+	}
+}
+
+func (w worker) timer() Timer {
+	return Timer{
+		Key: fmt.Sprintf("remove/%s/%d", w.name, w.downSince),
+		At:  time.Unix(0, w.downAt).Add(w.removeAfter).UTC(),
+		Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_ExpireWorker{
+			ExpireWorker: &pb.ExpireWorker{Name: w.name, Since: w.downSince},
+		}},
+	}
+}
+
+func (d delay) timer() Timer {
+	return Timer{
+		Key: fmt.Sprintf("delay/%d", d.since),
+		At:  time.Unix(0, d.until).UTC(),
+		Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_EndDelay{
+			EndDelay: &pb.EndDelay{Until: d.until, Since: d.since},
+		}},
+	}
+}
