@@ -1,0 +1,98 @@
+package holder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tenure/tenure/api"
+)
+
+// signal wakes one goroutine. Raising it never blocks, and raises that have not been received merge.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// await waits until done is closed. That wins over a context that has ended too.
+func await(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+	case <-ctx.Done():
+		if !closed(done) {
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// backoff spaces out attempts. Its zero value starts from the shortest pause.
+type backoff struct{ last time.Duration }
+
+const (
+	minPause = 20 * time.Millisecond
+	maxPause = 500 * time.Millisecond
+)
+
+// next returns a pause, with jitter so that a fleet does not retry in step.
+func (b *backoff) next() time.Duration {
+	b.last = min(max(2*b.last, minPause), maxPause)
+	return b.last/2 + rand.N(b.last/2)
+}
+
+// pause reports whether ctx outlasted the next pause.
+func (b *backoff) pause(ctx context.Context) bool {
+	select {
+	case <-time.After(b.next()):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// retry repeats an idempotent call until the cluster accepts or refuses it, or ctx ends.
+func retry(ctx context.Context, call func() error) error {
+	var b backoff
+	for {
+		err := call()
+		if err == nil || refused(err) {
+			return err
+		}
+		if !b.pause(ctx) {
+			if cause := context.Cause(ctx); !errors.Is(err, cause) {
+				return fmt.Errorf("%w: %w", cause, err)
+			}
+			return err
+		}
+	}
+}
+
+// refused reports whether err is an answer that another attempt would get too.
+func refused(err error) bool {
+	code, ok := errors.AsType[api.Code](err)
+	if !ok {
+		return false
+	}
+	switch code {
+	case api.ErrNoLeader, api.ErrOverloaded, api.ErrOutcomeUnknown, api.ErrRequestExpired:
+		return false
+	}
+	return true
+}
