@@ -1,0 +1,103 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/client"
+)
+
+// clientFlags is the flags that all commands share.
+type clientFlags struct {
+	endpoints []string
+	token     string
+	timeout   time.Duration
+	json      bool
+}
+
+func addClientFlags(set *pflag.FlagSet) *clientFlags {
+	f := new(clientFlags)
+	devCluster := []string{"http://127.0.0.1:7420", "http://127.0.0.1:7430", "http://127.0.0.1:7440"}
+	set.StringSliceVar(&f.endpoints, "endpoints", devCluster, "the `URLs` of the cluster's nodes")
+	set.StringVar(&f.token, "token", "", "the API token")
+	set.DurationVar(&f.timeout, "timeout", 10*time.Second, "how long each call to the cluster may take")
+	set.BoolVar(&f.json, "json", false, "print JSON")
+	return f
+}
+
+func (f *clientFlags) config() client.Config {
+	return client.Config{Endpoints: f.endpoints, Token: f.token, Timeout: f.timeout}
+}
+
+func (f *clientFlags) connect() (*client.Client, error) { return client.New(f.config()) }
+
+func (f *clientFlags) printer(cmd *cobra.Command) *printer {
+	return &printer{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), json: f.json}
+}
+
+// action is the body of a command that calls the cluster.
+type action func(ctx context.Context, c *client.Client, p *printer, args []string) error
+
+// run makes a command's RunE of an action.
+func (f *clientFlags) run(do action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := f.connect()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return do(cmd.Context(), c, f.printer(cmd), args)
+	}
+}
+
+// kafkaFlags is the flags of the commands that connect to Kafka.
+type kafkaFlags struct {
+	connection api.KafkaConnection
+	topic      string
+}
+
+// addKafkaFlags adds --kafka-brokers with its default, --kafka-topic, --kafka-client-id and --kafka-timeout.
+func addKafkaFlags(set *pflag.FlagSet, brokers ...string) *kafkaFlags {
+	f := new(kafkaFlags)
+	set.StringSliceVar(&f.connection.Brokers, "kafka-brokers", brokers, "`HOST:PORT` of one or more Kafka brokers")
+	set.StringVar(&f.topic, "kafka-topic", "tenure", "the feed's main topic, after which the others are named")
+	set.StringVar(&f.connection.ClientID, "kafka-client-id", "tenure", "the name by which the brokers know this client")
+	set.DurationVar(&f.connection.Timeout, "kafka-timeout", 10*time.Second, "how long each dial and request to Kafka may take")
+	return f
+}
+
+// flagsFromEnvironment sets the flags that the command line left out. A
+// variable that is empty counts as unset.
+func flagsFromEnvironment(set *pflag.FlagSet) error {
+	var errs []error
+	set.VisitAll(func(flag *pflag.Flag) {
+		for _, variable := range variablesOf(flag.Name) {
+			if value := os.Getenv(variable); value != "" && !flag.Changed {
+				if err := set.Set(flag.Name, value); err != nil {
+					errs = append(errs, fmt.Errorf("the environment variable %s: %w", variable, err))
+				}
+			}
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// variablesOf returns the environment variables of a flag, the one that wins first.
+func variablesOf(flag string) []string {
+	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+	switch name {
+	case "HELP":
+		return nil
+	case "KAFKA_BROKERS", "KAFKA_TOPIC", "KAFKA_CLIENT_ID":
+		return []string{"TENURE_" + name, name}
+	}
+	return []string{"TENURE_" + name}
+}
