@@ -42,6 +42,8 @@ type Event struct {
 
 	Key   string `json:"key,omitempty"`
 	Value []byte `json:"-"`
+	// KeyRevision, on a PUT in a resync, is the revision that wrote the value.
+	KeyRevision uint64 `json:"key_revision,omitempty"`
 	// MovedTo, on a DELETE in a resync, is the topic that now carries the key.
 	MovedTo string `json:"moved_to,omitempty"`
 

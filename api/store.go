@@ -57,6 +57,8 @@ type Snapshot struct {
 	Cluster  string `json:"cluster"`
 	// Topic is the feed's main topic, or "" if the feed is off.
 	Topic string `json:"topic"`
+	// Routes is the route table at Revision. It says which of the items the feed keeps current.
+	Routes Routes `json:"routes,omitempty"`
 	// Epoch is the feed epoch to which Offsets belong, or "" before the first checkpoint.
 	Epoch string `json:"epoch"`
 	// Offsets lie at or before Revision: skip the records up to it. A topic that

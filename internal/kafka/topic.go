@@ -3,12 +3,21 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/IBM/sarama"
 )
 
 // ErrNoTopic means that a topic, or one of its partitions, does not exist.
 const ErrNoTopic = sarama.ErrUnknownTopicOrPartition
+
+// What the topic of a compacted route guarantees to its readers.
+const (
+	// CompactionLag is the least min.compaction.lag.ms: a younger record displaces no older one.
+	CompactionLag = time.Hour
+	// TombstoneLife is the least delete.retention.ms: for so long a deletion can still be read.
+	TombstoneLife = 24 * time.Hour
+)
 
 // Partition names one partition of a topic.
 type Partition struct {
