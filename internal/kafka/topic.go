@@ -27,6 +27,19 @@ type Partition struct {
 
 func (p Partition) String() string { return fmt.Sprintf("%s[%d]", p.Topic, p.Index) }
 
+// PartitionOf returns the partition that holds a record key, as Java's producer would choose it.
+func PartitionOf(key string, partitions int) int32 {
+	if partitions == 1 {
+		return 0
+	}
+	// It fails only for a key that cannot be encoded, and a string always can.
+	index, _ := murmur2.Partition(&sarama.ProducerMessage{Key: sarama.StringEncoder(key)}, int32(partitions))
+	return index
+}
+
+// murmur2 keeps no state for records that have a key.
+var murmur2 = sarama.NewMurmur2Partitioner("")
+
 // Topic is what the brokers say of a topic.
 type Topic struct {
 	// ID is Kafka's id, which a recreated topic does not share. It is "" if the brokers give none.
