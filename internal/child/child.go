@@ -86,9 +86,21 @@ func (p *Process) Signal(sig syscall.Signal) error {
 	return nil
 }
 
-// Kill is kill -9. It returns once the process has exited.
+// Freeze sends SIGSTOP. On Linux it returns only once every thread has stopped.
+func (p *Process) Freeze() error {
+	if err := p.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	awaitStop(p.Pid())
+	return nil
+}
+
+// Kill is kill -9 for the process and its group. It returns once the process
+// has exited.
 func (p *Process) Kill() {
-	_ = p.os.Kill() // fails only if our own child has already exited
+	if p.Running() {
+		_ = syscall.Kill(-p.Pid(), syscall.SIGKILL) // fails only if all have exited
+	}
 	<-p.done
 }
 

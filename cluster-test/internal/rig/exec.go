@@ -1,0 +1,36 @@
+package rig
+
+import (
+	"strings"
+
+	"github.com/tenure/tenure/internal/child"
+)
+
+// Result is what a command did.
+type Result struct {
+	Stdout, Stderr string
+	Status         int
+}
+
+// Exec runs a command to its end.
+func Exec(t T, stdin string, argv ...string) Result {
+	t.Helper()
+	var stdout, stderr strings.Builder
+	cmd := command(argv, nil)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	life, err := child.Start(cmd)
+	check(t, err)
+	status := wait(t, cmd.String(), life)
+	checkForCrash(t, cmd.String(), stderr.String())
+	return Result{stdout.String(), stderr.String(), status}
+}
+
+// Output runs a command that must succeed, and returns its standard output.
+func Output(t T, stdin string, argv ...string) string {
+	t.Helper()
+	result := Exec(t, stdin, argv...)
+	if result.Status != 0 {
+		t.Fatalf("%q exited with status %d:\n%s", argv, result.Status, result.Stderr)
+	}
+	return result.Stdout
+}
