@@ -1,4 +1,32 @@
-.PHONY: generate
+GOLANGCI_LINT_VERSION := v2.15.0
+GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+
+# The race detector needs a C compiler on most systems, so try it.
+RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
+
+.PHONY: build run test lint generate
+
+build:
+	go build -o bin/tenure ./cmd/tenure
+
+# For example: make run ARGS='--port 8420 --kafka-brokers 127.0.0.1:9092'
+run: build
+	@exec bin/tenure dev $(ARGS)
+
+# Needs only Go; uses Apache Kafka if there are Java and Maven. The cluster tests
+# mostly wait, so more of them run at once than a small machine has cores.
+test:
+	@go run ./internal/kafkatest/fetch
+	$(if $(RACE),,@echo "The race detector is off: it needs a C compiler.")
+	go test $(RACE) -parallel 4 -timeout 30m ./...
+
+lint: $(GOLANGCI_LINT)
+	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+
+$(GOLANGCI_LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
 # Needs protoc. The generated files are committed, so nothing else does.
 generate:

@@ -26,6 +26,7 @@ a write failed in such a way that it may have been applied.`,
 	flags := addClientFlags(root.PersistentFlags())
 
 	addSection(root, "Cluster:",
+		newDevCommand(),
 		newVersionCommand(flags),
 	)
 

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tenure/tenure/internal/dev"
+)
+
+func newDevCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "dev",
+		Short: "Run three nodes on this machine, for development",
+		Long: `Run three nodes on this machine, for development.
+
+Each node is a process of its own, so you can kill one and watch the others go
+on. Without --kafka-brokers the feed goes to an embedded stand-in for Kafka.
+Ctrl-C stops everything, and the data is there on the next run.`,
+		Example: `  tenure dev
+  tenure dev --port 8420 --kafka-brokers 127.0.0.1:9092`,
+		Args: arguments(0, 0),
+	}
+	var cfg dev.Config
+	set := cmd.Flags()
+	set.StringVar(&cfg.DataDir, "data-dir", ".tenure-dev", "the `directory` for the data and logs of the whole cluster")
+	set.IntVar(&cfg.Port, "port", dev.DefaultPort, "the first node's HTTP port; Raft and gossip take the next two, and each further node's are 10 higher")
+	set.IntVar(&cfg.KafkaPort, "kafka-port", dev.DefaultKafkaPort, "the port of the stand-in for Kafka")
+	kafka := addKafkaFlags(set)
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
+		if cfg.Program, err = os.Executable(); err != nil {
+			return err
+		}
+		cfg.Alias, cfg.Out = os.Args[0], cmd.OutOrStdout()
+		cfg.Brokers, cfg.Topic = kafka.connection.Brokers, kafka.topic
+		for _, name := range []string{"kafka-topic", "kafka-client-id", "kafka-timeout"} {
+			if flag := set.Lookup(name); flag.Changed {
+				cfg.ServeFlags = append(cfg.ServeFlags, "--"+name, flag.Value.String())
+			}
+		}
+		ctx := cmd.Context()
+		// The nodes do not hear the terminal close, so stop them; unless under nohup.
+		if !signal.Ignored(syscall.SIGHUP) {
+			var stop func()
+			ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
+			defer stop()
+		}
+		return dev.Run(ctx, cfg)
+	}
+	return cmd
+}

@@ -1,0 +1,107 @@
+package dev
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tenure/tenure/internal/child"
+)
+
+// A node is one "tenure serve".
+type node struct {
+	name, url, log string
+	argv           []string
+	process        *child.Process // the newest; nil before the first start
+	mourned        bool           // its exit has been reported
+}
+
+func (c *Config) newNode(i int) *node {
+	name := "n" + strconv.Itoa(i+1)
+	var join []string
+	for other := range size {
+		if other != i {
+			join = append(join, c.addr(other, gossipPort))
+		}
+	}
+	return &node{
+		name: name,
+		url:  "http://" + c.addr(i, httpPort),
+		log:  filepath.Join(c.DataDir, name+".log"),
+		argv: append([]string{
+			c.Program, "serve", "--name", name, "--data-dir", filepath.Join(c.DataDir, name),
+			"--http-addr", c.addr(i, httpPort), "--raft-addr", c.addr(i, raftPort), "--gossip-addr", c.addr(i, gossipPort),
+			"--join", strings.Join(join, ","), "--bootstrap-expect", strconv.Itoa(size),
+			"--kafka-brokers", c.brokers(),
+		}, c.ServeFlags...),
+	}
+}
+
+func (n *node) start() error {
+	process, err := child.StartLogged(exec.Command(n.argv[0], n.argv[1:]...), n.log)
+	if err != nil {
+		return fmt.Errorf("start %s: %w", n.name, err)
+	}
+	n.process, n.mourned = process, false
+	return nil
+}
+
+func (n *node) stop() error {
+	if n.process == nil || !n.process.Running() {
+		return nil
+	}
+	if err := n.process.Stop(stopTime); err != nil {
+		return fmt.Errorf("%s did not stop cleanly (%w); see %s", n.name, err, n.log)
+	}
+	return nil
+}
+
+func (n *node) awaitReady(ctx context.Context) error {
+	for !n.ready(ctx) {
+		select {
+		case <-n.process.Done():
+			return fmt.Errorf("%s exited: %s", n.name, n.lastWords())
+		case <-ctx.Done():
+			return fmt.Errorf("%s is not ready after %v; see %s", n.name, startTime, n.log)
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	return nil
+}
+
+func (n *node) ready(ctx context.Context) bool {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, n.url+"/readyz", nil)
+	if err != nil {
+		return false
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+// lastWords returns the last line of the log, where a node that fails says why.
+func (n *node) lastWords() string {
+	log, err := os.Open(n.log)
+	if err != nil {
+		return err.Error()
+	}
+	defer log.Close()
+	_, _ = log.Seek(-4096, io.SeekEnd) // a shorter log is read from its start
+	end, err := io.ReadAll(log)
+	if err != nil {
+		return err.Error()
+	}
+	text := strings.TrimSpace(string(end))
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
