@@ -59,6 +59,18 @@ type Checkpoint struct {
 	Offsets Offsets   `json:"offsets"`
 	// TopicIDs gives Kafka's id of each topic, by which a recreated one is known.
 	TopicIDs map[string]string `json:"topic_ids,omitempty"`
+	// StartOffsets gives where each compacted topic starts, by which one that has lost its head is known.
+	StartOffsets Offsets `json:"start_offsets,omitempty"`
+	// Resync is set on the repeat of a checkpoint that is written as a resync begins.
+	Resync *PendingResync `json:"resync,omitempty"`
+}
+
+// PendingResync tells a publisher's successor what it must do again. Consumers have no use for it.
+type PendingResync struct {
+	// Cluster is that of the publisher. In a takeover it is not the checkpoint's.
+	Cluster  string   `json:"cluster"`
+	Topics   []string `json:"topics"`
+	NewEpoch bool     `json:"new_epoch"`
 }
 
 // FeedState says what the publisher is doing.

@@ -1,0 +1,166 @@
+package kafkaout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/IBM/sarama"
+
+	"github.com/tenure/tenure/internal/kafka"
+)
+
+const (
+	transactionTimeout = time.Minute
+
+	// A coordinator that is still writing the last transaction's markers is
+	// asked again after a pause that doubles between these.
+	minCoordinatorPause = 500 * time.Microsecond
+	maxCoordinatorPause = 50 * time.Millisecond
+
+	// The versions of the requests, as of Kafka 2.8.
+	findCoordinatorVersion = 2
+	initProducerVersion    = 4
+	addPartitionsVersion   = 3
+	produceVersion         = 9
+	endTxnVersion          = 3
+)
+
+// producer commits batches as Kafka transactions. After any error it must be dropped.
+//
+// It makes the requests itself, because sarama's own producer repeats an EndTxn
+// whose reply was lost. The first may then arrive late, and commit half of the
+// next transaction (KAFKA-17754). Here a request is repeated only after a reply
+// that refused it, and a late one meets a newer epoch.
+type producer struct {
+	client        *kafka.Client
+	coordinator   *sarama.Broker
+	transactional string
+	id            int64
+	epoch         int16
+	streams       map[kafka.Partition]*stream
+}
+
+// fence returns a producer for the feed whose main topic is given. By then
+// every earlier one is shut out, and its last transaction has been committed or
+// aborted on every partition.
+func fence(ctx context.Context, client *kafka.Client, main string) (*producer, error) {
+	p := &producer{client: client, transactional: main + ".publisher", streams: map[kafka.Partition]*stream{}}
+	err := p.persist(ctx, p.findCoordinator, sarama.ErrConsumerCoordinatorNotAvailable)
+	if err == nil {
+		err = p.persist(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("claim the transactional id %s: %w", p.transactional, err)
+	}
+	return p, nil
+}
+
+// findCoordinator does not leave it to sarama's client, which may sleep for seconds on the way.
+func (p *producer) findCoordinator() error {
+	broker := p.client.LeastLoadedBroker()
+	if broker == nil {
+		return sarama.ErrOutOfBrokers
+	}
+	reply, err := broker.FindCoordinator(&sarama.FindCoordinatorRequest{
+		Version: findCoordinatorVersion, CoordinatorKey: p.transactional, CoordinatorType: sarama.CoordinatorTransaction,
+	})
+	if err != nil {
+		return err
+	}
+	if reply.Err != sarama.ErrNoError {
+		return reply.Err
+	}
+	p.coordinator, err = p.client.Broker(reply.Coordinator.ID())
+	return err
+}
+
+func (p *producer) initialize() error {
+	const none = -1
+	reply, err := p.coordinator.InitProducerID(&sarama.InitProducerIDRequest{
+		Version: initProducerVersion, TransactionalID: &p.transactional, TransactionTimeout: transactionTimeout,
+		ProducerID: none, ProducerEpoch: none,
+	})
+	if err != nil {
+		return err
+	}
+	p.id, p.epoch = reply.ProducerID, reply.ProducerEpoch
+	return refusal(reply.Err)
+}
+
+// commit writes the batch at the ends that the layout expects, or not at all,
+// and then advances the layout. After an error it may have been committed.
+func (p *producer) commit(ctx context.Context, b *batch, at layout) error {
+	if err := p.persist(ctx, func() error { return p.begin(b) }); err != nil {
+		return fmt.Errorf("begin a transaction: %w", err)
+	}
+	if err := p.produce(b, at); err != nil {
+		return err
+	}
+	if err := p.persist(ctx, p.end); err != nil {
+		return fmt.Errorf("commit a transaction: %w", err)
+	}
+	at.advance(b)
+	return nil
+}
+
+func (p *producer) begin(b *batch) error {
+	partitions := map[string][]int32{}
+	for partition := range b.records {
+		partitions[partition.Topic] = append(partitions[partition.Topic], partition.Index)
+	}
+	reply, err := p.coordinator.AddPartitionsToTxn(&sarama.AddPartitionsToTxnRequest{
+		Version: addPartitionsVersion, TransactionalID: p.transactional, ProducerID: p.id, ProducerEpoch: p.epoch,
+		TopicPartitions: partitions,
+	})
+	if err != nil {
+		return err
+	}
+	for topic, results := range reply.Errors {
+		for _, result := range results {
+			if result.Err == sarama.ErrNoError {
+				continue
+			}
+			// One partition's fault keeps all the others from being attempted.
+			if err = fmt.Errorf("the topic %s: %w", topic, result.Err); result.Err != sarama.ErrOperationNotAttempted {
+				return err
+			}
+		}
+	}
+	return err
+}
+
+func (p *producer) end() error {
+	reply, err := p.coordinator.EndTxn(&sarama.EndTxnRequest{
+		Version: endTxnVersion, TransactionalID: p.transactional, ProducerID: p.id, ProducerEpoch: p.epoch,
+		TransactionResult: true,
+	})
+	if err != nil {
+		return err
+	}
+	return refusal(reply.Err)
+}
+
+// persist repeats a request, for as long as one may take, while the coordinator
+// refuses it as too early.
+func (p *producer) persist(ctx context.Context, request func() error, alsoEarly ...sarama.KError) error {
+	deadline := time.Now().Add(p.client.Config().Net.ReadTimeout)
+	for pause := minCoordinatorPause; ; pause = min(2*pause, maxCoordinatorPause) {
+		err := request()
+		code, _ := errors.AsType[sarama.KError](err)
+		early := code == sarama.ErrConcurrentTransactions || slices.Contains(alsoEarly, code)
+		if !early || time.Now().After(deadline) || !sleep(ctx, pause) {
+			return err
+		}
+	}
+}
+
+// refusal returns the code of a reply as an error, or nil if it reports success.
+func refusal(code sarama.KError) error {
+	if code == sarama.ErrNoError {
+		return nil
+	}
+	return code
+}

@@ -1,0 +1,165 @@
+package kafkaout
+
+import (
+	"context"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
+)
+
+// The record keys of the marks. No store key, entity or name starts as they do.
+const (
+	beginKey = "!resync-begin"
+	endKey   = "!resync-end"
+)
+
+// resync brings every topic to the view's revision: those with a gap by
+// restating it, the others from the change log.
+func (s *session) resync(ctx context.Context, found sighting, gaps gaps) error {
+	s.status.resyncing()
+	s.config.Logger.Info("resyncing Kafka topics", "revision", found.view.Revision(), "topics", gaps.reasons, "new_epoch", gaps.newEpoch)
+	if err := s.prepare(ctx, found, gaps); err != nil {
+		return err
+	}
+	w := &resyncWriter{session: s, view: found.view, batch: newBatch(), indexes: map[kafka.Partition]int{}}
+	for _, topic := range gaps.topics() {
+		if err := w.restate(ctx, topic, found.last); err != nil {
+			return err
+		}
+	}
+	// The topics without a gap come last. A backlog that fits in the checkpoint's
+	// transaction is then never left past the old checkpoint, to be resynced too.
+	if slices.ContainsFunc(s.routing.topics(), func(topic string) bool { return gaps.reasons[topic] == "" }) {
+		if err := w.catchUp(ctx, gaps); err != nil {
+			return err
+		}
+	}
+	if err := s.checkpoint(ctx, w.batch, moment{found.view.Revision(), s.position.time}); err != nil {
+		return err
+	}
+	kept := append(s.routing.topics(), s.routing.checkpoints())
+	maps.DeleteFunc(s.layout, func(topic string, _ topicLog) bool { return !slices.Contains(kept, topic) })
+	return nil
+}
+
+// prepare notes the resync on the last checkpoint, and configures its topics.
+//
+// The note is needed because a resync hides its own cause. Its records refill a
+// truncated topic, and may go to one that the next routes do not name. In a
+// takeover the note also stops the other cluster, which would fence this one for ever.
+func (s *session) prepare(ctx context.Context, found sighting, gaps gaps) error {
+	if found.last == nil {
+		return s.configureAll(append(s.routing.topics(), s.routing.checkpoints()), routing{})
+	}
+	noted := *found.last
+	noted.Resync = &api.PendingResync{Cluster: found.view.Cluster(), Topics: gaps.topics(), NewEpoch: gaps.newEpoch}
+	b := newBatch()
+	if err := b.addCheckpoint(s.routing.main, noted); err != nil {
+		return err
+	}
+	if err := s.producer.commit(ctx, b, s.layout); err != nil {
+		return err
+	}
+	named := slices.DeleteFunc(s.routing.topics(), func(topic string) bool { return gaps.reasons[topic] == "" })
+	return s.configureAll(named, routing{s.routing.main, found.last.Routes})
+}
+
+// resyncWriter spreads the records of one resync over transactions of bounded size.
+type resyncWriter struct {
+	*session
+	view  View
+	batch *batch
+	// indexes counts the events that each partition has been given.
+	indexes map[kafka.Partition]int
+}
+
+// placedEvent is an event with the partition that it goes to.
+type placedEvent struct {
+	kafka.Partition
+	api.Event
+}
+
+// restate writes the view's state on every partition of a topic, between the two marks.
+func (w *resyncWriter) restate(ctx context.Context, topic string, last *api.Checkpoint) (err error) {
+	var state iter.Seq[placedEvent]
+	if topic == w.routing.ownership() {
+		state, err = w.ownershipState()
+	} else {
+		state, err = w.keyState(topic)
+	}
+	if err != nil {
+		return err
+	}
+	// A topic that is being given up stays as compacted as it was.
+	compacted := w.routing.compacts(topic)
+	if last != nil && !slices.Contains(w.routing.topics(), topic) {
+		compacted = routing{routes: last.Routes}.compacts(topic)
+	}
+
+	for p := range w.layout.partitions(topic) {
+		if err := w.write(ctx, beginKey, placedEvent{p, api.Event{Type: api.EventResyncBegin}}, compacted); err != nil {
+			return err
+		}
+	}
+	for e := range state {
+		if err := w.write(ctx, e.RecordKey(), e, compacted); err != nil {
+			return err
+		}
+	}
+	for p := range w.layout.partitions(topic) {
+		if err := w.write(ctx, endKey, placedEvent{p, api.Event{Type: api.EventResyncEnd}}, compacted); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *resyncWriter) write(ctx context.Context, key string, e placedEvent, compacted bool) error {
+	e.Revision, e.Event.Index, e.Time, e.Resync = w.view.Revision(), w.indexes[e.Partition], w.confirmed.time.UTC(), true
+	w.indexes[e.Partition]++
+	if err := w.batch.addEvent(e.Partition, []byte(key), e.Event, compacted); err != nil || !w.batch.full() {
+		return err
+	}
+	return w.flush(ctx)
+}
+
+// catchUp adds the changes of the topics that have no gap. It leaves the last of them in the batch.
+func (w *resyncWriter) catchUp(ctx context.Context, gaps gaps) (err error) {
+	// Half-full from the resync, the batch might split a backlog that one transaction can hold.
+	if w.batch.bytes > transactionBytes/2 {
+		err = w.flush(ctx)
+	}
+	for at := w.position; err == nil; err = w.flush(ctx) {
+		if at, err = w.fill(w.batch, w.view, at, gaps.reasons); err != nil || at.revision == w.view.Revision() {
+			break
+		}
+	}
+	return err
+}
+
+func (w *resyncWriter) flush(ctx context.Context) error {
+	b := w.batch
+	w.batch = newBatch()
+	return w.producer.commit(ctx, b, w.layout)
+}
+
+// retained calls visit with the key and value of each record that a partition still holds, but for tombstones.
+func (w *resyncWriter) retained(p kafka.Partition, visit func(key, value []byte)) error {
+	// Retention may have moved the start since the survey.
+	start, err := w.client.Start(p)
+	if err != nil {
+		return err
+	}
+	for record, err := range w.client.Records(p, start, w.layout.at(p).cut) {
+		if err != nil {
+			return err
+		}
+		if record.Value != nil {
+			visit(record.Key, record.Value)
+		}
+	}
+	return nil
+}
