@@ -1,0 +1,164 @@
+package ownership
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+var (
+	someNames    = []string{"a", "b", "c", "d"}
+	someTypes    = []string{"s", "t"}
+	someEntities = []string{"s/1", "s/2", "t/1", "t/2"}
+)
+
+// TestPromisesHoldUnderAnyCommands plays random commands, among them stale
+// leases, stale tokens and late timers, before the referee. A twin of the table
+// goes through snapshots at random points, and must answer alike.
+func TestPromisesHoldUnderAnyCommands(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := &player{t: t, referee: newReferee(t), opened: map[string]int{}}
+		twin := New()
+		for range rapid.IntRange(20, 90).Draw(t, "steps") {
+			p.now = p.now.Add(pick(t, 0, time.Millisecond, time.Second))
+			if rapid.IntRange(0, 9).Draw(t, "snapshot") == 9 {
+				twin = reload(t, twin)
+			}
+			cmd := p.next()
+			t.Log(cmd)
+			twinOut, twinErr := twin.Apply(cmd, p.stamp())
+			out, err := p.apply(cmd)
+			if !reflect.DeepEqual(out, twinOut) || !reflect.DeepEqual(err, twinErr) {
+				t.Fatalf("the table gave %v, %v; its twin gave %v, %v", out, err, twinOut, twinErr)
+			}
+			p.checkQueries()
+		}
+		if dump(reload(t, twin)) != dump(p.table) {
+			t.Fatalf("the table is\n%s\nits twin is\n%s", dump(p.table), dump(twin))
+		}
+	})
+}
+
+func pick[T any](t *rapid.T, from ...T) T { return rapid.SampledFrom(from).Draw(t, "pick") }
+
+// A player makes up commands, most of which make sense.
+type player struct {
+	*referee
+	t      *rapid.T
+	opened map[string]int // how many leases each name has been given
+}
+
+func (p *player) next() command {
+	t := p.t
+	name, entity := pick(t, someNames...), pick(t, someEntities...)
+	lease := leaseID(name, p.opened[name]-pick(t, 0, 0, 0, 0, 1))
+	maybeLease := pick(t, "", lease)
+	m, _ := p.table.members.Get(name)
+	_, known := p.table.lookup(name)
+
+	kind := pick(t, "register", "timer", "withdraw", "register", "open", "release", "observe", "register",
+		"revive", "timer", "stop", "policy", "remove", "delete", "register")
+	if !known && pick(t, true, true, false) {
+		kind = "open"
+	}
+	switch kind {
+	case "open":
+		return p.open(name, m)
+	case "observe":
+		return wrap(&pb.ObserveMember{Id: m.id, Reachable: !m.reachable, Voter: pick(t, true, false)})
+	case "remove":
+		if m.id != "" {
+			return wrap(&pb.RemoveMember{Name: name, Id: pick(t, "", m.id)})
+		}
+		return wrap(&pb.RemoveWorker{Name: name, Lease: maybeLease})
+	case "stop":
+		return stop(name, lease)
+	case "revive":
+		return revive(name, lease)
+	case "withdraw":
+		return withdraw(entity, name, maybeLease)
+	case "delete":
+		return deleteEntity(entity)
+	case "policy":
+		return wrap(&pb.SetPolicy{Type: pick(t, someTypes...), Strategy: pick(t, "least-loaded", "first"), Delay: int64(pick(t, time.Second, 0))})
+	case "release":
+		id := entityID(entity)
+		e := p.table.entity(&id)
+		if e.holder != nil {
+			lease = pick(t, e.holder.lease, e.holder.lease, lease)
+		}
+		return wrap(&pb.Release{Entity: ref(entity), Lease: lease, Token: pick(t, e.token, e.token, 1)})
+	case "timer":
+		late := pick(t, false, false, true)
+		if timers := slices.DeleteFunc(slices.Clone(p.timers), func(t seenTimer) bool { return t.gone != late }); len(timers) > 0 {
+			return pick(t, timers...).Command
+		}
+	}
+	return register(entity, name, maybeLease, maybeLease != "" && pick(t, true, false))
+}
+
+func (p *player) open(name string, m member) command {
+	t := p.t
+	_, isWorker := p.table.workers.Get(name)
+	lease, ttl := leaseID(name, p.opened[name]+1), int64(pick(t, time.Second, 3*time.Second))
+	cmd := wrap(&pb.OpenWorker{Name: name, Lease: lease, Ttl: ttl, RemoveAfter: int64(pick(t, time.Hour, 0))})
+	if asWorker := isWorker || m.id == "" && name > "b"; asWorker == pick(t, false, false, false, true) {
+		id := fmt.Sprint(name, p.revision)
+		if m.id != "" {
+			id = pick(t, m.id, m.id, id)
+		}
+		cmd = wrap(&pb.JoinMember{Name: name, Id: id, Lease: lease, Ttl: ttl, Voter: true})
+	}
+	if _, err := p.table.Clone().Apply(cmd, p.stamp()); err == nil {
+		p.opened[name]++
+	}
+	return cmd
+}
+
+// checkQueries compares the indexed queries with a scan, and a scan with what the events said.
+func (p *player) checkQueries() {
+	all := slices.Collect(p.table.Entities(Filter{}))
+	owns := map[string]int{}
+	for _, e := range all {
+		heard := p.heard.entities[e.EntityID]
+		var queue []string
+		for _, c := range e.Candidates {
+			queue = append(queue, c.Name)
+			if c.Status != p.heard.names[c.Name].Status {
+				p.t.Fatalf("%+v, but the events say %+v", c, p.heard.names[c.Name])
+			}
+		}
+		if !reflect.DeepEqual(heard, heardEntity{queue, e.Owner, e.FencingToken, e.Reason, e.State == api.Releasing}) {
+			p.t.Fatalf("%+v, but the events say %+v", e, heard)
+		}
+		if p.table.HasToken(e.EntityID, e.FencingToken) != (e.Owner != "") || p.table.HasToken(e.EntityID, e.FencingToken+1) {
+			p.t.Fatalf("HasToken disagrees with %+v", e)
+		}
+		if e.State == api.Owned {
+			owns[e.Owner]++
+		}
+	}
+	for w := range p.table.Workers("") {
+		if w.Owned != owns[w.Name] {
+			p.t.Fatalf("%+v owns %d", w, owns[w.Name])
+		}
+	}
+
+	f := Filter{Type: pick(p.t, "", "s", "t"), Owner: pick(p.t, "", "a", "c"), After: entityID(pick(p.t, "", "s/1", "s/3", "t/1"))}
+	var want []api.Entity
+	for _, e := range all {
+		if (f.Type == "" || f.Type == e.Type) && (f.Owner == "" || f.Owner == e.Owner) && e.String() > f.After.String() {
+			want = append(want, e)
+		}
+	}
+	if got := slices.Collect(p.table.Entities(f)); !reflect.DeepEqual(got, want) {
+		p.t.Fatalf("%+v gives %+v, not %+v", f, got, want)
+	}
+}
