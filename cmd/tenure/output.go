@@ -52,6 +52,31 @@ func printJSON[T any](p *printer, value T) error {
 	return enc.Encode(value)
 }
 
+// report prints a command's result: the value as JSON, or else the text.
+func report[T any](p *printer, value T, text string) error {
+	if p.json {
+		return printJSON(p, value)
+	}
+	return p.linef("%s", escapeText(text))
+}
+
+// reportTable is report for a result whose text is a table.
+func reportTable[T any](p *printer, value T, header string, rows [][]string) error {
+	if p.json {
+		return printJSON(p, value)
+	}
+	return p.table(header, rows)
+}
+
+// reportDone ends a command that has no result but its success.
+func reportDone(p *printer, text string) error {
+	if p.json {
+		return printJSON(p, struct{}{})
+	}
+	p.notef("%s", text)
+	return nil
+}
+
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
@@ -77,4 +102,20 @@ func escape(s, keep string) string {
 		b.WriteString(char)
 	}
 	return b.String()
+}
+
+// showValue spells a value on one line: as it is where that is plain to read, and otherwise quoted.
+func showValue(value []byte) string {
+	s := string(value)
+	if s == "" || s[0] == '"' || s != strings.TrimSpace(s) || s != escapeLine(s) {
+		return strconv.Quote(s)
+	}
+	return s
+}
+
+func countKeys(n int) string {
+	if n == 1 {
+		return "1 key"
+	}
+	return fmt.Sprintf("%d keys", n)
 }

@@ -28,13 +28,35 @@ a write failed in such a way that it may have been applied.`,
 	addSection(root, "Cluster:",
 		newDevCommand(),
 		newVersionCommand(flags),
+		newStatusCommand(flags),
+		newMemberCommand(flags),
+		newSettingsCommand(flags),
 	)
 
-	addSection(root, "Keys:")
+	addSection(root, "Keys:",
+		newPutCommand(flags),
+		newGetCommand(flags),
+		newLsCommand(flags),
+		newDelCommand(flags),
+		newTxnCommand(flags),
+		newWatchCommand(flags),
+		newHistoryCommand(flags),
+		newDiffCommand(flags),
+		newRollbackCommand(flags),
+		newImportCommand(flags),
+		newExportCommand(flags),
+		newApplyCommand(flags),
+	)
 
-	addSection(root, "Ownership:")
+	addSection(root, "Ownership:",
+		newEntityCommand(flags),
+		newWorkerCommand(flags),
+		newPolicyCommand(flags),
+	)
 
-	addSection(root, "Kafka:")
+	addSection(root, "Kafka:",
+		newKafkaCommand(flags),
+	)
 
 	return root
 }

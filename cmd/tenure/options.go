@@ -1,0 +1,69 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/tenure/tenure/client"
+)
+
+// readFlags is the flags that stand for a [client.ReadOption].
+type readFlags struct {
+	set      *pflag.FlagSet
+	stale    bool
+	revision uint64
+}
+
+func (f *readFlags) addStale(set *pflag.FlagSet) {
+	f.set = set
+	set.BoolVar(&f.stale, "stale", false, "read one node's own state, which may lag but needs no leader")
+}
+
+func (f *readFlags) addRevision(set *pflag.FlagSet) {
+	f.set = set
+	set.Uint64Var(&f.revision, "revision", 0, "read the store as it was at this `REVISION`")
+}
+
+func (f *readFlags) options() (opts []client.ReadOption) {
+	if f.stale {
+		opts = append(opts, client.Stale())
+	}
+	if f.set.Changed("revision") {
+		opts = append(opts, client.AtRevision(f.revision))
+	}
+	return opts
+}
+
+// writeFlags is the flags that stand for a [client.WriteOption].
+type writeFlags struct {
+	set            *pflag.FlagSet
+	idempotencyKey string
+	ifRevision     uint64
+	ifAbsent       bool
+	lease          string
+}
+
+func (f *writeFlags) addIdempotencyKey(set *pflag.FlagSet) {
+	f.set = set
+	set.StringVar(&f.idempotencyKey, "idempotency-key", "", "a `NAME` for this write: repeated under it, the write is not applied again")
+}
+
+func (f *writeFlags) addIfRevision(set *pflag.FlagSet) {
+	f.set = set
+	set.Uint64Var(&f.ifRevision, "if-revision", 0, "fail unless the key was last written at this `REVISION`")
+}
+
+func (f *writeFlags) options() (opts []client.WriteOption) {
+	if f.set.Changed("idempotency-key") {
+		opts = append(opts, client.IdempotencyKey(f.idempotencyKey))
+	}
+	if f.set.Changed("if-revision") {
+		opts = append(opts, client.IfRevision(f.ifRevision))
+	}
+	if f.ifAbsent {
+		opts = append(opts, client.IfAbsent())
+	}
+	if f.set.Changed("lease") {
+		opts = append(opts, client.WithLease(f.lease))
+	}
+	return opts
+}

@@ -1,0 +1,113 @@
+package dump
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// jsonFile walks through valid JSON, and knows the line that it is on.
+// Unmarshal could name no line, and would let a repeated field pass.
+type jsonFile struct {
+	text    []byte
+	dec     *json.Decoder
+	counted int // the offset up to which lines have been counted
+	lines   int
+}
+
+func openJSON(text []byte) (*jsonFile, error) {
+	if json.Valid(text) {
+		return &jsonFile{text: text, dec: json.NewDecoder(bytes.NewReader(text))}, nil
+	}
+	// A line break after the cut would pass for a mistake inside a string.
+	text = bytes.TrimRight(text, " \t\r\n")
+	err := json.Unmarshal(text, new(json.RawMessage))
+	syntax, ok := errors.AsType[*json.SyntaxError](err)
+	if !ok {
+		return nil, err
+	}
+	line := 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
+	if int(syntax.Offset) >= len(text) {
+		return nil, atLine(line, fmt.Errorf("the JSON does not end as it should, so the file may be truncated: %w", err))
+	}
+	return nil, atLine(line, fmt.Errorf("this is not valid JSON: %w", err))
+}
+
+// peek returns the first byte of what comes next, and its line.
+func (f *jsonFile) peek() (first byte, line int) {
+	rest := bytes.TrimLeft(f.text[f.dec.InputOffset():], " \t\r\n,:")
+	offset := len(f.text) - len(rest)
+	f.lines += bytes.Count(f.text[f.counted:offset], []byte("\n"))
+	f.counted = offset
+	return rest[0], f.lines + 1
+}
+
+// each calls visit for every member of the object or list that comes next. It must read the member.
+func (f *jsonFile) each(open byte, what string, visit func(line int) error) error {
+	if first, line := f.peek(); first != open {
+		return atLine(line, fmt.Errorf("%s belongs here", what))
+	}
+	if _, err := f.dec.Token(); err != nil {
+		return err
+	}
+	for f.dec.More() {
+		_, line := f.peek()
+		if err := visit(line); err != nil {
+			return err
+		}
+	}
+	_, err := f.dec.Token()
+	return err
+}
+
+func (f *jsonFile) list(visit func(line int) error) error { return f.each('[', "a list", visit) }
+
+func (f *jsonFile) object(visit func(line int, name string) error) error {
+	return f.each('{', "an object", func(line int) error {
+		token, err := f.dec.Token()
+		if err != nil {
+			return err
+		}
+		name, _ := token.(string)
+		return visit(line, name)
+	})
+}
+
+// field is a member of a record, and the way to read its value.
+type field struct {
+	name string
+	read func() error
+}
+
+// into returns the field that is decoded into a variable.
+func into[T any](f *jsonFile, name string, target *T) field {
+	return field{name, func() error {
+		_, line := f.peek()
+		err := f.dec.Decode(target)
+		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+			return atLine(line, fmt.Errorf("%q cannot be this %s", name, wrong.Value))
+		}
+		if err != nil {
+			return atLine(line, fmt.Errorf("%q: %w", name, err))
+		}
+		return nil
+	}}
+}
+
+// record reads an object. It skips the fields that it is not given, and refuses one that comes twice.
+func (f *jsonFile) record(fields ...field) error {
+	seen := make([]bool, len(fields))
+	return f.object(func(line int, name string) error {
+		i := slices.IndexFunc(fields, func(known field) bool { return known.name == name })
+		switch {
+		case i < 0:
+			return f.dec.Decode(new(json.RawMessage))
+		case seen[i]:
+			return atLine(line, fmt.Errorf("the field %q is repeated", name))
+		}
+		seen[i] = true
+		return fields[i].read()
+	})
+}

@@ -1,0 +1,111 @@
+// Package health asks every node of a cluster for its status, and says in plain
+// words what is wrong. It imports api and client.
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/client"
+)
+
+// Report is the status of the best informed node, with the problems that any of them shows.
+type Report struct {
+	api.Status
+	Nodes []Node `json:"nodes"`
+}
+
+// Node is what one endpoint answered.
+type Node struct {
+	Endpoint string `json:"endpoint"`
+	// Status is nil if it gave none, and Error then says why.
+	Status *api.Status `json:"status,omitempty"`
+	Error  string      `json:"error,omitempty"`
+}
+
+// Survey asks all of the endpoints at once. It fails if none gives its status.
+func Survey(ctx context.Context, cfg client.Config) (Report, error) {
+	if _, err := client.New(cfg); err != nil {
+		return Report{}, err
+	}
+	nodes, errs := make([]Node, len(cfg.Endpoints)), make([]error, len(cfg.Endpoints))
+	var wg sync.WaitGroup
+	for i, endpoint := range cfg.Endpoints {
+		wg.Go(func() { nodes[i], errs[i] = ask(ctx, cfg, endpoint) })
+	}
+	wg.Wait()
+	if !slices.Contains(errs, nil) {
+		return Report{}, fmt.Errorf("no node gave its status; start a cluster with tenure dev, or name yours with --endpoints\n%w", errors.Join(errs...))
+	}
+	return judge(nodes), nil
+}
+
+func ask(ctx context.Context, cfg client.Config, endpoint string) (Node, error) {
+	cfg.Endpoints = []string{endpoint}
+	c, err := client.New(cfg)
+	if err != nil {
+		return Node{Endpoint: endpoint, Error: err.Error()}, err
+	}
+	defer c.Close()
+	status, err := c.Status(ctx)
+	if err != nil {
+		return Node{Endpoint: endpoint, Error: err.Error()}, err
+	}
+	return Node{Endpoint: endpoint, Status: &status}, nil
+}
+
+// judge needs at least one node with a status.
+func judge(nodes []Node) Report {
+	var statuses []api.Status
+	var problems []string
+	for _, node := range nodes {
+		if node.Status == nil {
+			problems = append(problems, fmt.Sprintf("%s gives no status: %s", node.Endpoint, node.Error))
+		} else {
+			statuses = append(statuses, *node.Status)
+		}
+	}
+	best := slices.MaxFunc(statuses, func(a, b api.Status) int { return slices.Compare(standing(a), standing(b)) })
+	for _, s := range statuses {
+		if s.Cluster != "" && best.Cluster != "" && s.Cluster != best.Cluster {
+			problems = append(problems, fmt.Sprintf("%s and %s belong to different clusters; check the endpoints, and the nodes' --join", s.Name, best.Name))
+		}
+	}
+	best.Problems = append(problems, ownProblems(statuses)...)
+	return Report{Status: best, Nodes: nodes}
+}
+
+// standing ranks nodes by how much they know: a leader knows best, and one of a later term better.
+func standing(s api.Status) []uint64 {
+	var hasLeader, leads uint64
+	if s.Leader != "" {
+		hasLeader = 1
+	}
+	if s.Leader == s.Name {
+		leads = 1
+	}
+	return []uint64{hasLeader, s.Term, leads, s.Revision}
+}
+
+// ownProblems lists what the nodes report, each problem once, after the names of those that report it.
+func ownProblems(statuses []api.Status) []string {
+	var problems []string
+	reporters := map[string][]string{}
+	for _, s := range statuses {
+		for _, problem := range s.Problems {
+			if reporters[problem] == nil {
+				problems = append(problems, problem)
+			}
+			reporters[problem] = append(reporters[problem], s.Name)
+		}
+	}
+	for i, problem := range problems {
+		problems[i] = strings.Join(reporters[problem], ", ") + ": " + problem
+	}
+	return problems
+}
