@@ -1,0 +1,225 @@
+package raftstore
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/hashicorp/raft"
+)
+
+// deleteBatch is how many entries one transaction deletes. An append waits for
+// at most one such transaction, however much of the log is being compacted.
+const deleteBatch = 512
+
+// Log is a raft.LogStore. It holds consecutive entries that reach back at
+// least to the newest snapshot and do not contradict it.
+//
+// The window says which entries exist. An entry enters it after it is on disk,
+// and leaves it before it is deleted, so one that the window has and the disk
+// lacks has been lost.
+type Log struct {
+	disk *disk
+
+	mu        sync.RWMutex
+	window    window
+	snapshot  Position
+	deletions uint64
+}
+
+// load reads and verifies every entry that follows from the snapshot.
+func (l *Log) load(snapshot Position) error {
+	first, err := l.disk.bolt.FirstIndex()
+	if err != nil {
+		return l.disk.failRead(err)
+	}
+	last, err := l.disk.bolt.LastIndex()
+	if err != nil {
+		return l.disk.failRead(err)
+	}
+	for index := min(max(first, 1), snapshot.Index+1); index <= last; index++ {
+		var entry raft.Log
+		switch err := l.read(index, &entry); {
+		case err == nil:
+			l.window.push(&entry)
+		case errors.Is(err, raft.ErrLogNotFound) && index <= snapshot.Index:
+			// A crash came before what an installed snapshot replaced was deleted.
+			l.window, index = window{}, snapshot.Index
+		default:
+			return l.disk.failRead(err)
+		}
+	}
+	return l.adopt(snapshot)
+}
+
+// adopt takes note of a durable snapshot. If the log does not lead up to it,
+// the entries that it covers are deleted. Raft would keep the last of them,
+// though they may never have been committed, and replicate them once it leads.
+func (l *Log) adopt(snapshot Position) error {
+	l.mu.Lock()
+	if snapshot.Index <= l.snapshot.Index {
+		l.mu.Unlock()
+		return nil
+	}
+	l.snapshot = snapshot
+	s := l.window.at(snapshot.Index)
+	leadsUpToIt := s != nil && s.term == snapshot.Term
+	l.mu.Unlock()
+	if leadsUpToIt {
+		return nil
+	}
+	return l.DeleteRange(0, snapshot.Index)
+}
+
+// FirstIndex returns the index of the oldest entry, or 0 if there is none.
+func (l *Log) FirstIndex() (uint64, error) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return min(l.window.first, l.window.last()), nil
+}
+
+// LastIndex returns the index of the newest entry, or 0 if there is none.
+func (l *Log) LastIndex() (uint64, error) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.window.last(), nil
+}
+
+// Last returns the position of the newest entry, even if only the snapshot has it.
+func (l *Log) Last() Position {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if last := l.window.last(); last > 0 {
+		return Position{Term: l.window.at(last).term, Index: last}
+	}
+	return l.snapshot
+}
+
+// SnapshotIndex returns the last index that the newest snapshot covers.
+func (l *Log) SnapshotIndex() uint64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.snapshot.Index
+}
+
+// BytesSinceSnapshot returns the size of the entries after the newest
+// snapshot, up to an index.
+func (l *Log) BytesSinceSnapshot(through uint64) int64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return max(0, l.window.bytesAfter(l.snapshot.Index)-l.window.bytesAfter(through))
+}
+
+// NewestWithin returns how many of the newest entries fit in so many bytes.
+func (l *Log) NewestWithin(bytes int64) uint64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return uint64(l.window.newestWithin(bytes))
+}
+
+// GetLog reads an entry. Any error but raft.ErrLogNotFound is final.
+func (l *Log) GetLog(index uint64, entry *raft.Log) error {
+	l.mu.RLock()
+	var cached *raft.Log
+	s, snapshot, deletions := l.window.at(index), l.snapshot, l.deletions
+	if s != nil {
+		cached = s.cached
+	}
+	l.mu.RUnlock()
+
+	switch {
+	case cached != nil:
+		*entry = *cached
+		return nil
+	case s == nil && index == snapshot.Index && index > 1:
+		// A follower whose log runs past the snapshot looks here for the term
+		// that precedes an append. Without it, it rejects the append and is sent
+		// the snapshot again and again. This stand-in is never replicated, since
+		// the entry before it is not found.
+		*entry = raft.Log{Index: index, Term: snapshot.Term, Type: raft.LogNoop}
+		return nil
+	case s == nil:
+		return raft.ErrLogNotFound
+	}
+	err := l.read(index, entry)
+	if err == nil {
+		return nil
+	}
+	l.mu.RLock()
+	raced := l.deletions != deletions
+	l.mu.RUnlock()
+	if raced && errors.Is(err, raft.ErrLogNotFound) {
+		return l.GetLog(index, entry)
+	}
+	return l.disk.failRead(err)
+}
+
+func (l *Log) read(index uint64, entry *raft.Log) error {
+	var stored raft.Log
+	if err := l.disk.guard(func() error { return l.disk.bolt.GetLog(index, &stored) }); err != nil {
+		return fmt.Errorf("log entry %d: %w", index, err)
+	}
+	if err := unsealEntry(index, &stored); err != nil {
+		return err
+	}
+	*entry = stored
+	return nil
+}
+
+// StoreLog appends one entry durably.
+func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
+
+// StoreLogs appends consecutive entries durably.
+func (l *Log) StoreLogs(entries []*raft.Log) error {
+	last := l.Last().Index
+	// A late append can bring entries that an installed snapshot has covered.
+	for covered := l.SnapshotIndex(); len(entries) > 0 && entries[0].Index <= covered; {
+		entries = entries[1:]
+	}
+	sealed := make([]*raft.Log, len(entries))
+	for i, entry := range entries {
+		if entry.Index != last+1 {
+			return fmt.Errorf("log entry %d does not follow entry %d", entry.Index, last)
+		}
+		sealed[i], last = sealEntry(entry), entry.Index
+	}
+	if err := l.disk.write(func() error { return l.disk.bolt.StoreLogs(sealed) }); err != nil {
+		return err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, entry := range entries {
+		l.window.push(entry)
+	}
+	return nil
+}
+
+// DeleteRange deletes either the oldest entries, which a snapshot must cover,
+// or the newest.
+func (l *Log) DeleteRange(from, to uint64) error {
+	l.mu.Lock()
+	l.deletions++
+	compacting := to <= l.snapshot.Index
+	if compacting {
+		l.window.dropThrough(to)
+	} else {
+		l.window.dropFrom(from)
+	}
+	l.mu.Unlock()
+	if !compacting {
+		return l.disk.write(func() error { return l.disk.bolt.DeleteRange(from, to) })
+	}
+	for done := false; !done; {
+		err := l.disk.write(func() error {
+			first, err := l.disk.bolt.FirstIndex()
+			if done = err != nil || first == 0 || first > to; done {
+				return err
+			}
+			return l.disk.bolt.DeleteRange(first, min(to, first+deleteBatch-1))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// handoverTimeout bounds StepDown, and so how long it holds back writes.
+	handoverTimeout = 4 * electionTimeout
+	handoverPoll    = 2 * time.Millisecond
+)
+
+// Leader returns the id of the leader, or "" if this node knows of none, and a
+// channel that closes when that may have changed.
+func (r *Replica) Leader() (id string, changed <-chan struct{}) {
+	changed = r.leaderChanged.next()
+	return r.leader(), changed
+}
+
+func (r *Replica) leader() string {
+	if r.ctx.Err() != nil {
+		return ""
+	}
+	_, id := r.raft.LeaderWithID()
+	return string(id)
+}
+
+func (r *Replica) leads() bool { return r.leader() == r.id }
+
+// A reign is a term with its leader. The zero reign has none.
+type reign struct {
+	Leader string
+	Term   uint64
+}
+
+// reign relies on raft forgetting the leader before it changes the term.
+func (r *Replica) reign() reign {
+	for {
+		term, leader := r.Term(), r.leader()
+		if leader == "" {
+			return reign{}
+		}
+		if term == r.Term() {
+			return reign{leader, term}
+		}
+	}
+}
+
+// eachReign runs work once for every reign, one at a time and with a context
+// that ends with the reign, until ctx ends.
+func (r *Replica) eachReign(ctx context.Context, work func(context.Context, reign)) {
+	for ctx.Err() == nil {
+		current := r.reign()
+		during, end := context.WithCancel(ctx)
+		var working sync.WaitGroup
+		if current.Leader != "" {
+			working.Go(func() { work(during, current) })
+		}
+		r.outlast(ctx, current)
+		end()
+		working.Wait()
+	}
+}
+
+// outlast waits until the reign or ctx has ended.
+func (r *Replica) outlast(ctx context.Context, current reign) {
+	for changed := r.leaderChanged.next(); r.reign() == current; changed = r.leaderChanged.next() {
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Lead runs work once for every term in which this node leads, one at a time,
+// and returns when ctx has ended and work has returned. The term's context ends
+// only after the term has, and the FSM may lag at its start: work that needs
+// either to be certain calls Barrier.
+func (r *Replica) Lead(ctx context.Context, work func(term context.Context, number uint64)) {
+	r.eachReign(ctx, func(term context.Context, current reign) {
+		if current.Leader == r.id {
+			work(term, current.Term)
+		}
+	})
+}
+
+// StepDown hands the leadership to a voter that has the whole log, and returns
+// once another node leads. Writes wait meanwhile. It returns nil at once if
+// this node does not lead, or is the only voter.
+//
+// It does not use raft's own transfer, which can leave a node refusing writes
+// for good if it is interrupted (hashicorp/raft#696).
+func (r *Replica) StepDown(ctx context.Context) error {
+	if !r.leads() || len(r.otherVoters()) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
+	defer cancel()
+	if done := make(chan struct{}); r.handover.CompareAndSwap(nil, &done) {
+		defer close(done)
+		defer r.handover.Store(nil)
+	}
+	var heir string
+	var askedAt time.Time
+	for r.ctx.Err() == nil {
+		switch leader := r.leader(); {
+		case leader != "" && leader != r.id:
+			return nil
+		case leader == r.id && time.Since(askedAt) > electionTimeout:
+			next, err := r.chooseHeir(heir)
+			if err != nil {
+				return err
+			}
+			if next != "" {
+				heir, askedAt = next, time.Now()
+				r.transport.askToCampaign(next)
+			}
+		}
+		select {
+		case <-time.After(handoverPoll):
+		case <-ctx.Done():
+			return fmt.Errorf("no other voter has taken over: %w", ctx.Err())
+		}
+	}
+	return nil
+}
+
+// chooseHeir returns a reachable voter that has the whole log, or "" if all
+// that are reachable lag. It returns the one that was tried last only if it must.
+func (r *Replica) chooseHeir(tried string) (heir string, err error) {
+	err = errors.New("no other voter is reachable")
+	for _, id := range r.otherVoters() {
+		if p := r.Progress(id); p.Reachable {
+			err = nil
+			if p.Match >= r.raft.LastIndex() && (heir == "" || heir == tried) {
+				heir = id
+			}
+		}
+	}
+	return heir, err
+}
+
+// askToCampaign tells a voter to start an election now. If the call is lost,
+// nothing happens, so nobody waits for it.
+func (t *transport) askToCampaign(id string) {
+	go t.call(func() error { //nolint:errcheck // StepDown looks for a new leader instead
+		request := &raft.TimeoutNowRequest{RPCHeader: t.header()}
+		return t.TimeoutNow(raft.ServerID(id), raft.ServerAddress(id), request, new(raft.TimeoutNowResponse))
+	})
+}
