@@ -69,7 +69,6 @@ type Holder struct {
 	view
 	candidacies map[api.EntityID]*candidacy
 	tasks       map[api.EntityID]*task
-	listeners   map[*listener]struct{}
 }
 
 // maxBackgroundWrites is enough for the cluster to commit them in groups.
@@ -87,7 +86,6 @@ func Start(cfg Config) *Holder {
 		view:        newView(),
 		candidacies: map[api.EntityID]*candidacy{},
 		tasks:       map[api.EntityID]*task{},
-		listeners:   map[*listener]struct{}{},
 	}
 	h.live, h.kill = context.WithCancelCause(context.Background())
 	ctx, halt := context.WithCancel(context.Background())

@@ -17,13 +17,12 @@ import (
 // read just before each call, so a listener that lags is never told that it
 // owns what it has lost. Changes to the view go ahead of the watch's backlog.
 type listener struct {
-	h          *Holder
-	entityType string
-	hear       func(api.OwnershipChange)
-	closed     context.Context
-	close      context.CancelFunc
+	h      *Holder
+	hear   func(api.OwnershipChange)
+	closed context.Context
+	close  context.CancelFunc
 
-	// touched holds the entities whose grants have changed. Holder.mu guards it.
+	// touched holds the entities in told whose grants have changed. Holder.mu guards it.
 	touched map[api.EntityID]struct{}
 	wake    signal
 
@@ -45,12 +44,11 @@ func (h *Holder) RegisterListener(ctx context.Context, entityType string, hear f
 		return nil, api.ErrInvalid.Errorf("a listener needs an entity type and a function")
 	}
 	l := &listener{
-		h:          h,
-		entityType: entityType,
-		hear:       hear,
-		touched:    map[api.EntityID]struct{}{},
-		wake:       newSignal(),
-		told:       map[api.EntityID]belief{},
+		h:       h,
+		hear:    hear,
+		touched: map[api.EntityID]struct{}{},
+		wake:    newSignal(),
+		told:    map[api.EntityID]belief{},
 	}
 	l.closed, l.close = context.WithCancel(context.Background())
 	active, cancel := h.bind(l.closed)
@@ -75,23 +73,12 @@ func (h *Holder) RegisterListener(ctx context.Context, entityType string, hear f
 		l.close()
 		return nil, fmt.Errorf("listening to the type %q: %w", entityType, err)
 	}
-	h.mu.Lock()
-	h.listeners[l] = struct{}{}
-	h.mu.Unlock()
 	go l.run(active, batches) // Stop cannot wait for it: hear may never return
 	return l, nil
 }
 
 // Close implements [api.ListenerRegistration].
 func (l *listener) Close() { l.close() }
-
-// touch notes that the view of an entity has changed. The caller holds h.mu.
-func (l *listener) touch(id api.EntityID) {
-	if id.Type == l.entityType {
-		l.touched[id] = struct{}{}
-		l.wake.raise()
-	}
-}
 
 func (l *listener) run(ctx context.Context, batches <-chan batch) {
 	defer l.finish()
@@ -230,7 +217,6 @@ func (l *listener) call(change api.OwnershipChange) {
 // finish tells a listener whose holder has ended that it owns nothing. A closed one hears none of it.
 func (l *listener) finish() {
 	l.h.mu.Lock()
-	delete(l.h.listeners, l)
 	var losses []api.Ownership
 	for _, b := range l.told {
 		if b.grant != nil {

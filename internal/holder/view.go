@@ -126,7 +126,7 @@ func (h *Holder) list(listed api.Grant) *grant {
 		}
 		g = &grant{Grant: listed}
 		h.grants[g.EntityID] = g
-		h.announce(g.EntityID)
+		h.announce(g)
 	}
 	g.listed = h.listed
 	return g
@@ -163,7 +163,7 @@ func (h *Holder) lose(g *grant, reason api.Reason) {
 func (h *Holder) revoke(g *grant, reason api.Reason) {
 	if g.revoked == "" {
 		g.revoked = cmp.Or(reason, api.ReasonRevoked)
-		h.announce(g.EntityID)
+		h.announce(g)
 	}
 }
 
@@ -191,8 +191,8 @@ func (h *Holder) checkClock() {
 		return
 	}
 	h.lapsed = !h.lapsed
-	for id := range h.grants {
-		h.announce(id)
+	for _, g := range h.grants {
+		h.announce(g)
 	}
 	switch {
 	case !closed(h.ready):
@@ -203,12 +203,13 @@ func (h *Holder) checkClock() {
 	}
 }
 
-// announce has the entity's task and listeners look at the view again. It never waits for them.
-func (h *Holder) announce(id api.EntityID) {
-	if t := h.tasks[id]; t != nil {
-		t.review(h.held(id), h.inJeopardy())
+// announce has a grant's task and believers look at the view again. It never waits for them.
+func (h *Holder) announce(g *grant) {
+	if t := h.tasks[g.EntityID]; t != nil {
+		t.review(h.held(g.EntityID), h.inJeopardy())
 	}
-	for l := range h.listeners {
-		l.touch(id)
+	for l := range g.believers {
+		l.touched[g.EntityID] = struct{}{}
+		l.wake.raise()
 	}
 }
