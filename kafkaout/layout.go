@@ -93,7 +93,7 @@ func (l layout) verify(found layout, routing routing) bool {
 
 // survey asks the brokers about the named topics, and leaves out those that do not exist.
 func survey(client *kafka.Client, names []string) (layout, error) {
-	topics, err := client.Topics(names...)
+	topics, err := client.Describe(names...)
 	if err != nil {
 		return nil, err
 	}

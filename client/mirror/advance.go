@@ -51,7 +51,7 @@ func (s *session) advance(from origin, to api.Checkpoint) error {
 // plan returns a replay for each partition that the mirror takes anything from.
 func (s *session) plan(d *draft, from origin, to api.Checkpoint) (replays []*replay, err error) {
 	var sources []source
-	for _, route := range carrying(to.Routes, s.config.Prefix) {
+	for _, route := range kafka.Carrying(to.Routes, s.config.Prefix) {
 		if !slices.ContainsFunc(sources, func(src source) bool { return src.topic == route.Topic }) {
 			sources = append(sources, source{topic: route.Topic, compact: route.Compact})
 		}
@@ -83,6 +83,9 @@ func (s *session) plan(d *draft, from origin, to api.Checkpoint) (replays []*rep
 			default:
 				r.cursor = kafka.NewCursor(p, starts[i])
 			}
+			if starts != nil && from.lacksKeysOf(src.topic, to.Routes, s.config.Prefix) {
+				r.doubt = "has not restated the keys that were unpublished"
+			}
 			replays = append(replays, r)
 		}
 	}
@@ -100,6 +103,18 @@ func (o origin) offsetsWithin(src source, to api.Checkpoint) []int64 {
 		return nil // A key may since have been deleted without trace.
 	}
 	return offsets
+}
+
+// lacksKeysOf reports whether the view leaves out keys that the topic now
+// carries. A resync brings them, unless the routes changed back before the
+// publisher had seen them change, so that only a snapshot showed it.
+func (o origin) lacksKeysOf(topic string, routes api.Routes, prefix string) bool {
+	if o.Routes == nil || slices.Equal(o.Routes, routes) {
+		return false
+	}
+	return slices.ContainsFunc(slices.Concat(o.Routes, routes, api.Routes{{Prefix: prefix}}), func(r api.Route) bool {
+		return strings.HasPrefix(r.Prefix, prefix) && !published(o.Routes, r.Prefix) && routes.Match(r.Prefix).Topic == topic
+	})
 }
 
 // read takes every replay to its end, fetching for all of them together.
@@ -152,7 +167,7 @@ func (s *session) verify(replays []*replay, to api.Checkpoint) error {
 	}
 	// A recreated topic starts with a resync, which can fill the old topic's offsets.
 	resynced = slices.Compact(resynced)
-	topics, err := s.kafka.Topics(resynced...)
+	topics, err := s.kafka.Describe(resynced...)
 	if err != nil {
 		return err
 	}
@@ -179,17 +194,6 @@ func (s *session) verifyNothingFollows(r *replay) error {
 		return fmt.Errorf("%w: the last one is so old that compaction may have removed records that it covers", errUnusable)
 	}
 	return nil
-}
-
-// carrying returns the routes that publish some key under the prefix.
-func carrying(routes api.Routes, prefix string) (found api.Routes) {
-	enclosing := routes.Match(prefix)
-	for _, route := range routes {
-		if route.Topic != "" && (route == enclosing || strings.HasPrefix(route.Prefix, prefix)) {
-			found = append(found, route)
-		}
-	}
-	return found
 }
 
 func published(routes api.Routes, key string) bool { return routes.Match(key).Topic != "" }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"time"
 
@@ -78,11 +77,8 @@ func (s *session) run(ctx context.Context) (err error) {
 
 	topic := s.topic()
 	checkpoint, next, err := s.kafka.LastCheckpoint(topic)
-	if errors.Is(err, kafka.ErrNoTopic) {
-		return fmt.Errorf("the topic %s does not exist; see whether the feed is on, and under that name", api.CheckpointTopic(topic))
-	}
 	checkpoints := kafka.NewCursor(kafka.CheckpointPartition(topic), next)
-	for ; err == nil; checkpoint, err = s.nextCheckpoint(checkpoints) {
+	for ; err == nil; checkpoint, err = s.kafka.NextCheckpoint(checkpoints) {
 		if checkpoint == nil {
 			continue
 		}
@@ -93,25 +89,6 @@ func (s *session) run(ctx context.Context) (err error) {
 		}
 	}
 	return err
-}
-
-// nextCheckpoint returns the newest checkpoint of one fetch, or nil if none came.
-func (s *session) nextCheckpoint(cursor *kafka.Cursor) (*api.Checkpoint, error) {
-	if err := s.kafka.Fetch(cursor); err != nil {
-		return nil, err
-	}
-	var newest []byte
-	for record, ok := cursor.Take(math.MaxInt64); ok; record, ok = cursor.Take(math.MaxInt64) {
-		newest = record.Value
-	}
-	if newest == nil {
-		return nil, nil
-	}
-	checkpoint, err := kafka.ParseCheckpoint(newest)
-	if err != nil {
-		return nil, fmt.Errorf("the newest record of %s is %w", cursor.Topic, err)
-	}
-	return &checkpoint, nil
 }
 
 func (s *session) handle(ctx context.Context, checkpoint api.Checkpoint) error {

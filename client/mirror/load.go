@@ -99,7 +99,7 @@ func (m *Mirror) checkSnapshot(snapshot api.Snapshot, cluster string) error {
 // checkRoutes refuses routes under which there would be nothing to follow.
 // Showing that as an empty view would tell a gateway that every key was deleted.
 func (m *Mirror) checkRoutes(routes api.Routes) error {
-	if !m.config.Ownership && len(carrying(routes, m.config.Prefix)) == 0 {
+	if !m.config.Ownership && len(kafka.Carrying(routes, m.config.Prefix)) == 0 {
 		return fmt.Errorf("no route publishes any key under %s; add one with `tenure kafka route`", m.config.Prefix)
 	}
 	return nil
@@ -126,7 +126,7 @@ func (m *Mirror) loadFirstFromKafka(ctx context.Context) error {
 
 // loadTopics replaces the view with what compacted topics hold, from their start up to a checkpoint.
 func (s *session) loadTopics(to api.Checkpoint) error {
-	for _, route := range carrying(to.Routes, s.config.Prefix) {
+	for _, route := range kafka.Carrying(to.Routes, s.config.Prefix) {
 		if !route.Compact {
 			return fmt.Errorf("the route of %s is not compacted, so Kafka need not hold all of its keys; compact it, or start from the cluster", route.Prefix)
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -56,14 +57,57 @@ func checkCheckpoint(cp api.Checkpoint) error {
 func (c *Client) LastCheckpoint(topic string) (last *api.Checkpoint, next int64, err error) {
 	p := CheckpointPartition(topic)
 	record, next, err := c.lastRecord(p)
-	if err != nil || record == nil {
-		return nil, next, err
+	if errors.Is(err, ErrNoTopic) {
+		err = noFeed(p.Topic)
+	}
+	if err == nil {
+		last, err = checkpointIn(p, record)
+	}
+	return last, next, err
+}
+
+// NextCheckpoint fetches once on a cursor of the CheckpointPartition. It returns
+// the newest checkpoint that came, or nil if none did.
+func (c *Client) NextCheckpoint(cursor *Cursor) (*api.Checkpoint, error) {
+	if err := c.Fetch(cursor); err != nil {
+		return nil, err
+	}
+	var newest *Record
+	for record, ok := cursor.Take(math.MaxInt64); ok; record, ok = cursor.Take(math.MaxInt64) {
+		newest = &record
+	}
+	return checkpointIn(cursor.Partition, newest)
+}
+
+func checkpointIn(p Partition, record *Record) (*api.Checkpoint, error) {
+	if record == nil {
+		return nil, nil
 	}
 	cp, err := ParseCheckpoint(record.Value)
 	if err != nil {
-		return nil, next, fmt.Errorf("the record at offset %d of %s is %w", record.Offset, p.Topic, err)
+		return nil, fmt.Errorf("the record at offset %d of %s is %w", record.Offset, p.Topic, err)
 	}
-	return &cp, next, nil
+	return &cp, nil
+}
+
+// noFeed is ErrNoTopic for the checkpoint topic that it names.
+type noFeed string
+
+func (topic noFeed) Error() string {
+	return fmt.Sprintf("the topic %s does not exist; see whether the feed is on, and under that name", string(topic))
+}
+
+func (noFeed) Unwrap() error { return ErrNoTopic }
+
+// Carrying returns the routes that publish some key under the prefix.
+func Carrying(routes api.Routes, prefix string) (found api.Routes) {
+	enclosing := routes.Match(prefix)
+	for _, route := range routes {
+		if route.Topic != "" && (route == enclosing || strings.HasPrefix(route.Prefix, prefix)) {
+			found = append(found, route)
+		}
+	}
+	return found
 }
 
 // lastRecord searches backwards in growing steps, because any number of markers

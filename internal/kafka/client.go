@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -33,6 +34,7 @@ type Client struct {
 	sarama.Client
 	ctx     context.Context
 	cut     context.CancelFunc
+	brokers []string
 	timeout time.Duration
 }
 
@@ -71,7 +73,7 @@ func NewClient(ctx context.Context, conn api.KafkaConnection, tune ...func(*sara
 		cut()
 		return nil, fmt.Errorf("configure the Kafka client: %w", err)
 	}
-	return &Client{Client: client, ctx: ctx, cut: cut, timeout: timeout}, nil
+	return &Client{Client: client, ctx: ctx, cut: cut, brokers: conn.Brokers, timeout: timeout}, nil
 }
 
 // Check reports settings with which no connection could ever succeed.
@@ -95,6 +97,33 @@ func (c *Client) Close() error {
 	c.cut()
 	return c.Client.Close()
 }
+
+// explain puts the cause of a lost connection in place of its symptom.
+func (c *Client) explain(err error) error {
+	switch {
+	case err != nil && c.ctx.Err() != nil:
+		return c.ctx.Err()
+	case errors.Is(err, sarama.ErrOutOfBrokers):
+		return unreachable{c.brokers, err}
+	}
+	return err
+}
+
+// unreachable is sarama.ErrOutOfBrokers in plain words.
+type unreachable struct {
+	brokers []string
+	err     error
+}
+
+func (u unreachable) Error() string {
+	why := ""
+	if cause, ok := errors.AsType[*net.OpError](u.err); ok {
+		why = " (" + cause.Error() + ")"
+	}
+	return fmt.Sprintf("no Kafka broker answers at %s%s; check the address, and that Kafka is running", strings.Join(u.brokers, ","), why)
+}
+
+func (u unreachable) Unwrap() error { return u.err }
 
 // dialer makes connections that close when a context ends.
 type dialer struct {
@@ -121,7 +150,7 @@ func (c boundConn) Close() error {
 }
 
 // noMetrics turns sarama's metrics off for one client. Nothing reads them, yet
-// they take over 100 KiB a connection and start a goroutine that never ends.
+// they take over 100 KiB a connection, and a process may hold a thousand.
 type noMetrics struct{ metrics.Registry }
 
 func (r noMetrics) GetOrRegister(name string, build any) any {

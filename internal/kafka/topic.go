@@ -47,8 +47,8 @@ type Topic struct {
 	Partitions int
 }
 
-// Topics asks the brokers about the named topics, and leaves out those that do not exist.
-func (c *Client) Topics(names ...string) (map[string]Topic, error) {
+// Describe asks the brokers about the named topics, and leaves out those that do not exist.
+func (c *Client) Describe(names ...string) (map[string]Topic, error) {
 	// This finds a broker that answers, among those that were named.
 	if err := c.RefreshMetadata(names...); err != nil && !errors.Is(err, ErrNoTopic) {
 		return nil, c.explain(err)
@@ -119,12 +119,4 @@ func (c *Client) offset(p Partition, which int64, isolation sarama.IsolationLeve
 		return 0, block.Err
 	}
 	return block.Offset, nil
-}
-
-// explain replaces the error of a connection that we cut with the reason why we did.
-func (c *Client) explain(err error) error {
-	if err != nil && c.ctx.Err() != nil {
-		return c.ctx.Err()
-	}
-	return err
 }

@@ -1,0 +1,204 @@
+package mirror
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tenure/tenure/api"
+)
+
+// following returns a mirror that has taken one snapshot and then followed the feed to /a=1 /b=1 /x/1=1 /x/2=1.
+func (f *fixture) following() *Mirror {
+	f.t.Helper()
+	f.Record()
+	m := f.open()
+	f.Write("/a=1", "/b=1", "/x/1=1", "/x/2=1")
+	f.converge(m, 1)
+	return m
+}
+
+func TestResyncDropsWhatItDoesNotRestate(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.Store("/a", "/b=2", "/c=2")
+	f.Resync(topic)
+	f.converge(m, 1)
+}
+
+func TestInterruptedResync(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.Mark(topic, api.EventResyncBegin)
+	f.Write("/brief=2")
+	f.Store("/brief", "/a")
+	f.Resync(topic)
+	f.converge(m, 1)
+}
+
+func TestCheckpointWithinAResyncIsNeverShown(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.Store("/a=2")
+	f.Mark(topic, api.EventResyncBegin)
+	f.converge(m, 2)
+}
+
+func TestKeysFollowTheirRoutes(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	root := api.Route{Prefix: "/", Topic: topic}
+
+	f.Route(root, api.Route{Prefix: "/x/", Topic: "x"})
+	f.Store("/x/2")
+	f.Resync("x")
+	f.Resync(topic)
+	f.Send(topic, api.Event{Type: api.EventDelete, Key: "/x/1", MovedTo: "x", Resync: true, Revision: f.Next.Revision})
+	f.converge(m, 1)
+
+	f.Write("/x/3=3")
+	f.Route(root)
+	f.Resync("x")
+	f.Resync(topic)
+	f.converge(m, 1)
+}
+
+func TestKeyIsTakenOnlyFromItsOwnPartition(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	for partition := range int32(3) {
+		f.SendRaw(topic, partition, "/a", []byte(`{"type":"DELETE","key":"/a","revision":1}`))
+	}
+	f.Write("/a=2")
+	f.converge(m, 1)
+}
+
+func TestUnpublishedKeysAreLeftOut(t *testing.T) {
+	f := newFixture(t)
+	f.Write("/a=1", "/x/1=1")
+	whole := f.open()
+	f.config.Prefix = "/x/"
+	part := f.open()
+
+	f.Route(api.Route{Prefix: "/", Topic: topic}, api.Route{Prefix: "/x/"})
+	f.Resync(topic)
+	f.expect(f.settle(whole), "/a=1")
+	f.config.Prefix = "/"
+	f.expect(f.open().View(), "/a=1")
+	f.awaitLog("no route publishes any key under /x/")
+	f.expect(part.View(), "/x/1=1")
+
+	f.Write("/x/1", "/x/2=2")
+	f.Route(api.Route{Prefix: "/", Topic: topic})
+	f.Resync(topic)
+	f.expect(f.settle(whole), "/a=1 /x/2=2")
+	f.expect(f.settle(part), "/x/2=2")
+}
+
+func TestRouteThatThePublisherNeverSaw(t *testing.T) {
+	f := newFixture(t)
+	f.Write("/a=1", "/x/1=1")
+	f.Record()
+	f.Checkpoint()
+	f.Route(api.Route{Prefix: "/", Topic: topic}, api.Route{Prefix: "/x/"})
+	m := f.open()
+	f.Route(api.Route{Prefix: "/", Topic: topic})
+	f.converge(m, 2)
+}
+
+func TestStrayRecordsAreSkipped(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.SendRaw(topic, 0, "", []byte("hello"))
+	f.SendRaw(topic, 1, "test", []byte(`{"type":"PUT","key":"/a","value":"stray","revision":1}`))
+	f.SendRaw(topic, 2, "!new", []byte(`{"type":"FROM_A_LATER_VERSION","revision":1}`))
+	f.Write("/b=2")
+	f.converge(m, 1)
+	f.awaitLog("Tenure did not write")
+}
+
+func TestNewEpochReloads(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.Next.Epoch = "e2" // Snapshots go on naming the old one.
+	f.Store("/a", "/c=2")
+	f.Resync(topic)
+	f.converge(m, 2)
+	f.Write("/d=3")
+	f.converge(m, 2)
+}
+
+func TestExpiredOffsetsReload(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.Write("/a", "/c=2")
+	f.Expire(topic)
+	f.converge(m, 2)
+	f.Write("/d=3")
+	f.converge(m, 2)
+}
+
+func TestReloadWaitsItsTurn(t *testing.T) {
+	f := newFixture(t)
+	f.config.ReloadDelay = 1000 * time.Hour
+	m := f.following()
+	f.Next.Epoch = "e2"
+	f.Write("/a=2")
+	f.Checkpoint()
+	f.awaitLog("epoch has changed")
+	if err := m.Close(); err != nil || f.Snapshots() != 1 {
+		t.Errorf("Close = %v, after %d snapshots", err, f.Snapshots())
+	}
+}
+
+func TestCheckpointOfARecreatedTopicIsNotShown(t *testing.T) {
+	f := newFixture(t)
+	f.Route(compacted)
+	f.Write("/a=1", "/b=1")
+	f.Checkpoint()
+	old := slices.Clone(f.Next.Offsets[topic])
+
+	// The new topic is long enough to be read to the old checkpoint, but holds no key that far.
+	f.CreateTopic(topic)
+	for range slices.Max(old) {
+		f.Mark(topic, api.EventResyncEnd)
+	}
+	f.config.Client = nil
+	f.refuse("has been recreated")
+}
+
+func TestTakeover(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	f.Next.Cluster, f.Next.Epoch, f.Next.Revision = "restored", "e2", 1<<50
+	f.Store("/a", "/x/1=0")
+	f.Resync(topic)
+	f.converge(m, 2)
+}
+
+func TestNeverGoesBackToAnotherCluster(t *testing.T) {
+	f := newFixture(t)
+	f.Next.Revision = 100
+	m := f.following()
+	f.Next.Cluster, f.Next.Epoch, f.Next.Revision = "new", "e2", 0
+	f.Store("/a")
+	f.Resync(topic)
+	f.Checkpoint()
+	f.awaitLog("the topics belong to the cluster new at revision 1")
+	f.expect(m.View(), "/a=1 /b=1 /x/1=1 /x/2=1")
+}
+
+func TestSnapshotOfADrillIsRefused(t *testing.T) {
+	f := newFixture(t)
+	m := f.following()
+	production := f.Next
+	f.Next.Cluster, f.Next.Revision = "drill", 1<<50
+	f.Store("/a=drill")
+
+	f.Next = production
+	f.Next.Epoch = "e2"
+	f.Next.Revision++
+	f.Checkpoint()
+	f.awaitLog("the endpoints reach the cluster drill")
+	f.expect(m.View(), "/a=1 /b=1 /x/1=1 /x/2=1")
+}
