@@ -55,6 +55,8 @@ a write failed in such a way that it may have been applied.`,
 	)
 
 	addSection(root, "Kafka:",
+		newTailCommand(flags),
+		newMirrorCommand(flags),
 		newKafkaCommand(flags),
 	)
 

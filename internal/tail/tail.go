@@ -1,0 +1,192 @@
+// Package tail reads the changes that a feed holds, from all of its topics and
+// partitions, in the order of their revisions.
+//
+// Of Tenure it imports only api and internal/kafka.
+package tail
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
+)
+
+const retryPause = 500 * time.Millisecond
+
+// Config says what to read, and where it goes.
+type Config struct {
+	Kafka api.KafkaConnection
+	// Topic is the feed's main topic.
+	Topic string
+	// Prefix selects the keys. If it is "", none are read.
+	Prefix string
+	// Ownership selects the changes to ownership and membership.
+	Ownership bool
+	// OnlyNew passes over what the feed already holds.
+	OnlyNew bool
+	// UntilEnd stops at the newest checkpoint, where the default is to follow the feed.
+	UntilEnd bool
+
+	// Emit receives each change, and the value of its record. An error ends Run.
+	Emit func(event api.Event, record []byte) error
+	// Notef is told of what was passed over, and of trouble that Run is waiting out.
+	Notef func(format string, args ...any)
+}
+
+// Run reads until the context ends, or to the end if that was asked for. It
+// fails if Kafka does not answer at the start. Later it waits for Kafka to come
+// back, and repeats no record.
+func Run(ctx context.Context, config Config) error {
+	t := &tailer{Config: config, topics: map[string]*topic{}}
+	for {
+		err := t.session(ctx)
+		switch {
+		case t.UntilEnd:
+			return err
+		case ctx.Err() != nil:
+			return nil
+		case t.emitFailed, !t.connected:
+			return err
+		}
+		if trouble := err.Error(); trouble != t.trouble {
+			t.trouble = trouble
+			t.Notef("waiting: %s", trouble)
+		}
+		select {
+		case <-time.After(retryPause):
+		case <-ctx.Done():
+		}
+	}
+}
+
+type tailer struct {
+	Config
+	kafka  *kafka.Client
+	topics map[string]*topic
+
+	connected, emitFailed bool
+	// trouble is the last one noted, so that it is noted once.
+	trouble string
+}
+
+// topic is how far one topic has been read.
+type topic struct {
+	id         string
+	partitions []*stream
+}
+
+func (t *tailer) session(ctx context.Context) (err error) {
+	if t.kafka, err = kafka.NewClient(ctx, t.Kafka); err != nil {
+		return err
+	}
+	defer t.kafka.Close()
+
+	checkpoint, next, err := t.kafka.LastCheckpoint(t.Topic)
+	if !t.connected && (err == nil || errors.Is(err, kafka.ErrNoTopic)) {
+		t.connected = true
+		if t.OnlyNew && checkpoint != nil {
+			t.skipTo(*checkpoint)
+		}
+	}
+	checkpoints := kafka.NewCursor(kafka.CheckpointPartition(t.Topic), next)
+	for ; err == nil; checkpoint, err = t.kafka.NextCheckpoint(checkpoints) {
+		if checkpoint != nil {
+			if err := t.readTo(*checkpoint); err != nil {
+				return err
+			}
+			t.trouble = ""
+		}
+		if t.UntilEnd {
+			return nil
+		}
+	}
+	return err
+}
+
+// selected returns the topics that hold what was asked for, under a checkpoint's routes.
+func (t *tailer) selected(checkpoint api.Checkpoint) (names []string) {
+	if t.Prefix != "" {
+		for _, route := range kafka.Carrying(checkpoint.Routes, t.Prefix) {
+			names = append(names, route.Topic)
+		}
+	}
+	if t.Ownership {
+		names = append(names, api.OwnershipTopic(t.Topic))
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (t *tailer) skipTo(checkpoint api.Checkpoint) {
+	for name, offsets := range checkpoint.Offsets {
+		known := &topic{id: checkpoint.TopicIDs[name]}
+		for i, offset := range offsets {
+			known.partitions = append(known.partitions, newStream(kafka.Partition{Topic: name, Index: int32(i)}, offset))
+		}
+		t.topics[name] = known
+	}
+}
+
+// readTo emits what lies before a checkpoint. Stopping there, rather than at
+// each partition's end, is what lets the partitions be merged in order.
+func (t *tailer) readTo(checkpoint api.Checkpoint) error {
+	var streams []*stream
+	selected := t.selected(checkpoint)
+	for _, name := range selected {
+		known, err := t.aim(name, checkpoint)
+		if err != nil {
+			return err
+		}
+		streams = append(streams, known.partitions...)
+	}
+	// A topic that has lost its routes is in no further checkpoint. Read it to its end.
+	for _, name := range slices.Sorted(maps.Keys(t.topics)) {
+		for _, s := range t.topics[name].partitions {
+			if s.followed && !slices.Contains(selected, name) {
+				if end, err := t.kafka.StableEnd(s.cursor.Partition); err == nil {
+					s.end, streams = end, append(streams, s)
+				} else if !errors.Is(err, kafka.ErrNoTopic) {
+					return err
+				}
+			}
+		}
+	}
+	if err := t.merge(streams); err != nil {
+		return err
+	}
+	for name, known := range t.topics {
+		for _, s := range known.partitions {
+			s.followed = slices.Contains(selected, name)
+		}
+	}
+	return nil
+}
+
+// aim sets each partition of a topic to end at the checkpoint.
+func (t *tailer) aim(name string, checkpoint api.Checkpoint) (*topic, error) {
+	known, id := t.topics[name], checkpoint.TopicIDs[name]
+	if known != nil && known.id != id {
+		t.Notef("the topic %s was recreated; reading it from its start", name)
+	}
+	if known == nil || known.id != id {
+		known = &topic{id: id}
+		t.topics[name] = known
+	}
+	for i, end := range checkpoint.Offsets[name] {
+		if i == len(known.partitions) {
+			p := kafka.Partition{Topic: name, Index: int32(i)}
+			start, err := t.kafka.Start(p)
+			if err != nil {
+				return nil, fmt.Errorf("read the topic %s: %w", name, err)
+			}
+			known.partitions = append(known.partitions, newStream(p, start))
+		}
+		known.partitions[i].end = end
+	}
+	return known, nil
+}
