@@ -1,0 +1,172 @@
+package dump
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/tenure/tenure/api"
+)
+
+func sample(t testing.TB, name string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join("testdata", name))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}
+
+// savings returns a file as different editors and shells save it.
+func savings(t *testing.T, text string) map[string]io.Reader {
+	t.Helper()
+	crlf := strings.ReplaceAll(text, "\n", "\r\n")
+	utf16 := func(order unicode.Endianness) io.Reader {
+		encoded, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strings.NewReader(encoded)
+	}
+	return map[string]io.Reader{
+		"as it is":          strings.NewReader(text),
+		"a byte-order mark": strings.NewReader("\uFEFF" + text),
+		"CRLF":              strings.NewReader(crlf),
+		"blank lines":       strings.NewReader("\n\n" + text + "\n\n"),
+		"UTF-16LE":          utf16(unicode.LittleEndian),
+		"UTF-16BE":          utf16(unicode.BigEndian),
+	}
+}
+
+func contents(items []api.Item) map[string]string {
+	values := map[string]string{}
+	for _, item := range items {
+		values[item.Key] = string(item.Value)
+	}
+	return values
+}
+
+func wantError(t *testing.T, err error, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if err == nil || !strings.Contains(err.Error(), part) {
+			t.Errorf("got the error %.300v, want one with %q", err, part)
+		}
+	}
+}
+
+func TestRead(t *testing.T) {
+	const route = `{"upstream":"api.internal:8080"}`
+	for name, tc := range map[string]struct {
+		text     string
+		want     map[string]string
+		warnings []string
+	}{
+		"etcd": {
+			sample(t, "etcdctl-dump.json"),
+			map[string]string{"/gw/100%": "full", "/gw/a//b": "1", "/gw/bin": "\xff\x00\n", "/gw/empty": "", "/gw/routes/api": route, "/gw/路由/é": "ünï"},
+			[]string{`keys tied to an etcd lease are skipped: ["/gw/leased"]`},
+		},
+		"etcd with quoted integers": {
+			`{"count":"2","header":{"revision":"8"},"kvs":[{"key":"YQ==","value":"MQ==","lease":"0"},{"key":"Yg==","lease":"-7"}]}`,
+			map[string]string{"/a": "1"},
+			[]string{`keys tied to an etcd lease are skipped: ["b"]`},
+		},
+		"etcd without keys": {`{"header":{"revision":1}}`, map[string]string{}, nil},
+		"consul": {
+			sample(t, "consul-export.json"),
+			map[string]string{"/gw/": "", "/gw/bin": "\xff\x00\n", "/gw/empty": "", "/gw/routes/api": route, "/gw/路由/é": "ünï"},
+			[]string{`Consul's flags are dropped: ["gw/路由/é"]`},
+		},
+		"tenure": {
+			sample(t, "tenure-export.json"),
+			map[string]string{"/a//b": "<a> & \"b\"\r\n", "/bin": "\xff\x00\n", "/empty": "", "/escape": "\x1b[0m", "/路由/é": "ünï"},
+			nil,
+		},
+	} {
+		for saving, file := range savings(t, tc.text) {
+			got, err := Read(file)
+			if err != nil {
+				t.Fatalf("%s, %s: %v", name, saving, err)
+			}
+			if diff := cmp.Diff(tc.want, contents(got.Items)) + cmp.Diff(tc.warnings, got.Warnings); diff != "" || got.KeysOnly {
+				t.Errorf("%s, %s: KeysOnly is %t; (-want +got):\n%s", name, saving, got.KeysOnly, diff)
+			}
+		}
+	}
+}
+
+func TestReadNoticesADumpWithoutValues(t *testing.T) {
+	got, err := Read(strings.NewReader(`{"header":{},"kvs":[{"key":"YQ=="},{"key":"Yg=="}],"count":2}`))
+	if err != nil || !got.KeysOnly {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestReadRefuses(t *testing.T) {
+	export := func(count int, items ...string) string {
+		return fmt.Sprintf("{\"format\":\"tenure-export\",\"version\":1,\"items\":[\n%s\n],\"count\":%d}", strings.Join(items, ",\n"), count)
+	}
+	const a = `{"key":"/a","value":""}`
+	for _, tc := range []struct {
+		text string
+		want []string
+	}{
+		{" \n", []string{"empty"}},
+		{sample(t, "etcdctl-dump-partial.json"), []string{"incomplete", "--limit"}},
+		{`{"header":{},"count":7}`, []string{"incomplete", "holds 0 keys"}},
+		{`{"header":{},"kvs":[],"kvs":[]}`, []string{`"kvs" is repeated`}},
+		{`{"header":{},"kvs":[{"key":"/w=="}]}`, []string{"line 1", "not valid UTF-8"}},
+		{"{\"header\":{},\n\"kvs\":[{\"key\":\"YQ==\",\"value\":\"!\"}]}", []string{"line 2", "base64"}},
+		{sample(t, "etcdctl-dump.json") + sample(t, "etcdctl-dump.json"), []string{"line 2", "not valid JSON"}},
+		{`[{"key":"/a","value":"text"}]`, []string{"line 1", `"flags"`}},
+		{`{"/a":"1"}`, []string{"tenure apply"}},
+		{`{"format":"tenure-export","version":2,"items":{}}`, []string{"version 2"}},
+		{`{"format":"tenure-export","version":1,"items":[]}`, []string{`no "count"`}},
+		{export(2, a), []string{"holds 1 keys", `"count" is 2`}},
+		{export(2, a, `{"key":"a","value":"x"}`), []string{"line 3", `"/a" is repeated from line 2`}},
+		{export(1, `{"key":"/a"}`), []string{"line 2", `"/a" needs one of`}},
+		{export(1, `{"value":""}`), []string{"line 2", "key is missing"}},
+		{export(1, `{"key":"/a","value":1}`), []string{"line 2", `"value" cannot be this number`}},
+		{export(1, "{\"key\":\"/a\",\"value\":\"caf\xe9\"}"), []string{"line 2", "UTF-8"}},
+		{export(2, a, `{"key":"/big","value":"`+strings.Repeat("x", api.MaxValueBytes+1)+`"}`), []string{"line 3", `"/big"`, "limit"}},
+	} {
+		_, err := Read(strings.NewReader(tc.text))
+		wantError(t, err, tc.want...)
+	}
+}
+
+func TestEveryTruncationIsRefused(t *testing.T) {
+	for _, name := range []string{"etcdctl-dump.json", "consul-export.json", "tenure-export.json"} {
+		text := strings.TrimSpace(sample(t, name))
+		for end := 1; end < len(text); end++ {
+			_, err := Read(strings.NewReader(text[:end]))
+			if err == nil || !strings.Contains(err.Error(), "truncated") && !strings.Contains(err.Error(), "cut short") {
+				t.Fatalf("%s, cut after %d bytes: got %v", name, end, err)
+			}
+		}
+	}
+}
+
+func TestWriteKeepsToVersion1(t *testing.T) {
+	want := sample(t, "tenure-export.json")
+	file, err := Read(strings.NewReader(want))
+	if err != nil {
+		t.Fatal(err)
+	}
+	file.Items[0].Revision = 42
+	var got bytes.Buffer
+	if err := Write(&got, file.Items); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got.String()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
