@@ -58,6 +58,11 @@ type player struct {
 func (p *player) next() command {
 	t := p.t
 	name, entity := pick(t, someNames...), pick(t, someEntities...)
+	id := entityID(entity)
+	e := p.table.entity(&id)
+	if e.holder != nil && pick(t, false, true) {
+		name = e.owner()
+	}
 	lease := leaseID(name, p.opened[name]-pick(t, 0, 0, 0, 0, 1))
 	maybeLease := pick(t, "", lease)
 	m, _ := p.table.members.Get(name)
@@ -67,6 +72,12 @@ func (p *player) next() command {
 		"revive", "timer", "stop", "policy", "remove", "delete", "register")
 	if !known && pick(t, true, true, false) {
 		kind = "open"
+	}
+	if l, _ := p.table.Lease(lease); l.Lapsed && pick(t, true, false) {
+		kind = "revive"
+	}
+	if e.phase() == releasing {
+		kind = pick(t, kind, kind, "withdraw", "release")
 	}
 	switch kind {
 	case "open":
@@ -89,8 +100,6 @@ func (p *player) next() command {
 	case "policy":
 		return wrap(&pb.SetPolicy{Type: pick(t, someTypes...), Strategy: pick(t, "least-loaded", "first"), Delay: int64(pick(t, time.Second, 0))})
 	case "release":
-		id := entityID(entity)
-		e := p.table.entity(&id)
 		if e.holder != nil {
 			lease = pick(t, e.holder.lease, e.holder.lease, lease)
 		}

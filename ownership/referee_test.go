@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -25,12 +27,6 @@ type referee struct {
 	asked   map[api.EntityID]uint64 // the revision of the last OWNER_RELEASING
 	changed map[string]uint64       // what each lease's Changed should be
 	timers  []seenTimer             // every one that ever stood, oldest first
-}
-
-type seenTimer struct {
-	Timer
-	revision uint64
-	gone     bool
 }
 
 func newReferee(t failer) *referee {
@@ -55,14 +51,14 @@ func (r *referee) apply(cmd command) (Outcome, error) {
 	if i := slices.IndexFunc(r.timers, func(t seenTimer) bool { return t.Command == cmd }); i >= 0 {
 		m.timer = &r.timers[i]
 	}
-	dumped := dump(m.before)
+	was := fingerprint(m.before)
 	out, err := r.table.Apply(cmd, r.stamp())
 	m.Outcome = out
 
-	if dump(m.before) != dumped {
+	if fingerprint(m.before) != was {
 		r.t.Fatalf("%v changed a clone", cmd)
 	}
-	if changed := dump(r.table) != dumped; changed != (out.Revisions != nil) || changed && err != nil {
+	if changed := fingerprint(r.table) != was; changed != (out.Revisions != nil) || changed && err != nil {
 		r.t.Fatalf("%v: the table changed = %v, with the outcome %v and the error %v", cmd, changed, out, err)
 	}
 	if _, ok := errors.AsType[*api.Error](err); err != nil && !ok {
@@ -73,6 +69,7 @@ func (r *referee) apply(cmd command) (Outcome, error) {
 	r.checkOneOwner(m)
 	r.checkLeases(m)
 	r.checkTimers(m)
+	r.checkLateTimers()
 	r.checkNobodyWaitsInVain()
 	checkIndexes(r.t, r.table)
 
@@ -187,51 +184,6 @@ func (r *referee) checkLeases(m move) {
 	}
 }
 
-// checkTimers checks that a key is one wait, and that a command outlives its timer harmlessly.
-func (r *referee) checkTimers(m move) {
-	if t := m.timer; t != nil && t.gone && m.Revisions != nil {
-		if l, _ := m.before.leases.Get(t.Lease); l.state != superseded {
-			r.t.Fatalf("the timer %s had gone, but its command did %v", t.Key, m.Outcome)
-		}
-	}
-	standing := map[string]Timer{}
-	for t := range r.table.Timers() {
-		if _, twice := standing[t.Key]; twice || strings.Contains(t.Key, leaseMark) || (t.After == 0) == t.At.IsZero() {
-			r.t.Fatalf("a malformed or repeated timer: %+v", t)
-		}
-		standing[t.Key] = t
-	}
-	for i, seen := range r.timers {
-		t, ok := standing[seen.Key]
-		if ok && (seen.gone || seen.Command == m.cmd || fmt.Sprint(t) != fmt.Sprint(seen.Timer)) {
-			r.t.Fatalf("after %v, the timer %+v came back, outlived its command, or became %+v", m.cmd, seen, t)
-		}
-		r.timers[i].gone = !ok
-		delete(standing, seen.Key)
-	}
-	for _, key := range slices.Sorted(maps.Keys(standing)) {
-		r.timers = append(r.timers, seenTimer{Timer: standing[key], revision: r.revision})
-	}
-}
-
-// checkNobodyWaitsInVain lets every handover and delay run out, on a clone.
-// Then each entity with a live candidate must be owned.
-func (r *referee) checkNobodyWaitsInVain() {
-	later, at := r.table.Clone(), r.stamp()
-	for t := range r.table.Timers() {
-		if t.Lease == "" {
-			out, _ := later.Apply(t.Command, at)
-			at.Revision += uint64(len(out.Revisions))
-		}
-	}
-	for e := range later.Entities(Filter{}) {
-		live := slices.ContainsFunc(e.Candidates, func(c api.Candidate) bool { return c.Status == api.Alive })
-		if e.State == api.Releasing || live && e.State != api.Owned || len(e.Candidates) == 0 {
-			r.t.Fatalf("no timer settles %+v", e)
-		}
-	}
-}
-
 // checkIndexes compares what replace maintains with a recount.
 func checkIndexes(t failer, table *Table) {
 	want, got := map[string]int{}, map[string]int{}
@@ -282,6 +234,18 @@ func tally[K comparable](counts map[string]int, name string, x index[K]) {
 	}
 }
 
+// fingerprint is a faster dump, for comparing.
+func fingerprint(table *Table) string {
+	var b []byte
+	for r := range table.Records() {
+		var err error
+		if b, err = (proto.MarshalOptions{}).MarshalAppend(b, r); err != nil {
+			panic(err)
+		}
+	}
+	return string(b)
+}
+
 func dump(table *Table) string {
 	var b strings.Builder
 	for r := range table.Records() {
@@ -297,7 +261,7 @@ func reload(t failer, table *Table) *Table {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, dump(table))
 	}
-	if dump(loaded) != dump(table) {
+	if fingerprint(loaded) != fingerprint(table) {
 		t.Fatalf("saved\n%s\nloaded\n%s", dump(table), dump(loaded))
 	}
 	checkIndexes(t, loaded)

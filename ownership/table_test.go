@@ -89,8 +89,10 @@ func TestEntitiesThatWaitTogetherShareTimers(t *testing.T) {
 	d := &driver{t: t, Table: New()}
 	d.open("w")
 	d.must(wrap(&pb.SetPolicy{Type: "t", Delay: int64(time.Minute)}))
+	registered := map[api.EntityID]time.Time{}
 	for i := range entities {
-		d.must(register(fmt.Sprint("t/", i), "w", "", false))
+		e := d.must(register(fmt.Sprint("t/", i), "w", "", false)).Revisions[0][0]
+		registered[e.Entity()] = e.Time
 	}
 	delays := d.timers("delay/")
 	if most := int(entities*time.Millisecond/delayGrain) + 1; len(delays) > most {
@@ -98,9 +100,7 @@ func TestEntitiesThatWaitTogetherShareTimers(t *testing.T) {
 	}
 	for _, timer := range delays {
 		for _, e := range d.must(timer.Command).Revisions[0] {
-			var i time.Duration
-			fmt.Sscan(e.EntityID, &i)
-			if waited := timer.At.Sub(epoch) - (2+i)*time.Millisecond; waited < time.Minute || waited >= time.Minute+delayGrain {
+			if waited := timer.At.Sub(registered[e.Entity()]); waited < time.Minute || waited >= time.Minute+delayGrain {
 				t.Errorf("%v waited %v", e.Entity(), waited)
 			}
 		}

@@ -1,0 +1,70 @@
+package ownership
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+)
+
+type seenTimer struct {
+	Timer
+	revision uint64
+	gone     bool
+}
+
+// checkTimers checks that a key is one wait, which its command ends.
+func (r *referee) checkTimers(m move) {
+	standing := map[string]Timer{}
+	for t := range r.table.Timers() {
+		if _, twice := standing[t.Key]; twice || strings.Contains(t.Key, leaseMark) || (t.After == 0) == t.At.IsZero() {
+			r.t.Fatalf("a malformed or repeated timer: %+v", t)
+		}
+		standing[t.Key] = t
+	}
+	for i, seen := range r.timers {
+		t, ok := standing[seen.Key]
+		if ok && (seen.gone || seen.Command == m.cmd || fmt.Sprint(t) != fmt.Sprint(seen.Timer)) {
+			r.t.Fatalf("after %v, the timer %+v came back, outlived its command, or became %+v", m.cmd, seen, t)
+		}
+		r.timers[i].gone = !ok
+		delete(standing, seen.Key)
+	}
+	for _, key := range slices.Sorted(maps.Keys(standing)) {
+		r.timers = append(r.timers, seenTimer{Timer: standing[key], revision: r.revision})
+	}
+}
+
+// checkLateTimers delivers, to a clone, the command of every timer that has
+// gone. Only the lapse of a lease that was since superseded may do anything.
+func (r *referee) checkLateTimers() {
+	later := r.table.Clone()
+	for _, t := range r.timers {
+		if l, _ := later.leases.Get(t.Lease); !t.gone || l.state == superseded && r.lastRun(t.Lease) == t.revision {
+			continue
+		}
+		if out, err := later.Apply(t.Command, r.stamp()); err != nil || out.Revisions != nil {
+			r.t.Fatalf("the timer %s had gone, but its command gave %v, %v", t.Key, out, err)
+		}
+	}
+}
+
+// checkNobodyWaitsInVain lets every handover and delay run out, on a clone.
+// Then each entity with a live candidate must be owned.
+func (r *referee) checkNobodyWaitsInVain() {
+	later, at := r.table.Clone(), r.stamp()
+	for t := range r.table.Timers() {
+		if t.Lease == "" {
+			out, _ := later.Apply(t.Command, at)
+			at.Revision += uint64(len(out.Revisions))
+		}
+	}
+	for e := range later.Entities(Filter{}) {
+		live := slices.ContainsFunc(e.Candidates, func(c api.Candidate) bool { return c.Status == api.Alive })
+		if e.State == api.Releasing || live && e.State != api.Owned || len(e.Candidates) == 0 {
+			r.t.Fatalf("no timer settles %+v", e)
+		}
+	}
+}
