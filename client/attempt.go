@@ -52,7 +52,7 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 	if err != nil {
 		return attempt{node: node, fault: err, foreign: true}
 	}
-	resp, err := c.http.Do(req) //nolint:bodyclose // closed below, or by the reader of a stream
+	resp, err := c.http.Do(req)
 	if err != nil {
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
 			err = urlErr.Err // the URL may hold a lease
