@@ -154,3 +154,6 @@ type Watch struct {
 	// Initial first restates what is there now, in events marked Resync.
 	Initial bool
 }
+
+// FollowsOwnership says whether the watch follows ownership, and not keys.
+func (w Watch) FollowsOwnership() bool { return w.Ownership || w.EntityType != "" || w.Owner != "" }

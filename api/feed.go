@@ -101,7 +101,9 @@ type Feed struct {
 	Topic string
 	// Partitions is the number of partitions with which missing data topics are created.
 	Partitions int
-	Routes     Routes
+	// Prefix is that of the route with which the feed was turned on.
+	Prefix string
+	Routes Routes
 }
 
 // KafkaConnection says how to reach Kafka.

@@ -1,0 +1,173 @@
+package fsm
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenure/tenure/api"
+)
+
+// changeLog is the recent revisions. It serves watches, history, rollback and Kafka.
+type changeLog struct {
+	revisions *btree.Map[uint64, *revision] // those without events are left out
+	floor     uint64                        // every revision above it is kept
+	bytes     int64
+}
+
+func newChangeLog() changeLog {
+	return changeLog{revisions: btree.NewMap[uint64, *revision](treeDegree)}
+}
+
+// revision holds changes to keys, or ownership events, never both.
+type revision struct {
+	number  uint64
+	time    int64
+	changes []change
+	events  []api.Event
+}
+
+// What a revision, a version and an event count for beside their text: roughly
+// their size in memory. Replicas trim by these, so they are part of the format.
+const (
+	revisionOverhead = 96
+	versionOverhead  = 96
+	eventOverhead    = 288
+)
+
+func (r *revision) size() int64 {
+	size := revisionOverhead
+	for _, c := range r.changes {
+		for _, v := range []*version{c.before, c.after} {
+			if v != nil {
+				size += versionOverhead + len(v.key) + len(v.value)
+			}
+		}
+	}
+	for i := range r.events {
+		size += eventOverhead + len(r.events[i].EntityID)
+	}
+	return int64(size)
+}
+
+// event returns the revision's i-th change to a key.
+func (r *revision) event(i int) api.Event {
+	c := r.changes[i]
+	e := api.Event{Type: api.EventDelete, Key: c.key(), Revision: r.number, Index: i, Time: timeOf(r.time)}
+	if c.after != nil {
+		e.Type, e.Value = api.EventPut, c.after.value
+	}
+	return e
+}
+
+func (l *changeLog) append(r *revision) {
+	l.revisions.Load(r.number, r)
+	l.bytes += r.size()
+}
+
+// trimLog keeps the newest ChangeLogBytes, and what Kafka has not yet received
+// up to ChangeLogMaxBytes. The newest revision stays, however large.
+func (s *state) trimLog() {
+	for s.log.bytes > s.settings.ChangeLogBytes && s.log.revisions.Len() > 1 {
+		number, oldest, _ := s.log.revisions.Min()
+		unpublished := s.feed != nil && number > s.checkpoint.GetRevision()
+		if unpublished && s.log.bytes <= s.settings.ChangeLogMaxBytes {
+			return
+		}
+		s.log.revisions.PopMin()
+		s.log.bytes -= oldest.size()
+		s.log.floor = number
+	}
+}
+
+// since yields the revisions after the given one, or fails if some are gone.
+func (l *changeLog) since(after uint64) (iter.Seq[*revision], error) {
+	if after < l.floor {
+		err := api.ErrCompacted.Errorf("revision %d is no longer kept; the oldest available is %d", after, l.floor)
+		err.OldestRevision = l.floor
+		return nil, err
+	}
+	return func(yield func(*revision) bool) {
+		l.revisions.Ascend(after, func(number uint64, r *revision) bool { return number == after || yield(r) })
+	}, nil
+}
+
+// Changes yields every event after a revision, one whole revision at a time.
+// It fails with api.ErrCompacted below Oldest.
+func (v *View) Changes(after uint64) (iter.Seq[[]api.Event], error) {
+	return v.eventsSince(after, func(r *revision) []api.Event {
+		if r.changes == nil {
+			return r.events
+		}
+		events := make([]api.Event, len(r.changes))
+		for i := range events {
+			events[i] = r.event(i)
+		}
+		return events
+	})
+}
+
+// Watched is Changes for the events that a watch selects. The caller may change them.
+func (v *View) Watched(w api.Watch, after uint64) (iter.Seq[[]api.Event], error) {
+	return v.eventsSince(after, func(r *revision) (events []api.Event) {
+		if !w.FollowsOwnership() {
+			for i, c := range r.changes {
+				if strings.HasPrefix(c.key(), w.Prefix) {
+					events = append(events, r.event(i))
+				}
+			}
+			return events
+		}
+		for i := range r.events {
+			if selects(w, &r.events[i]) {
+				events = append(events, r.events[i])
+			}
+		}
+		return events
+	})
+}
+
+func (v *View) eventsSince(after uint64, pick func(*revision) []api.Event) (iter.Seq[[]api.Event], error) {
+	revisions, err := v.log.since(after)
+	if err != nil {
+		return nil, err
+	}
+	return func(yield func([]api.Event) bool) {
+		for r := range revisions {
+			if events := pick(r); len(events) > 0 && !yield(events) {
+				return
+			}
+		}
+	}, nil
+}
+
+// Restated yields what a watch selects, as it is now, in events marked Resync.
+func (v *View) Restated(w api.Watch) iter.Seq[api.Event] {
+	return func(yield func(api.Event) bool) {
+		index := 0
+		restate := func(e api.Event) bool {
+			e.Revision, e.Index, e.Time, e.Resync = v.revision, index, timeOf(v.now), true
+			index++
+			return yield(e)
+		}
+		if !w.FollowsOwnership() {
+			for key := range v.scan(w.Prefix, "") {
+				if !restate(api.Event{Type: api.EventPut, Key: key.key, Value: key.value, KeyRevision: key.revision}) {
+					return
+				}
+			}
+			return
+		}
+		for e := range v.table.Events() {
+			if selects(w, &e) && !restate(e) {
+				return
+			}
+		}
+	}
+}
+
+func selects(w api.Watch, e *api.Event) bool {
+	return (w.EntityType == "" || e.EntityType == w.EntityType) &&
+		(w.Owner == "" || e.Owner == w.Owner || e.PreviousOwner == w.Owner)
+}

@@ -1,0 +1,145 @@
+package fsm
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/ownership"
+)
+
+// Hash returns a digest of the whole state, by which replicas can be compared.
+func (v *View) Hash() (api.StateHash, error) {
+	h := sha256.New()
+	err := v.writeSnapshot(h)
+	return api.StateHash{Index: v.index, Revision: v.revision, Hash: hex.EncodeToString(h.Sum(nil))}, err
+}
+
+func (v *View) writeSnapshot(w io.Writer) error {
+	f := newFrameWriter(w)
+	f.write(&pb.Frame{Piece: &pb.Frame_Header{Header: &pb.Header{
+		Cluster: v.cluster, Index: v.index, Revision: v.revision, Time: v.now,
+		Settings: v.settings, Feed: v.feed, Takeover: v.takeover, Checkpoint: v.checkpoint,
+		ChangeLogFloor: v.log.floor, RequestFloor: v.requests.floor,
+	}}})
+	v.keys.Scan(func(_ string, key *version) bool {
+		return f.write(&pb.Frame{Piece: &pb.Frame_Key{Key: key.encode()}})
+	})
+	v.log.revisions.Scan(func(_ uint64, r *revision) bool {
+		f.write(&pb.Frame{Piece: &pb.Frame_Revision{Revision: &pb.LoggedRevision{Number: r.number, Time: r.time}}})
+		for _, c := range r.changes {
+			f.write(&pb.Frame{Piece: &pb.Frame_Change{Change: &pb.LoggedChange{Before: c.before.encode(), After: c.after.encode()}}})
+		}
+		for _, e := range r.events {
+			f.write(&pb.Frame{Piece: &pb.Frame_Event{Event: pb.NewLoggedEvent(e)}})
+		}
+		return f.err == nil
+	})
+	v.requests.queue.Scan(func(_ uint64, r *remembered) bool {
+		return f.write(&pb.Frame{Piece: &pb.Frame_Request{Request: r.encode()}})
+	})
+	v.idempotencyKeys.queue.Scan(func(_ uint64, r *remembered) bool {
+		return f.write(&pb.Frame{Piece: &pb.Frame_IdempotencyKey{IdempotencyKey: r.encode()}})
+	})
+	for record := range v.table.Records() {
+		if !f.write(&pb.Frame{Piece: &pb.Frame_Ownership{Ownership: record}}) {
+			break
+		}
+	}
+	return f.end()
+}
+
+func readSnapshot(r io.Reader) (*state, error) {
+	f := newFrameReader(r)
+	h := f.frame.GetHeader()
+	if h.GetSettings() == nil {
+		return nil, cmp.Or(f.err, fmt.Errorf("%w: it has no header", errDamaged))
+	}
+	f.advance()
+	s := newState()
+	s.cluster, s.index, s.revision, s.now = h.Cluster, h.Index, h.Revision, h.Time
+	s.settings, s.feed, s.takeover, s.checkpoint = h.Settings, h.Feed, h.Takeover, h.Checkpoint
+	s.log.floor, s.requests.floor = h.ChangeLogFloor, h.RequestFloor
+
+	for key := range section(f, (*pb.Frame).GetKey) {
+		s.store(decodeVersion(key))
+	}
+	for logged := range section(f, (*pb.Frame).GetRevision) {
+		r, err := readRevision(f, logged)
+		if err != nil {
+			return nil, err
+		}
+		s.log.append(r)
+	}
+	for r := range section(f, (*pb.Frame).GetRequest) {
+		s.requests.add(decodeRemembered(r))
+	}
+	for r := range section(f, (*pb.Frame).GetIdempotencyKey) {
+		s.idempotencyKeys.add(decodeRemembered(r))
+	}
+	var err error
+	if s.table, err = ownership.Load(section(f, (*pb.Frame).GetOwnership)); err != nil {
+		return nil, cmp.Or(f.err, fmt.Errorf("%w: %w", errDamaged, err))
+	}
+	return s, f.end()
+}
+
+// section yields pieces for as long as the frames are of one kind.
+func section[T any](f *frameReader, piece func(*pb.Frame) *T) iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		for p := piece(f.frame); p != nil; p = piece(f.frame) {
+			f.advance()
+			if !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+func readRevision(f *frameReader, logged *pb.LoggedRevision) (*revision, error) {
+	r := &revision{number: logged.Number, time: logged.Time}
+	for encoded := range section(f, (*pb.Frame).GetChange) {
+		c := change{decodeVersion(encoded.Before), decodeVersion(encoded.After)}
+		if c == (change{}) {
+			return nil, fmt.Errorf("%w: revision %d has an empty change", errDamaged, r.number)
+		}
+		r.changes = append(r.changes, c)
+	}
+	for encoded := range section(f, (*pb.Frame).GetEvent) {
+		e := encoded.API()
+		e.Revision, e.Index, e.Time = r.number, len(r.events), timeOf(r.time)
+		r.events = append(r.events, e)
+	}
+	return r, nil
+}
+
+func (v *version) encode() *pb.Version {
+	if v == nil {
+		return nil
+	}
+	return &pb.Version{Key: v.key, Value: v.value, Revision: v.revision, Time: v.time, Lease: v.lease}
+}
+
+func decodeVersion(v *pb.Version) *version {
+	if v == nil {
+		return nil
+	}
+	return &version{key: v.Key, value: v.Value, revision: v.Revision, time: v.Time, lease: v.Lease}
+}
+
+func (r *remembered) encode() *pb.Remembered {
+	encoded := &pb.Remembered{Id: r.id[:], Revision: r.revision, Time: r.time, Result: r.result}
+	if r.fingerprint != (digest{}) {
+		encoded.Fingerprint = r.fingerprint[:]
+	}
+	return encoded
+}
+
+func decodeRemembered(r *pb.Remembered) *remembered {
+	return &remembered{toDigest(r.Id), toDigest(r.Fingerprint), r.Revision, r.Time, r.Result}
+}

@@ -1,0 +1,165 @@
+package fsm
+
+import (
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/ownership"
+)
+
+// treeDegree trades a tree's depth against the bytes that the first write to a
+// node copies after each view.
+const treeDegree = 16
+
+// contents is all that is replicated. Its trees are copied on write, and what
+// its other pointers lead to is replaced, never changed, so a copy costs O(1).
+type contents struct {
+	cluster  string
+	index    uint64 // of the last entry in the Raft log that was applied
+	revision uint64
+	now      int64 // the latest time that an entry carried, in Unix nanoseconds
+
+	settings   *pb.Settings
+	feed       *pb.Feed // nil while the feed is off
+	takeover   string
+	checkpoint *pb.Checkpoint
+
+	keys  *btree.Map[string, *version]
+	log   changeLog
+	table *ownership.Table
+
+	requests, idempotencyKeys window
+}
+
+// state is the one copy of the contents that changes, with the indexes that only Apply needs.
+type state struct {
+	contents
+	leased btree.Set[string] // see leasedKey
+
+	frozenTable *ownership.Table // the last view's, or nil if the table has changed since
+}
+
+func newState() *state {
+	return &state{contents: contents{
+		settings:        defaultSettings(),
+		keys:            btree.NewMap[string, *version](treeDegree),
+		log:             newChangeLog(),
+		table:           ownership.New(),
+		requests:        newWindow(),
+		idempotencyKeys: newWindow(),
+	}}
+}
+
+func (s *state) freeze() *View {
+	if s.frozenTable == nil {
+		s.frozenTable = s.table.Clone()
+	}
+	v := &View{contents: s.contents, superseded: make(chan struct{})}
+	v.keys = s.keys.Copy()
+	v.log.revisions = s.log.revisions.Copy()
+	v.table = s.frozenTable
+	v.requests, v.idempotencyKeys = s.requests.freeze(), s.idempotencyKeys.freeze()
+	return v
+}
+
+func (s *state) applyEntry(entry *pb.Entry, index, term uint64) []*pb.Result {
+	s.index = index
+	s.now = max(s.now, entry.Time)
+	results := make([]*pb.Result, len(entry.Commands))
+	for i, cmd := range entry.Commands {
+		if cmd.Term != 0 && cmd.Term != term {
+			results[i] = s.refuse(api.ErrNoLeader.Errorf("decided in term %d, which has ended", cmd.Term))
+			continue
+		}
+		results[i] = s.applyOnce(cmd)
+	}
+	s.trimLog()
+	return results
+}
+
+// apply carries out a command. One that is refused changes nothing.
+func (s *state) apply(cmd *pb.Command) *pb.Result {
+	result := new(pb.Result)
+	var err error
+	switch op := cmd.Op.(type) {
+	case *pb.Command_Txn:
+		err = s.txn(op.Txn, result)
+	case *pb.Command_DeletePrefix:
+		result.Changed = s.deletePrefix(op.DeletePrefix.Prefix)
+	case *pb.Command_Rollback:
+		result.Changed, err = s.rollback(op.Rollback)
+	case *pb.Command_Ownership:
+		err = s.own(op.Ownership, result)
+	case *pb.Command_NameCluster:
+		if s.cluster == "" {
+			s.cluster = op.NameCluster.Id
+		}
+	case *pb.Command_ChangeSettings:
+		err = s.changeSettings(op.ChangeSettings)
+		result.Settings = s.settings
+	case *pb.Command_EnableFeed:
+		err = s.enableFeed(op.EnableFeed)
+	case *pb.Command_SetRoute:
+		err = s.setRoute(op.SetRoute)
+		result.Routes = s.feed.GetRoutes()
+	case *pb.Command_DeleteRoute:
+		err = s.deleteRoute(op.DeleteRoute.Prefix)
+		result.Routes = s.feed.GetRoutes()
+	case *pb.Command_Takeover:
+		err = s.takeOver(op.Takeover)
+	case *pb.Command_Refuse:
+		err = op.Refuse.Err()
+	case *pb.Command_RecordCheckpoint:
+		s.checkpoint, s.takeover = op.RecordCheckpoint, ""
+	}
+	if err != nil {
+		return s.refuse(err)
+	}
+	result.Revision = s.revision
+	return result
+}
+
+func (s *state) refuse(err error) *pb.Result {
+	return &pb.Result{Refusal: pb.NewRefusal(err), Revision: s.revision}
+}
+
+// own takes one step of the ownership table, and deletes the keys of the leases that it ends.
+func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
+	outcome, err := s.table.Apply(cmd, ownership.Stamp{Revision: s.revision + 1, Time: timeOf(s.now)})
+	if err != nil {
+		return err
+	}
+	s.frozenTable = nil
+	for _, events := range outcome.Revisions {
+		s.revision++
+		if len(events) > 0 {
+			s.log.append(&revision{number: s.revision, time: s.now, events: events})
+		}
+	}
+	for _, lease := range outcome.EndedLeases {
+		s.deleteLeased(lease)
+	}
+
+	switch op := cmd.Op.(type) {
+	case *pb.OwnershipCommand_Register:
+		result.Entity = s.entityResult(op.Register.Entity.API())
+	case *pb.OwnershipCommand_Withdraw:
+		result.Entity = s.entityResult(op.Withdraw.Entity.API())
+	case *pb.OwnershipCommand_OpenWorker:
+		result.Lease = op.OpenWorker.Lease
+	}
+	return nil
+}
+
+func (s *state) entityResult(id api.EntityID) *pb.EntityResult {
+	entity, ok := s.table.Entity(id)
+	if !ok {
+		entity = api.Entity{EntityID: id, State: api.Unowned}
+	}
+	return pb.NewEntityResult(entity)
+}
+
+func timeOf(unixNano int64) time.Time { return time.Unix(0, unixNano).UTC() }
