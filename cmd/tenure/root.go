@@ -27,6 +27,7 @@ a write failed in such a way that it may have been applied.`,
 
 	addSection(root, "Cluster:",
 		newDevCommand(),
+		newServeCommand(),
 		newVersionCommand(flags),
 		newStatusCommand(flags),
 		newMemberCommand(flags),

@@ -1,0 +1,129 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/ownership"
+)
+
+func getEntity(ctx context.Context, c *call) error {
+	if err := ownership.CheckEntity(c.path.entity); err != nil {
+		return err
+	}
+	view, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	entity, found := view.Ownership().Entity(c.path.entity)
+	if !found {
+		return api.ErrNotFound.Errorf("the entity %q does not exist; it begins with its first candidate", c.path.entity)
+	}
+	return reply(c, entity)
+}
+
+func listEntities(ctx context.Context, c *call) error {
+	limit, err := c.limit()
+	if err != nil {
+		return err
+	}
+	filter := ownership.Filter{Type: c.query.Get("type"), Owner: c.query.Get("owner")}
+	if after := c.query.Get("after"); after != "" {
+		var whole bool
+		if filter.After.Type, filter.After.ID, whole = strings.Cut(after, "/"); !whole {
+			return api.ErrInvalid.Errorf("after is %.100q; give the last entity of the page before, as TYPE/ID", after)
+		}
+	}
+	view, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	const candidateBytes = 64
+	first, more := page(view.Ownership().Entities(filter), limit, func(e api.Entity) int { return len(e.ID) + candidateBytes*len(e.Candidates) })
+	return reply(c, api.EntityList{Revision: view.Revision(), Entities: first, More: more})
+}
+
+func deleteEntity(ctx context.Context, c *call) error {
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_DeleteEntity{DeleteEntity: pb.NewEntityRef(c.path.entity)}}
+	return c.commit(ctx, cmd.Command())
+}
+
+func register(ctx context.Context, c *call) error {
+	return c.changeCandidacy(ctx, func(candidacy *pb.Candidacy) *pb.OwnershipCommand {
+		return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Register{Register: candidacy}}
+	})
+}
+
+func withdraw(ctx context.Context, c *call) error {
+	return c.changeCandidacy(ctx, func(candidacy *pb.Candidacy) *pb.OwnershipCommand {
+		return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Withdraw{Withdraw: candidacy}}
+	})
+}
+
+func (c *call) changeCandidacy(ctx context.Context, command func(*pb.Candidacy) *pb.OwnershipCommand) error {
+	lease, leaseErr := c.lease()
+	ephemeral, flagErr := c.flag("ephemeral", false)
+	if err := cmp.Or(ownership.CheckEntity(c.path.entity), ownership.CheckName(c.path.name), leaseErr, flagErr); err != nil {
+		return err
+	}
+	candidacy := &pb.Candidacy{Entity: pb.NewEntityRef(c.path.entity), Name: c.path.name, Lease: lease, Ephemeral: ephemeral}
+	result, err := c.write(ctx, command(candidacy).Command())
+	if err != nil {
+		return err
+	}
+	return reply(c, result.Entity.API())
+}
+
+func release(ctx context.Context, c *call) error {
+	request, err := decode[api.Release](c.body)
+	if err != nil {
+		return err
+	}
+	if request.Lease == "" || request.FencingToken == 0 {
+		return api.ErrInvalid.Errorf(`give the holder's "lease", and the "fencing_token" of the grant that it has stopped acting on`)
+	}
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Release{
+		Release: &pb.Release{Entity: pb.NewEntityRef(c.path.entity), Lease: request.Lease, Token: request.FencingToken},
+	}}
+	return c.commit(ctx, cmd.Command())
+}
+
+func listPolicies(ctx context.Context, c *call) error {
+	view, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	return reply(c, api.PolicyList{Revision: view.Revision(), Policies: append([]api.Policy{}, view.Ownership().Policies()...)})
+}
+
+func getPolicy(ctx context.Context, c *call) error {
+	if err := ownership.CheckType(c.path.entity.Type); err != nil {
+		return err
+	}
+	view, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	return reply(c, view.Ownership().Policy(c.path.entity.Type))
+}
+
+func setPolicy(ctx context.Context, c *call) error {
+	policy, err := decode[api.Policy](c.body)
+	if err != nil {
+		return err
+	}
+	if policy.Type != "" && policy.Type != c.path.entity.Type {
+		return api.ErrInvalid.Errorf("the body's type differs from the path's; give it in the path alone")
+	}
+	policy.Type, policy.Strategy = c.path.entity.Type, cmp.Or(policy.Strategy, api.StrategyFirst)
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_SetPolicy{
+		SetPolicy: &pb.SetPolicy{Type: policy.Type, Strategy: string(policy.Strategy), Delay: int64(policy.Delay)},
+	}}
+	if _, err := c.write(ctx, cmd.Command()); err != nil {
+		return err
+	}
+	return reply(c, policy)
+}

@@ -1,0 +1,65 @@
+package leader
+
+import (
+	"context"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/kafkaout"
+)
+
+// feed runs the publisher for one term, and is its [kafkaout.Source].
+type feed struct {
+	log       *log
+	publisher *kafkaout.Publisher // nil on a node that was given no brokers
+}
+
+func (f *feed) run(ctx context.Context) {
+	if f.publisher != nil {
+		f.publisher.Run(ctx, f)
+	}
+}
+
+func (f *feed) Confirm(ctx context.Context) (kafkaout.View, error) {
+	view, err := f.log.Confirm(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return view, nil
+}
+
+func (f *feed) Newest() kafkaout.View { return f.log.machine.View() }
+
+func (f *feed) Record(ctx context.Context, checkpoint api.Checkpoint) error {
+	_, err := f.log.decide(ctx, &pb.Command{Op: &pb.Command_RecordCheckpoint{RecordCheckpoint: pb.NewCheckpoint(checkpoint)}})
+	return err
+}
+
+func (f *feed) status() api.FeedStatus {
+	if f.publisher != nil {
+		return f.publisher.Status()
+	}
+	view := f.log.machine.View()
+	if view.Feed().Topic == "" {
+		return api.FeedStatus{State: api.FeedOff}
+	}
+	checkpoint, _ := view.Checkpoint()
+	return api.FeedStatus{
+		State: api.FeedBlocked, PublishedRevision: checkpoint.Revision,
+		Error: "the leader was started without --kafka-brokers; restart it with them",
+	}
+}
+
+// takeOver names the very checkpoint that blocks the feed, so that the leave to
+// take the topics cannot be used again if yet another cluster takes them later.
+func (f *feed) takeOver(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
+	if f.publisher != nil {
+		if epoch := f.publisher.Blocker(); epoch != "" {
+			return f.log.commitOne(ctx, &pb.Command{
+				Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey,
+				Op: &pb.Command_Takeover{Takeover: &pb.Takeover{Epoch: epoch}},
+			})
+		}
+	}
+	return nil, api.ErrConflict.Errorf("the feed is %s, and not blocked by another cluster's topics, so there is nothing to take over", f.status().State)
+}

@@ -1,0 +1,149 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/batch"
+	"github.com/tenure/tenure/node/internal/replica"
+)
+
+// WriteLimits bounds a queue of commands, measured by [Size]. With two entries
+// in flight, one is synced here while the other is synced on the followers.
+var WriteLimits = batch.Limits{Flushes: 2, FlushSize: 1 << 20, QueueSize: 32 << 20}
+
+// MaxReaders bounds the reads that wait for one confirmation.
+const MaxReaders = 1 << 16
+
+// Size is what commands count for in a queue: their bytes, and what it costs to hold each.
+func Size(commands ...*pb.Command) (size int) {
+	for _, cmd := range commands {
+		size += proto.Size(cmd) + 256
+	}
+	return size
+}
+
+// log is a term's way into the Raft log. Waiting writes share an entry, and waiting reads a Barrier.
+type log struct {
+	term    uint64
+	replica *replica.Replica
+	machine *fsm.Machine
+
+	entries  *batch.Queue[[]*pb.Command, []*pb.Result]
+	barriers batch.Shared[*fsm.View]
+	nudges   chan struct{}
+}
+
+func newLog(term uint64, r *replica.Replica, machine *fsm.Machine) *log {
+	l := &log{term: term, replica: r, machine: machine, nudges: make(chan struct{}, 1)}
+	l.entries = batch.New(WriteLimits, l.append)
+	l.barriers = batch.NewShared(MaxReaders, l.barrier)
+	return l
+}
+
+func (l *log) run(ctx context.Context) {
+	var loops sync.WaitGroup
+	defer loops.Wait()
+	loops.Go(func() { l.entries.Run(ctx) })
+	loops.Go(func() { l.barriers.Run(ctx) })
+	for {
+		select {
+		case <-l.nudges:
+			_, _ = l.Confirm(ctx) // Followers catch up without it too, only later.
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Commit returns each command's result. An error with the code api.ErrOutcomeUnknown
+// means that they may still commit, and any other that they will not.
+func (l *log) Commit(ctx context.Context, commands []*pb.Command) ([]*pb.Result, error) {
+	for _, cmd := range commands {
+		if err := fsm.Check(cmd); err != nil {
+			return nil, err
+		}
+	}
+	return l.entries.Do(ctx, commands, Size(commands...))
+}
+
+func (l *log) commitOne(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
+	results, err := l.Commit(ctx, []*pb.Command{cmd})
+	if err != nil {
+		return nil, err
+	}
+	return results[0], nil
+}
+
+// decide commits a command that rests on what this term has seen. A refusal is an error.
+func (l *log) decide(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
+	cmd.Term = l.term
+	result, err := l.commitOne(ctx, cmd)
+	if err != nil {
+		return nil, err
+	}
+	return result, result.Refusal.Err()
+}
+
+func (l *log) append(ctx context.Context, groups [][]*pb.Command) ([][]*pb.Result, error) {
+	entry, err := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: slices.Concat(groups...)})
+	if err != nil {
+		return nil, api.ErrInvalid.Errorf("the request cannot be encoded: %v", err)
+	}
+	applied, err := l.replica.Apply(ctx, entry)
+	if errors.Is(err, replica.ErrNotLeader) {
+		return nil, errNotLeader
+	}
+	results, ok := fsm.Results(applied.Response)
+	if err != nil || !ok {
+		return nil, api.ErrOutcomeUnknown.Errorf("the leader's term ended before a majority confirmed the write")
+	}
+	grouped := make([][]*pb.Result, len(groups))
+	for i, group := range groups {
+		grouped[i], results = results[:len(group)], results[len(group):]
+	}
+	return grouped, nil
+}
+
+var errNotLeader = api.ErrNoLeader.Errorf("the node that led no longer does")
+
+// Confirm returns a view that holds every write acknowledged before the call,
+// and proves that this term was still running after the call began.
+func (l *log) Confirm(ctx context.Context) (*fsm.View, error) { return l.barriers.Do(ctx) }
+
+func (l *log) barrier(ctx context.Context) (*fsm.View, error) {
+	if l.replica.Barrier(ctx) != nil || l.replica.Term() != l.term || l.machine.Err() != nil {
+		return nil, errNotLeader
+	}
+	return l.machine.View(), nil
+}
+
+// readIndex returns the index that a follower must have applied before it reads.
+func (l *log) readIndex(ctx context.Context) (uint64, error) {
+	told := l.replica.CommitIndex() // The Barrier carries at least this to the followers.
+	view, err := l.Confirm(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if view.Index() > told {
+		l.nudge()
+	}
+	return view.Index(), nil
+}
+
+// nudge tells the followers of the latest commit now. Raft would tell them with
+// the next entry or, if there is none, up to 100 ms later.
+func (l *log) nudge() {
+	select {
+	case l.nudges <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,242 @@
+package leader
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/gossip"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/replica"
+	"github.com/tenure/tenure/ownership"
+)
+
+const (
+	reconcileInterval = time.Second
+	// gossipGrace is how long a new term waits to hear of a member before it calls it unreachable.
+	gossipGrace = 3 * time.Second
+)
+
+// members keeps three things in step: the members in the state, their seats in
+// Raft, and what gossip sees. The state is changed first and the seats follow,
+// so a later term can finish whatever this one began.
+type members struct {
+	Parts
+	log   *log
+	began time.Time
+	// turn is held across each change, so that its checks still hold when it is made.
+	turn chan struct{}
+}
+
+func newMembers(log *log, parts Parts) *members {
+	return &members{Parts: parts, log: log, began: time.Now(), turn: make(chan struct{}, 1)}
+}
+
+func (m *members) inTurn(ctx context.Context, change func() error) error {
+	select {
+	case m.turn <- struct{}{}:
+		defer func() { <-m.turn }()
+		return change()
+	case <-ctx.Done():
+		return api.ErrNoLeader.Errorf("another change of membership is still under way")
+	}
+}
+
+func (m *members) run(ctx context.Context) {
+	tick := time.NewTicker(reconcileInterval)
+	defer tick.Stop()
+	for {
+		_, changed := m.Gossip.Peers()
+		if err := m.inTurn(ctx, func() error { return m.reconcile(ctx) }); err != nil {
+			m.Logger.Debug("the membership is not in step yet", "error", err)
+		}
+		select {
+		case <-changed:
+		case <-tick.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// reconcile commits gossip's verdicts, and takes the seats of those that were removed.
+func (m *members) reconcile(ctx context.Context) error {
+	for _, member := range m.Machine.View().Ownership().Members() {
+		if member.Status == api.Removed {
+			continue
+		}
+		seen, known := m.gossiped(member.ID)
+		if !known && time.Since(m.began) < gossipGrace {
+			continue
+		}
+		if seen.Verdict == api.Removed && m.checkQuorumWithout(ctx, member.ID) == nil {
+			if _, err := m.log.decide(ctx, removal(member).Command()); err != nil {
+				return err
+			}
+			m.Logger.Info("a member has left", "member", member.Name)
+			continue
+		}
+		seat, _ := m.seat(member.ID)
+		if err := m.observe(ctx, member, seen.Verdict == api.Alive, seat.Voter); err != nil {
+			return err
+		}
+	}
+	return m.unseatRemoved(ctx)
+}
+
+func (m *members) observe(ctx context.Context, member ownership.Member, reachable, voter bool) error {
+	if member.Reachable == reachable && member.Voter == voter {
+		return nil
+	}
+	observed := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_ObserveMember{
+		ObserveMember: &pb.ObserveMember{Id: member.ID, Reachable: reachable, Voter: voter},
+	}}
+	if _, err := m.log.decide(ctx, observed.Command()); err != nil {
+		return err
+	}
+	m.Logger.Info("a member has changed", "member", member.Name, "reachable", reachable, "voter", voter)
+	return nil
+}
+
+func (m *members) unseatRemoved(ctx context.Context) error {
+	for _, seat := range m.Replica.Seats() {
+		if m.Machine.View().Ownership().Retired(seat.ID) {
+			if err := m.Replica.Remove(ctx, seat.ID); err != nil {
+				return api.ErrOutcomeUnknown.Errorf("the member is removed, but has not lost its seat in Raft yet: %v", err)
+			}
+		}
+	}
+	return nil
+}
+
+// admit starts a member's new incarnation. A newcomer gets a seat without a vote.
+func (m *members) admit(ctx context.Context, request *pb.JoinMember) error {
+	return m.inTurn(ctx, func() error {
+		if seen, _ := m.gossiped(request.Id); seen.Verdict != api.Alive {
+			return api.ErrNoLeader.Errorf("the leader does not see this node in gossip; check --gossip-advertise, for TCP and UDP")
+		}
+		if !m.Machine.View().Ownership().Retired(request.Id) {
+			if err := m.replaceNamesake(ctx, request); err != nil {
+				return err
+			}
+		}
+		seat, seated := m.seat(request.Id)
+		join := proto.CloneOf(request)
+		join.Voter = seat.Voter
+		cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinMember{JoinMember: join}}
+		if _, err := m.log.decide(ctx, cmd.Command()); err != nil || seated {
+			return err
+		}
+		return m.Replica.AddNonvoter(ctx, request.Id)
+	})
+}
+
+// replaceNamesake removes the member whose name a wiped node has come back under, once that is safe.
+func (m *members) replaceNamesake(ctx context.Context, request *pb.JoinMember) error {
+	old, found := m.named(request.Name)
+	if !found {
+		return m.unseatFounder(ctx, request)
+	}
+	if old.ID == request.Id || old.Status == api.Removed {
+		return nil
+	}
+	if old.Reachable || old.LeaseRunning {
+		return api.ErrConflict.Errorf("the name %q belongs to a member that is still running; stop that one, or choose another --name", old.Name)
+	}
+	if err := m.checkQuorumWithout(ctx, old.ID); err != nil {
+		return err
+	}
+	if _, err := m.log.decide(ctx, removal(old).Command()); err != nil {
+		return err
+	}
+	m.Logger.Warn("a member has come back without its data, and replaces its former self", "member", old.Name)
+	return m.unseatRemoved(ctx)
+}
+
+// unseatFounder takes the seat of a namesake that helped to form the cluster, and was lost before it became a member.
+func (m *members) unseatFounder(ctx context.Context, request *pb.JoinMember) error {
+	for _, seat := range m.Replica.Seats() {
+		if seen, _ := m.gossiped(seat.ID); seen.Name == request.Name && seen.Verdict != api.Alive {
+			if err := m.checkQuorumWithout(ctx, seat.ID); err != nil {
+				return err
+			}
+			return m.Replica.Remove(ctx, seat.ID)
+		}
+	}
+	return nil
+}
+
+// promote gives a vote to a member that says it has caught up.
+func (m *members) promote(ctx context.Context, id string) error {
+	return m.inTurn(ctx, func() error {
+		seat, seated := m.seat(id)
+		if !seated || m.Machine.View().Ownership().Retired(id) {
+			return api.ErrForbidden.Errorf("this node is not a member of the cluster")
+		}
+		if !seat.Voter {
+			if err := m.Replica.Promote(ctx, id); err != nil {
+				return err
+			}
+		}
+		return m.reconcile(ctx)
+	})
+}
+
+// remove carries out a caller's RemoveMember, which names the member and may leave its id open.
+func (m *members) remove(ctx context.Context, cmd *pb.Command) (result *pb.Result, err error) {
+	request := cmd.GetOwnership().GetRemoveMember()
+	err = m.inTurn(ctx, func() error {
+		member, found := m.named(request.Name)
+		switch {
+		case !found:
+			return api.ErrNotFound.Errorf("no member is named %q", request.Name)
+		case member.Status == api.Removed, request.Id != "" && request.Id != member.ID:
+			result = &pb.Result{Revision: m.Machine.View().Revision()}
+			return m.unseatRemoved(ctx)
+		}
+		if err := m.checkQuorumWithout(ctx, member.ID); err != nil {
+			return err
+		}
+		if member.ID == m.ID {
+			// The caller tries again, with the successor.
+			if err := m.Replica.StepDown(ctx); err != nil {
+				return api.ErrNoLeader.Errorf("%q leads, and could not hand that over: %v", member.Name, err)
+			}
+			return errNotLeader
+		}
+		decided := removal(member).Command()
+		decided.Request, decided.IdempotencyKey, decided.Term = cmd.Request, cmd.IdempotencyKey, m.log.term
+		if result, err = m.log.commitOne(ctx, decided); err != nil {
+			return err
+		}
+		return m.unseatRemoved(ctx)
+	})
+	return result, err
+}
+
+func removal(member ownership.Member) *pb.OwnershipCommand {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_RemoveMember{RemoveMember: &pb.RemoveMember{Name: member.Name, Id: member.ID}}}
+}
+
+func (m *members) named(name string) (ownership.Member, bool) {
+	return find(m.Machine.View().Ownership().Members(), func(member ownership.Member) bool { return member.Name == name })
+}
+
+func (m *members) seat(id string) (replica.Seat, bool) {
+	return find(m.Replica.Seats(), func(seat replica.Seat) bool { return seat.ID == id })
+}
+
+func (m *members) gossiped(id string) (gossip.Peer, bool) {
+	peers, _ := m.Gossip.Peers()
+	return find(peers, func(p gossip.Peer) bool { return p.ID == id })
+}
+
+func find[T any](list []T, match func(T) bool) (found T, ok bool) {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i], true
+	}
+	return found, false
+}

@@ -1,0 +1,51 @@
+package leader
+
+import (
+	"context"
+	"time"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+const pingTimeout = time.Second
+
+// checkQuorumWithout returns an error unless a majority of the voters that would
+// remain without one node answers now. Gossip's verdicts are seconds old, so it asks them.
+func (m *members) checkQuorumWithout(ctx context.Context, id string) error {
+	var remaining []string
+	for _, seat := range m.Replica.Seats() {
+		if seat.Voter && seat.ID != id && !m.Machine.View().Ownership().Retired(seat.ID) {
+			remaining = append(remaining, seat.ID)
+		}
+	}
+	if len(remaining) == 0 {
+		return api.ErrConflict.Errorf("this is the cluster's only voter, and removing it would leave no quorum; add another node first")
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	answers := make(chan bool, len(remaining))
+	for _, voter := range remaining {
+		go func() { answers <- voter == m.ID || m.ping(ctx, voter) == nil }()
+	}
+	answered, majority := 0, len(remaining)/2+1
+	for range remaining {
+		if <-answers {
+			answered++
+		}
+		if answered == majority {
+			cancel()
+		}
+	}
+	cancel()
+	if answered < majority {
+		return api.ErrConflict.Errorf("the removal would cost the quorum: %d voters would remain and %d of them answered; bring the others back, or remove them first",
+			len(remaining), answered)
+	}
+	return nil
+}
+
+func (m *members) ping(ctx context.Context, id string) error {
+	_, err := m.Peers.Call(ctx, id, &pb.Call{Request: &pb.Call_Ping{Ping: m.ID}})
+	return err
+}

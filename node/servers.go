@@ -1,0 +1,119 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/node/internal/httpapi"
+)
+
+// drainTimeout is how long a stopping node waits for the requests in progress.
+const drainTimeout = 2 * time.Second
+
+// servers serves the HTTP API twice: on its port, and within the process. So an
+// embedding program, and the node's own lease, use the very client and routes
+// that everyone else does.
+type servers struct {
+	public, private       *http.Server
+	port                  net.Listener
+	pipes                 *pipeListener
+	client                *client.Client
+	endStreams, closeIdle func()
+}
+
+func listenForClients(config Config, backend httpapi.Backend) (_ *servers, endpoint string, err error) {
+	s := &servers{pipes: newPipeListener()}
+	transport := &http.Transport{DialContext: s.pipes.dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true}
+	s.closeIdle = transport.CloseIdleConnections
+	s.client, err = client.New(client.Config{Endpoints: []string{"http://in-process"}, HTTPClient: &http.Client{Transport: transport}})
+	if err != nil {
+		return nil, "", err
+	}
+	var addr string
+	if s.port, addr, err = config.httpPort().listen(); err != nil {
+		return nil, "", err
+	}
+	var hosts []string
+	if config.httpPort().loopback() {
+		hosts = []string{hostOf(addr)}
+	}
+	streams, endStreams := context.WithCancel(context.Background())
+	s.endStreams = endStreams
+	handler := httpapi.New(streams, backend)
+	s.public = httpapi.NewServer(httpapi.SameOrigin(handler, hosts), config.Logger)
+	s.private = httpapi.NewServer(handler, config.Logger)
+	return s, "http://" + addr, nil
+}
+
+func (s *servers) serve(loops *sync.WaitGroup, fail func(error)) {
+	loops.Go(func() { _ = s.private.Serve(s.pipes) }) // It ends only when it is closed.
+	loops.Go(func() {
+		if err := s.public.Serve(s.port); !errors.Is(err, http.ErrServerClosed) {
+			fail(fmt.Errorf("the HTTP server has failed: %w", err))
+		}
+	})
+}
+
+func (s *servers) close() {
+	s.endStreams()
+	s.closeIdle()
+	var closing sync.WaitGroup
+	for _, server := range []*http.Server{s.public, s.private} {
+		closing.Go(func() {
+			if within(context.Background(), drainTimeout, server.Shutdown) != nil {
+				_ = server.Close()
+			}
+		})
+	}
+	closing.Wait()
+	// A server closes only the listener that it has begun to serve.
+	_, _ = s.port.Close(), s.pipes.Close()
+	s.client.Close()
+}
+
+// pipeListener accepts connections that are made in memory.
+type pipeListener struct {
+	conns  chan net.Conn
+	closed context.Context
+	close  context.CancelFunc
+}
+
+func newPipeListener() *pipeListener {
+	closed, cancel := context.WithCancel(context.Background())
+	return &pipeListener{conns: make(chan net.Conn), closed: closed, close: cancel}
+}
+
+func (l *pipeListener) dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	near, far := net.Pipe()
+	err := errClosed
+	select {
+	case l.conns <- far:
+		return near, nil
+	case <-l.closed.Done():
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return nil, &net.OpError{Op: "dial", Net: "pipe", Err: err}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error {
+	l.close()
+	return nil
+}
+
+func (l *pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe", Name: "in-process"} }

@@ -1,0 +1,123 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/version"
+	"github.com/tenure/tenure/node/internal/relay"
+)
+
+// probeTimeout bounds the question that a status or a readiness check puts to the leader.
+const probeTimeout = time.Second
+
+// backend is the node as the HTTP API sees it.
+type backend struct {
+	*relay.Relay
+	node *Node
+}
+
+func (b backend) View() *fsm.View { return b.node.machine.View() }
+
+func (b backend) HasLeader() bool {
+	id, _ := b.node.consensus.Leader()
+	return id != ""
+}
+
+func (b backend) Ready(ctx context.Context) error {
+	switch waiting := b.node.member.waitingFor(); {
+	case b.node.stopping.Err() != nil:
+		return api.ErrNoLeader.Errorf("this node is stopping")
+	case waiting != "":
+		return api.ErrNoLeader.Errorf("this node is not ready: %s", waiting)
+	case !b.HasLeader():
+		return api.ErrNoLeader.Errorf(noLeader)
+	}
+	return within(ctx, probeTimeout, func(ctx context.Context) error {
+		_, err := b.Read(ctx)
+		return err
+	})
+}
+
+const noLeader = "this node knows of no leader; check that a majority of the nodes is running and connected"
+
+func (b backend) Status(ctx context.Context) api.Status {
+	n := b.node
+	feed := n.feedStatus(ctx)
+	view := n.machine.View()
+	status := api.Status{
+		Name: n.config.Name, Version: version.String(), Cluster: n.dir.Cluster(),
+		Revision: view.Revision(), OldestRevision: view.Oldest(), Keys: view.Len(), Kafka: feed,
+	}
+	if n.consensus.isStarted() {
+		status.Term, status.SnapshotIndex = n.consensus.replica.Term(), n.consensus.replica.SnapshotIndex()
+	}
+	leader, _ := n.consensus.Leader()
+	peers, _ := n.gossip.Peers()
+	for _, p := range peers {
+		if p.ID == leader {
+			status.Leader = p.Name
+		}
+	}
+
+	if waiting := n.member.waitingFor(); waiting != "" {
+		status.Problems = append(status.Problems, "this node is not ready: "+waiting)
+	} else if leader == "" {
+		status.Problems = append(status.Problems, noLeader)
+	}
+	for _, member := range view.Ownership().Members() {
+		if member.ID == leader {
+			status.Leader = member.Name
+		}
+		if member.Status == api.Unreachable {
+			status.Problems = append(status.Problems, fmt.Sprintf("the member %q is unreachable; restart it, or remove it if it is gone for good", member.Name))
+		}
+	}
+	status.Problems = append(status.Problems, n.disagreements(view)...)
+	return status
+}
+
+// feedStatus asks the leader, since only that runs a publisher.
+func (n *Node) feedStatus(ctx context.Context) api.FeedStatus {
+	view := n.machine.View()
+	status := api.FeedStatus{State: api.FeedOff, Topic: view.Feed().Topic}
+	if status.Topic == "" && len(n.config.Kafka.Brokers) == 0 {
+		return status
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	answer, err := n.relay.CallOnce(ctx, &pb.Call{Request: &pb.Call_FeedStatus{FeedStatus: true}})
+	if err != nil {
+		checkpoint, _ := view.Checkpoint()
+		status.State, status.PublishedRevision, status.Error = api.FeedUnreachable, checkpoint.Revision, "only the leader publishes, and none answers"
+		return status
+	}
+	told := answer.GetFeedStatus()
+	status.State, status.PublishedRevision, status.Error = api.FeedState(told.GetState()), told.GetPublishedRevision(), told.GetError()
+	return status
+}
+
+// disagreements lists where this node's flags differ from what the cluster has settled on.
+func (n *Node) disagreements(view *fsm.View) (problems []string) {
+	flags, feed := n.config.Kafka, view.Feed()
+	differs := func(flag, mine, settled string) {
+		if mine != settled {
+			problems = append(problems, fmt.Sprintf("%s is %s on this node, but the cluster's feed was turned on with %s, which holds", flag, mine, settled))
+		}
+	}
+	switch on := feed.Topic != ""; {
+	case on && len(flags.Brokers) == 0:
+		problems = append(problems, "this node has no --kafka-brokers, so the feed stops whenever it leads")
+	case on:
+		differs("--kafka-topic", flags.Topic, feed.Topic)
+		differs("--kafka-prefix", flags.Prefix, feed.Prefix)
+		differs("--kafka-partitions", fmt.Sprint(flags.Partitions), fmt.Sprint(feed.Partitions))
+	case len(flags.Brokers) > 0 && view.Cluster() != "":
+		problems = append(problems, "this node has --kafka-brokers, but the feed stays off until a node that has them leads")
+	}
+	return problems
+}
