@@ -39,6 +39,8 @@ type Config struct {
 	Join []string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
+
+	tune func(*memberlist.Config) // for tests
 }
 
 // Peer is a node as its newest process described it, and the verdict on it.
@@ -113,6 +115,9 @@ func start(ctx context.Context, cfg Config) (*Gossip, error) {
 	conf.PushPullInterval = 5 * time.Second
 	conf.TCPTimeout = 2 * time.Second
 	conf.EnableCompression = false // random ids do not compress
+	if cfg.tune != nil {
+		cfg.tune(conf)
+	}
 	list, err := memberlist.Create(conf)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start gossip: %w", err), network.Shutdown())
@@ -194,6 +199,9 @@ func (g *Gossip) Leave() error {
 
 // Close stops as for a restart: peers say api.Unreachable, without waiting for
 // their probes to fail. It may be called again, and after Leave.
+//
+// A probe that memberlist has begun waits out its timer, for up to two seconds
+// after Close. It holds no socket.
 func (g *Gossip) Close() error {
 	defer g.loops.Wait()
 	g.mu.Lock()

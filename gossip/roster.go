@@ -39,17 +39,17 @@ func (p process) verdict() api.Liveness {
 // them. After a quick restart, memberlist takes more than one to be live.
 type lineage []process
 
-// newest picks the process that speaks for the node: one that no other claims
-// to replace, then one that is live, then the one heard of last.
+// newest picks the process that speaks for the node: one that is live, then
+// one that no other claims to replace, then the one heard of last.
 func (l lineage) newest() process {
 	best, bestRank := l[0], -1
 	for _, p := range l {
 		rank := 0
 		if !slices.ContainsFunc(l, func(q process) bool { return slices.Contains(q.replaces, p.incarnation) }) {
-			rank += 2
+			rank++
 		}
 		if p.live {
-			rank++
+			rank += 2
 		}
 		if rank >= bestRank {
 			best, bestRank = p, rank

@@ -12,6 +12,9 @@ import (
 // at most one such transaction, however much of the log is being compacted.
 const deleteBatch = 512
 
+// errMissing is not raft.ErrLogNotFound, which says that an entry was compacted.
+var errMissing = errors.New("it is missing")
+
 // Log is a raft.LogStore. It holds consecutive entries that reach back at
 // least to the newest snapshot and do not contradict it.
 //
@@ -42,7 +45,7 @@ func (l *Log) load(snapshot Position) error {
 		switch err := l.read(index, &entry); {
 		case err == nil:
 			l.window.push(&entry)
-		case errors.Is(err, raft.ErrLogNotFound) && index <= snapshot.Index:
+		case errors.Is(err, errMissing) && index <= snapshot.Index:
 			// A crash came before what an installed snapshot replaced was deleted.
 			l.window, index = window{}, snapshot.Index
 		default:
@@ -95,11 +98,11 @@ func (l *Log) Last() Position {
 	return l.snapshot
 }
 
-// SnapshotIndex returns the last index that the newest snapshot covers.
-func (l *Log) SnapshotIndex() uint64 {
+// Snapshot returns the position of the last entry that the newest snapshot covers.
+func (l *Log) Snapshot() Position {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.snapshot.Index
+	return l.snapshot
 }
 
 // BytesSinceSnapshot returns the size of the entries after the newest
@@ -121,7 +124,7 @@ func (l *Log) NewestWithin(bytes int64) uint64 {
 func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	l.mu.RLock()
 	var cached *raft.Log
-	s, snapshot, deletions := l.window.at(index), l.snapshot, l.deletions
+	s, deletions := l.window.at(index), l.deletions
 	if s != nil {
 		cached = s.cached
 	}
@@ -130,13 +133,6 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	switch {
 	case cached != nil:
 		*entry = *cached
-		return nil
-	case s == nil && index == snapshot.Index && index > 1:
-		// A follower whose log runs past the snapshot looks here for the term
-		// that precedes an append. Without it, it rejects the append and is sent
-		// the snapshot again and again. This stand-in is never replicated, since
-		// the entry before it is not found.
-		*entry = raft.Log{Index: index, Term: snapshot.Term, Type: raft.LogNoop}
 		return nil
 	case s == nil:
 		return raft.ErrLogNotFound
@@ -148,7 +144,7 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	l.mu.RLock()
 	raced := l.deletions != deletions
 	l.mu.RUnlock()
-	if raced && errors.Is(err, raft.ErrLogNotFound) {
+	if raced && errors.Is(err, errMissing) {
 		return l.GetLog(index, entry)
 	}
 	return l.disk.failRead(err)
@@ -156,7 +152,11 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 
 func (l *Log) read(index uint64, entry *raft.Log) error {
 	var stored raft.Log
-	if err := l.disk.guard(func() error { return l.disk.bolt.GetLog(index, &stored) }); err != nil {
+	err := l.disk.guard(func() error { return l.disk.bolt.GetLog(index, &stored) })
+	if errors.Is(err, raft.ErrLogNotFound) {
+		err = errMissing
+	}
+	if err != nil {
 		return fmt.Errorf("log entry %d: %w", index, err)
 	}
 	if err := unsealEntry(index, &stored); err != nil {
@@ -173,7 +173,7 @@ func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{e
 func (l *Log) StoreLogs(entries []*raft.Log) error {
 	last := l.Last().Index
 	// A late append can bring entries that an installed snapshot has covered.
-	for covered := l.SnapshotIndex(); len(entries) > 0 && entries[0].Index <= covered; {
+	for covered := l.Snapshot().Index; len(entries) > 0 && entries[0].Index <= covered; {
 		entries = entries[1:]
 	}
 	sealed := make([]*raft.Log, len(entries))

@@ -230,7 +230,7 @@ func (k *sink) commit() error {
 	if err := k.SnapshotSink.Close(); err != nil {
 		return store.disk.failWrite(err)
 	}
-	if k.position.Index <= store.Log.SnapshotIndex() {
+	if k.position.Index <= store.Log.Snapshot().Index {
 		return nil
 	}
 	if err := store.Stable.SetUint64([]byte(snapshotKey), k.position.Index); err != nil {

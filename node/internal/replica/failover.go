@@ -54,8 +54,6 @@ type testimony struct {
 	Last raftstore.Position
 }
 
-func newFailover(r *Replica) *failover { return &failover{Replica: r} }
-
 func (f *failover) run(ctx context.Context) {
 	var serving sync.WaitGroup
 	defer serving.Wait()
@@ -129,10 +127,11 @@ func (f *failover) campaignIfAgreed(ctx context.Context, crashed reign) {
 	if !agreed {
 		return
 	}
-	if !sleep(ctx, time.Duration(rank(f.id, witnesses))*turn) || f.reign() != crashed {
+	ahead := rank(f.id, witnesses)
+	if !sleep(ctx, time.Duration(ahead)*turn) || f.reign() != crashed {
 		return
 	}
-	f.log.Info("the leader has gone; starting an election", "id", crashed.Leader, "witnesses", len(witnesses))
+	f.log.Info("the leader has gone; starting an election", "id", crashed.Leader, "witnesses", len(witnesses), "turn", ahead+1)
 	_ = f.transport.callSelf(ctx, &raft.TimeoutNowRequest{RPCHeader: f.transport.header()}) // fails only if the reign is over
 }
 

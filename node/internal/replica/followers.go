@@ -44,9 +44,9 @@ func (fs *followers) progress(id string, term uint64) Progress {
 	defer fs.mu.Unlock()
 	f := fs.byID[id]
 	if f == nil || term != fs.term {
-		return Progress{Reachable: true}
+		return Progress{}
 	}
-	return Progress{Match: f.match.Index, Answered: f.answered, Reachable: !f.down}
+	return Progress{Match: f.match.Index, Answered: f.answered, Reachable: !f.down && !f.answered.IsZero(), down: f.down}
 }
 
 // An announcement tells a follower that entries which it has are committed.

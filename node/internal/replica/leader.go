@@ -137,7 +137,7 @@ func (r *Replica) StepDown(ctx context.Context) error {
 func (r *Replica) chooseHeir(tried string) (heir string, err error) {
 	err = errors.New("no other voter is reachable")
 	for _, id := range r.otherVoters() {
-		if p := r.Progress(id); p.Reachable {
+		if p := r.Progress(id); !p.down {
 			err = nil
 			if p.Match >= r.raft.LastIndex() && (heir == "" || heir == tried) {
 				heir = id

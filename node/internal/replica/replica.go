@@ -107,7 +107,7 @@ func Start(cfg Config) (*Replica, error) {
 		return nil, err
 	}
 	r.network = peernet.New(peernet.Config{Cluster: cfg.Dir.Cluster(), ID: r.id, Listener: cfg.Listener, Resolve: cfg.Resolve})
-	r.transport = newTransport(r.ctx, r.id, r.network, r.log, libraryLog)
+	r.transport = newTransport(r.ctx, r.id, r.network, r.store.Log.Snapshot, r.log, libraryLog)
 	if err := r.startRaft(cfg, libraryLog); err != nil {
 		r.stop(err)
 		r.network.Close()
@@ -121,7 +121,7 @@ func Start(cfg Config) (*Replica, error) {
 		trailingLogs: cmp.Or(cfg.TrailingLogs, defaultTrailingLogs),
 	}
 	r.loops.Go(func() { compactor.run(r.ctx, r.halted) })
-	r.loops.Go(func() { newFailover(r).run(r.ctx) })
+	r.loops.Go(func() { (&failover{Replica: r}).run(r.ctx) })
 	go r.watchDisk(cfg.Dir.Path(), cmp.Or(cfg.hungAfter, defaultHungAfter))
 	go r.shutDown(cfg.Fail)
 	return r, nil
@@ -226,7 +226,7 @@ func (r *Replica) Term() uint64 { return r.raft.CurrentTerm() }
 func (r *Replica) CommitIndex() uint64 { return r.raft.CommitIndex() }
 
 // SnapshotIndex returns the last index that the newest snapshot covers, or 0.
-func (r *Replica) SnapshotIndex() uint64 { return r.store.Log.SnapshotIndex() }
+func (r *Replica) SnapshotIndex() uint64 { return r.store.Log.Snapshot().Index }
 
 // DialPeer connects to the PeerListener of another node. After an error,
 // nothing has been delivered to it.

@@ -67,8 +67,10 @@ type Progress struct {
 	Match uint64
 	// Answered is when it last answered, or zero.
 	Answered time.Time
-	// Reachable is false once a heartbeat to it has failed, until one succeeds.
+	// Reachable says that it has answered, and that no heartbeat has failed since.
 	Reachable bool
+
+	down bool // unlike !Reachable, false until it has been tried
 }
 
 // Progress returns how far another node has got. It means something only on

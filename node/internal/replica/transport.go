@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tenure/tenure/node/internal/peernet"
+	"github.com/tenure/tenure/node/internal/raftstore"
 )
 
 const (
@@ -30,6 +31,7 @@ type transport struct {
 	ctx       context.Context
 	id        string
 	network   *peernet.Network
+	snapshot  func() raftstore.Position
 	log       *slog.Logger
 	inbox     chan raft.RPC
 	followers followers
@@ -39,8 +41,10 @@ type transport struct {
 	muted atomic.Bool
 }
 
-func newTransport(ctx context.Context, id string, network *peernet.Network, log *slog.Logger, libraryLog hclog.Logger) *transport {
-	t := &transport{ctx: ctx, id: id, network: network, log: log, inbox: make(chan raft.RPC, inboxSize)}
+func newTransport(ctx context.Context, id string, network *peernet.Network, snapshot func() raftstore.Position,
+	log *slog.Logger, libraryLog hclog.Logger,
+) *transport {
+	t := &transport{ctx: ctx, id: id, network: network, snapshot: snapshot, log: log, inbox: make(chan raft.RPC, inboxSize)}
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  stream{network.Listener(peernet.Raft), network},
 		Logger:                  libraryLog,
@@ -81,10 +85,23 @@ func (t *transport) receive() {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
+			if req, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+				t.matchSnapshot(req)
+			}
 			t.enqueue(t.ctx, rpc)
 		case <-t.ctx.Done():
 			return
 		}
+	}
+}
+
+// matchSnapshot excuses an append that follows directly on this node's snapshot
+// from raft's check of the preceding entry. If the node had logged that far in
+// a lost term, raft would compare with its old log instead of the snapshot,
+// refuse, and be sent the snapshot again and again (hashicorp/raft#697).
+func (t *transport) matchSnapshot(req *raft.AppendEntriesRequest) {
+	if (raftstore.Position{Term: req.PrevLogTerm, Index: req.PrevLogEntry}) == t.snapshot() {
+		req.PrevLogTerm, req.PrevLogEntry = 0, 0
 	}
 }
 
