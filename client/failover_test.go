@@ -39,6 +39,8 @@ func TestOutcomeOfAWrite(t *testing.T) {
 		"lost, then no leader":        {nodes{inTurn(crashes, refuses(api.ErrNoLeader))}, api.ErrOutcomeUnknown},
 		"lost, then overloaded":       {nodes{inTurn(crashes, refuses(api.ErrOverloaded))}, api.ErrOutcomeUnknown},
 		"lost, then a revoked token":  {nodes{crashes, refuses(api.ErrUnauthorized)}, api.ErrOutcomeUnknown},
+		"lost, then found invalid":    {nodes{crashes, refuses(api.ErrInvalid)}, api.ErrOutcomeUnknown},
+		"slowly found invalid":        {nodes{slowly(time.Second, refuses(api.ErrInvalid)), refuses(api.ErrInvalid)}, api.ErrInvalid},
 		"lost, then forgotten":        {nodes{crashes, inTurn(refuses(api.ErrRequestExpired), accepts())}, api.ErrOutcomeUnknown},
 		"lost, then a recorded no":    {nodes{crashes, refuses(api.ErrPreconditionFailed)}, api.ErrPreconditionFailed},
 		"slow, and forgotten by one":  {nodes{slowly(2*time.Second, accepts()), refuses(api.ErrRequestExpired)}, ""},

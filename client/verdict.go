@@ -37,7 +37,7 @@ func (v *verdict) add(a attempt) {
 		if v.faults[a.node] == nil || !cutShort(a.fault) {
 			v.faults[a.node] = a.fault
 		}
-	case a.refusal == nil, final(a.refusal.Code):
+	case a.refusal == nil, recorded(a.refusal.Code):
 		v.settled = &a
 	case v.hopeless:
 	case passing(a.refusal.Code):
@@ -50,12 +50,12 @@ func (v *verdict) add(a attempt) {
 	}
 }
 
-// final reports whether a refusal holds for every attempt under one request id:
-// the state machine recorded it under that id, or the request can never be valid.
-func final(code api.Code) bool {
+// recorded reports whether a refusal comes from the state machine, which keeps it
+// under the request id, so that it holds for every attempt. An invalid request
+// may have been judged by one node alone, and another may run a newer version.
+func recorded(code api.Code) bool {
 	switch code {
-	case api.ErrInvalid, api.ErrTooLarge, api.ErrNotFound, api.ErrConflict, api.ErrCompacted,
-		api.ErrLeaseLost, api.ErrPreconditionFailed, api.ErrQuotaExceeded:
+	case api.ErrNotFound, api.ErrConflict, api.ErrCompacted, api.ErrLeaseLost, api.ErrPreconditionFailed, api.ErrQuotaExceeded:
 		return true
 	}
 	return false

@@ -41,7 +41,7 @@ func newHistoryCommand(flags *clientFlags) *cobra.Command {
 			case history.More:
 				p.notef("There is more: add --before %d.", history.Events[len(history.Events)-1].Revision)
 			case history.OldestRevision > 0:
-				p.notef("Changes up to revision %d are no longer kept.", history.OldestRevision)
+				p.notef("Changes before revision %d are no longer all kept.", history.OldestRevision)
 			}
 			return nil
 		}),

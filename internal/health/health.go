@@ -76,7 +76,7 @@ func judge(nodes []Node) Report {
 			problems = append(problems, fmt.Sprintf("%s and %s belong to different clusters; check the endpoints, and the nodes' --join", s.Name, best.Name))
 		}
 	}
-	best.Problems = append(problems, ownProblems(statuses)...)
+	best.Problems = slices.Concat(problems, ownProblems(statuses), feedProblems(best))
 	return Report{Status: best, Nodes: nodes}
 }
 
@@ -108,4 +108,15 @@ func ownProblems(statuses []api.Status) []string {
 		problems[i] = strings.Join(reporters[problem], ", ") + ": " + problem
 	}
 	return problems
+}
+
+func feedProblems(s api.Status) []string {
+	behind := s.Revision - min(s.Kafka.PublishedRevision, s.Revision)
+	switch s.Kafka.State {
+	case api.FeedUnreachable:
+		return []string{fmt.Sprintf("nothing reaches Kafka, and consumers are %d revisions behind; the feed catches up by itself once this is mended: %s", behind, s.Kafka.Error)}
+	case api.FeedBlocked:
+		return []string{fmt.Sprintf("the Kafka feed waits for an operator, and consumers are %d revisions behind: %s", behind, s.Kafka.Error)}
+	}
+	return nil
 }
