@@ -1,0 +1,87 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/dump"
+	"github.com/tenure/tenure/node"
+)
+
+// runAgainst runs a command in this process, and returns its stdout.
+func runAgainst(t *testing.T, n *node.Node, stdin []byte, args ...string) []byte {
+	t.Helper()
+	var stdout bytes.Buffer
+	root := newRootCommand()
+	root.SetArgs(append(args, "--endpoints", n.Endpoint(), "--timeout", "1m"))
+	root.SetIn(bytes.NewReader(stdin))
+	root.SetOut(&stdout)
+	root.SetErr(io.Discard)
+	if err := root.ExecuteContext(t.Context()); err != nil {
+		t.Fatalf("tenure %s: %v", args[0], err)
+	}
+	return stdout.Bytes()
+}
+
+func TestExportAndImportOf100000KeysIsByteIdentical(t *testing.T) {
+	names := []string{"/a//b", "/a/../b", "/100%", "/a+b c?d#e", "/路由/é", `/"\`, "/\u2028\uFEFF", "/<&>"}
+	values := []string{"", "\xff\x00\n", "a\r\n\tb ", "\uFEFF\u2029", "\x1b[0m", "010", "😀"}
+	items := []api.Item{
+		{Key: "/"},
+		{Key: "/" + strings.Repeat("k", api.MaxKeyBytes-1), Value: bytes.Repeat([]byte{0}, api.MaxValueBytes)},
+	}
+	for i := len(items); i < 100_000; i++ {
+		items = append(items, api.Item{Key: fmt.Sprint(names[i%len(names)], i), Value: []byte(values[i%len(values)])})
+	}
+	slices.SortFunc(items, func(a, b api.Item) int { return strings.Compare(a.Key, b.Key) })
+
+	source, target := openNode(t), openNode(t)
+	if _, err := dump.Import(t.Context(), source.Client(), items, func(int) {}); err != nil {
+		t.Fatal(err)
+	}
+	runAgainst(t, target, nil, "put", "/", "so that the revisions differ")
+
+	exported := runAgainst(t, source, nil, "export")
+	runAgainst(t, target, exported, "import", "-")
+	if again := runAgainst(t, target, nil, "export"); !bytes.Equal(exported, again) {
+		t.Errorf("the exports differ: they are %d and %d bytes long", len(exported), len(again))
+	}
+	for got, err := range target.Client().Items(t.Context(), "/") {
+		if err != nil || len(items) == 0 || got.Key != items[0].Key || !bytes.Equal(got.Value, items[0].Value) {
+			t.Fatalf("with %d keys to go, read %q = %.40q, %v", len(items), got.Key, got.Value, err)
+		}
+		items = items[1:]
+	}
+	if len(items) > 0 {
+		t.Errorf("%d keys are missing", len(items))
+	}
+}
+
+func TestApplyFailsIfAKeyChangedMeanwhile(t *testing.T) {
+	n := openNode(t)
+	c, ctx := n.Client(), t.Context()
+	for _, meddled := range []string{"added", "changed", "same", "pruned"} {
+		prefix := "/" + meddled + "/"
+		for _, key := range []string{"changed", "same", "pruned"} {
+			runAgainst(t, n, nil, "put", prefix+key, "old")
+		}
+		plan, err := dump.NewPlan(ctx, c, []api.Item{
+			{Key: prefix + "added", Value: []byte("new")},
+			{Key: prefix + "changed", Value: []byte("new")},
+			{Key: prefix + "same", Value: []byte("old")},
+		}, dump.Scope{Prefix: prefix, Prune: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		runAgainst(t, n, nil, "put", prefix+meddled, "theirs")
+		if _, err := plan.Commit(ctx, c); !errors.Is(err, api.ErrPreconditionFailed) {
+			t.Errorf("after a write to the %s key: got %v", meddled, err)
+		}
+	}
+}
