@@ -33,7 +33,7 @@ func (f *fixture) content() (string, error) {
 		return "", err
 	}
 	meta := must(f.Snapshots.List())[0]
-	all := fmt.Sprint(f.span(), state, meta.Index, meta.Term, meta.Size, meta.Configuration, must(f.Stable.GetUint64([]byte("LastVoteTerm"))))
+	all := fmt.Sprint(f.span(), string(state), meta.Index, meta.Term, meta.Size, meta.Configuration, must(f.Stable.GetUint64([]byte("LastVoteTerm"))))
 	for index := f.span()[0]; index <= f.span()[1]; index++ {
 		var entry raft.Log
 		check(f.Log.GetLog(index, &entry))
@@ -68,8 +68,7 @@ func TestAFlippedBitIsNoticedOrHarmless(t *testing.T) {
 		for at := range sound {
 			// Of the log, try the start of each page in use, where its structure is.
 			inPage := at % os.Getpagesize()
-			if unused := !slices.ContainsFunc(sound[at-inPage:][:9], func(b byte) bool { return b != 0 }); path == f.dir.LogPath() &&
-				(unused || inPage >= 48 && random.IntN(200) > 0) {
+			if path == f.dir.LogPath() && (inPage >= 32 && random.IntN(400) > 0 || sound[at-inPage+8] == 0) {
 				continue
 			}
 			spoilt := slices.Clone(sound)

@@ -47,8 +47,10 @@ func (r *Replica) Apply(ctx context.Context, entry []byte) (Applied, error) {
 // Barrier returns nil once this node has been the leader at some moment during
 // the call, and its FSM has applied everything committed before that moment.
 func (r *Replica) Barrier(ctx context.Context) error {
-	return r.submit(ctx, func() raft.Future { return r.raft.Barrier(enqueueTimeout) })
+	return r.submit(ctx, r.barrier)
 }
+
+func (r *Replica) barrier() raft.Future { return r.raft.Barrier(enqueueTimeout) }
 
 // submit makes a request that appends to the log, and waits for its outcome.
 func (r *Replica) submit(ctx context.Context, request func() raft.Future) error {
@@ -58,6 +60,11 @@ func (r *Replica) submit(ctx context.Context, request func() raft.Future) error 
 		case <-ctx.Done():
 		}
 	}
+	return r.submitNow(ctx, request)
+}
+
+// submitNow is submit without waiting for a handover to end.
+func (r *Replica) submitNow(ctx context.Context, request func() raft.Future) error {
 	if !r.leads() {
 		return ErrNotLeader
 	}

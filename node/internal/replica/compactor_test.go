@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/hashicorp/raft"
+	"time"
 )
 
 func TestAFollowerCatchesUpBySnapshotAndThenLeads(t *testing.T) {
@@ -30,8 +29,16 @@ func TestAFollowerCatchesUpBySnapshotAndThenLeads(t *testing.T) {
 		t.Error("it caught up without a snapshot")
 	}
 	eventually(t, "it leads", func() bool {
-		_ = away.transport.callSelf(t.Context(), &raft.TimeoutNowRequest{RPCHeader: away.transport.header()})
-		return c.write("last") == away
+		leader := c.write("last")
+		if leader != away && leader.Progress(away.id).Match == leader.raft.LastIndex() {
+			_, changed := leader.Leader()
+			leader.transport.askToCampaign(away.id)
+			select {
+			case <-changed:
+			case <-time.After(electionTimeout):
+			}
+		}
+		return leader == away
 	})
 	c.stop(away)
 	c.start(away)

@@ -23,10 +23,11 @@ func flip(t *testing.T, path, marker string) {
 	}
 	file := must(os.OpenFile(path, os.O_WRONLY, 0))
 	defer file.Close()
-	for at := range content {
-		if bytes.HasPrefix(content[at:], []byte(marker)) {
-			must(file.WriteAt([]byte{marker[0] ^ 1}, int64(at)))
+	for at := len(content); ; {
+		if at = bytes.LastIndex(content[:at], []byte(marker)); at < 0 {
+			return
 		}
+		must(file.WriteAt([]byte{marker[0] ^ 1}, int64(at)))
 	}
 }
 

@@ -101,12 +101,19 @@ func (r *Replica) StepDown(ctx context.Context) error {
 	if !r.leads() || len(r.otherVoters()) == 0 {
 		return nil
 	}
+	if _, err := r.chooseHeir(""); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
 	defer cancel()
 	if done := make(chan struct{}); r.handover.CompareAndSwap(nil, &done) {
 		defer close(done)
 		defer r.handover.Store(nil)
 	}
+	// An entry that reached the log after the heir was chosen could cost it the
+	// election. If this fails, the loop finds out why.
+	_ = r.submitNow(ctx, r.barrier)
+
 	var heir string
 	var askedAt time.Time
 	for r.ctx.Err() == nil {
@@ -150,8 +157,10 @@ func (r *Replica) chooseHeir(tried string) (heir string, err error) {
 // askToCampaign tells a voter to start an election now. If the call is lost,
 // nothing happens, so nobody waits for it.
 func (t *transport) askToCampaign(id string) {
-	go t.call(func() error { //nolint:errcheck // StepDown looks for a new leader instead
-		request := &raft.TimeoutNowRequest{RPCHeader: t.header()}
-		return t.TimeoutNow(raft.ServerID(id), raft.ServerAddress(id), request, new(raft.TimeoutNowResponse))
-	})
+	request := &raft.TimeoutNowRequest{RPCHeader: t.header()}
+	go func() {
+		_ = t.call(func() error {
+			return t.TimeoutNow(raft.ServerID(id), raft.ServerAddress(id), request, new(raft.TimeoutNowResponse))
+		})
+	}()
 }

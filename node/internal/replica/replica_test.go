@@ -199,10 +199,7 @@ func TestStepDownPassesOverAVoterThatIsDown(t *testing.T) {
 	leader := c.settle()
 	down, heir := c.others(leader)[0], c.others(leader)[1]
 	c.stop(down)
-	eventually(t, "the leader has handed over", func() bool { return leader.StepDown(t.Context()) == nil })
-	eventually(t, "the heir has campaigned", func() bool { return heir.Term() > 1 && !leader.leads() })
-	c.unsettle()
-	c.write("a")
+	eventually(t, "the leader has handed over", func() bool { return leader.StepDown(t.Context()) == nil && heir.leads() })
 }
 
 func TestAFailedStepDownLeavesTheLeaderWorking(t *testing.T) {
