@@ -1,0 +1,1131 @@
+openapi: 3.0.3
+info:
+  title: Tenure
+  version: '1'
+  license: {name: Apache-2.0}
+  description: |
+    Any node answers any request. Reads are linearizable unless they ask otherwise.
+
+    - A JSON body is read whatever its Content-Type. An unknown field or query parameter is `invalid`, and so is a
+      wrong method, with the status 405. Replies may gain fields.
+    - A write that fails with any code but `outcome_unknown` was not applied.
+    - `Tenure-Timeout: 2s` on a request bounds its wait for a leader or a commit. The default is 5s and the most 1m.
+    - `Tenure-Revision` on every reply is a recent revision of the store.
+    - Paths are decoded once, and never cleaned or redirected.
+servers:
+  - url: http://127.0.0.1:7420
+paths:
+  /v1/kv/{key}:
+    parameters:
+      - $ref: '#/components/parameters/keyInPath'
+    put:
+      operationId: putKey
+      summary: Write a key
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/IfMatch'
+        - $ref: '#/components/parameters/IfNoneMatch'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody: {$ref: '#/components/requestBodies/Value'}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: getKey
+      summary: Read a key
+      parameters:
+        - $ref: '#/components/parameters/revision'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: The value, byte for byte.
+          headers:
+            ETag: {description: 'The revision that wrote it, in quotes.', schema: {type: string}}
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteKey
+      summary: Delete a key, if it exists
+      parameters:
+        - $ref: '#/components/parameters/IfMatch'
+        - $ref: '#/components/parameters/IfNoneMatch'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/DeleteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/kv:
+    put:
+      operationId: putKeyByQuery
+      summary: Write a key that a client would clean in a path
+      parameters:
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/IfMatch'
+        - $ref: '#/components/parameters/IfNoneMatch'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody: {$ref: '#/components/requestBodies/Value'}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listKeys
+      summary: List the keys under a prefix, or read one key
+      description: >-
+        For the next page, give the last key as `after`, and the first page's `revision`.
+      parameters:
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/revision'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: A page or, with `key`, the value.
+          content:
+            application/json: {schema: {$ref: '#/components/schemas/List'}}
+            application/octet-stream: {schema: {type: string, format: binary}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteKeys
+      summary: Delete every key under a prefix, or one key
+      description: >-
+        The prefix must end in a slash. Each 100,000 keys take one revision.
+      parameters:
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/all'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/DeleteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/txn:
+    post:
+      operationId: txn
+      summary: Apply a transaction
+      description: >-
+        At most 1,000 operations, 1,000 conditions and 8 MiB. Each operation sees those before it.
+        A failed condition is `precondition_failed` if there is no `else`.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Txn'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/TxnResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/history/{key}:
+    parameters:
+      - $ref: '#/components/parameters/keyInPath'
+    get:
+      operationId: history
+      summary: List a key's changes, newest first
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/before'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/History'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/history:
+    get:
+      operationId: historyByQuery
+      summary: List a key's changes, newest first
+      parameters:
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/before'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/History'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/diff:
+    get:
+      operationId: diff
+      summary: List the keys whose values differ between two revisions
+      parameters:
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/from'
+        - $ref: '#/components/parameters/to'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Diff'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/rollback:
+    post:
+      operationId: rollback
+      summary: Make a key or a prefix as it was, in one new revision
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Rollback'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/RollbackResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/snapshot:
+    get:
+      operationId: snapshot
+      summary: Stream every key under a prefix, with the Kafka offsets to go on from
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/revision'
+        - $ref: '#/components/parameters/items'
+        - $ref: '#/components/parameters/ownership'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Snapshot'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/watch:
+    get:
+      operationId: watch
+      summary: Follow keys, or ownership
+      description: >-
+        Resume only from an event with `last`, or from a PROGRESS line. One follows the backlog, and then
+        every 2 s. An error after the start is one ErrorReply line, and the end. A reader that takes
+        nothing for 10 s is cut off.
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/entity_type'
+        - $ref: '#/components/parameters/owner'
+        - $ref: '#/components/parameters/ownership'
+        - $ref: '#/components/parameters/after_revision'
+        - $ref: '#/components/parameters/initial'
+        - $ref: '#/components/parameters/format'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: One Event a line.
+          content:
+            application/x-ndjson: {schema: {$ref: '#/components/schemas/Event'}}
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/kafka/routes:
+    get:
+      operationId: listRoutes
+      summary: List the routes
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/RouteList'}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: setRoute
+      summary: Send the keys under a prefix to a topic
+      description: >-
+        The longest prefix wins, and the topic "" publishes nothing.
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Route'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/RouteList'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteRoute
+      summary: Remove a route
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/RouteList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/kafka/takeover:
+    post:
+      operationId: takeOver
+      summary: Take over the topics of the other cluster that blocks the feed
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities:
+    get:
+      operationId: listEntities
+      summary: List entities
+      description: >-
+        For the next page, give the last entity as `after=TYPE/ID`.
+      parameters:
+        - $ref: '#/components/parameters/type'
+        - $ref: '#/components/parameters/owner'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/EntityList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities/{type}/{id}:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+      - $ref: '#/components/parameters/idInPath'
+    get:
+      operationId: getEntity
+      summary: Read an entity
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Entity'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: deleteEntity
+      summary: Delete an entity with its candidacies
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities/{type}/{id}/candidates/{name}:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+      - $ref: '#/components/parameters/idInPath'
+      - $ref: '#/components/parameters/nameInPath'
+    put:
+      operationId: register
+      summary: Register a member or a worker as a candidate
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/ephemeral'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Entity'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: withdraw
+      summary: Withdraw a candidate
+      description: >-
+        An owner that withdraws with its own lease has thereby confirmed the handover.
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Entity'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities/{type}/{id}/release:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+      - $ref: '#/components/parameters/idInPath'
+    post:
+      operationId: release
+      summary: Confirm a handover
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Release'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/policies:
+    get:
+      operationId: listPolicies
+      summary: List the policies that have been set
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/PolicyList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/policies/{type}:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+    get:
+      operationId: getPolicy
+      summary: Read a type's policy
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: setPolicy
+      summary: Set a type's policy
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Policy'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /restconf/operational/entity-owners:entity-owners:
+    get:
+      operationId: entityOwners
+      summary: Read every entity in OpenDaylight's form
+      description: >-
+        A final slash is allowed.
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/EntityOwners'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/workers:
+    post:
+      operationId: openWorker
+      summary: Open a lease for a worker
+      description: >-
+        A name whose lease still runs is `conflict`, with Retry-After.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/WorkerRequest'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Lease'}}}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listWorkers
+      summary: List the workers
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WorkerList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/workers/{name}:
+    parameters:
+      - $ref: '#/components/parameters/nameInPath'
+    get:
+      operationId: getWorker
+      summary: Read a worker
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Worker'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: removeWorker
+      summary: Remove a worker with its candidacies
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/workers/{name}/renew:
+    parameters:
+      - $ref: '#/components/parameters/nameInPath'
+    post:
+      operationId: renew
+      summary: Renew a lease
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/RenewRequest'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Renewal'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/workers/{name}/stop:
+    parameters:
+      - $ref: '#/components/parameters/nameInPath'
+    post:
+      operationId: stop
+      summary: End a lease, and keep the lasting candidacies
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Stop'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/members:
+    get:
+      operationId: listMembers
+      summary: List the members
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/MemberList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/members/{name}:
+    parameters:
+      - $ref: '#/components/parameters/nameInPath'
+    delete:
+      operationId: removeMember
+      summary: Remove a member for good
+      description: >-
+        Refused unless a majority of the voters that would remain answers.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/members/{name}/leave:
+    parameters:
+      - $ref: '#/components/parameters/nameInPath'
+    post:
+      operationId: leave
+      summary: Have a running member hand over, leave for good and stop
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/settings:
+    get:
+      operationId: getSettings
+      summary: Read the replicated settings
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Settings'}}}
+        default: {$ref: '#/components/responses/Error'}
+    patch:
+      operationId: changeSettings
+      summary: Change the settings that are given
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Settings'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Settings'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/hash:
+    get:
+      operationId: hash
+      summary: Digest this node's state, to compare it with another's at the same index
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/StateHash'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/status:
+    get:
+      operationId: status
+      summary: Read what this node knows, with or without a quorum
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /healthz:
+    get:
+      operationId: healthz
+      summary: Check that the node is alive
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Probe'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /readyz:
+    get:
+      operationId: readyz
+      summary: Check that the node is a member, has a leader and has caught up
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Probe'}}}
+        default: {$ref: '#/components/responses/Error'}
+components:
+  parameters:
+    keyInPath:
+      name: key
+      in: path
+      required: true
+      description: All the rest of the path, with a leading slash added if it has none. UTF-8 without control characters, at most 1,024 bytes.
+      schema: {type: string}
+    typeInPath:
+      name: type
+      in: path
+      required: true
+      description: An entity type. It may not hold a slash.
+      schema: {type: string}
+    idInPath:
+      name: id
+      in: path
+      required: true
+      description: An entity's id. A slash in it is percent-encoded.
+      schema: {type: string}
+    nameInPath:
+      name: name
+      in: path
+      required: true
+      description: A member or a worker.
+      schema: {type: string}
+    key:
+      name: key
+      in: query
+      description: One key.
+      schema: {type: string}
+    prefix:
+      name: prefix
+      in: query
+      description: The start of the keys. A read defaults to `/`.
+      schema: {type: string}
+    after:
+      name: after
+      in: query
+      description: Where the page before ended.
+      schema: {type: string}
+    limit:
+      name: limit
+      in: query
+      description: The most that a page holds. The default is 1,000 and the most 10,000. A page also ends at 8 MiB.
+      schema: {type: integer, minimum: 0}
+    revision:
+      name: revision
+      in: query
+      description: Read the past. A revision that is no longer kept is `compacted`.
+      schema: {type: integer, minimum: 0}
+    consistency:
+      name: consistency
+      in: query
+      description: With `stale` the node answers from its own state, even without a leader.
+      schema: {type: string, enum: [linearizable, stale]}
+    lease:
+      name: lease
+      in: query
+      description: A lease's id. A key is deleted when its lease ends.
+      schema: {type: string}
+    all:
+      name: all
+      in: query
+      description: Required to delete the prefix `/`.
+      schema: {type: boolean}
+    before:
+      name: before
+      in: query
+      description: Only changes before this revision.
+      schema: {type: integer, minimum: 0}
+    from:
+      name: from
+      in: query
+      description: The revision to compare with. Required.
+      schema: {type: integer, minimum: 0}
+    to:
+      name: to
+      in: query
+      description: The other revision. The default is the newest.
+      schema: {type: integer, minimum: 0}
+    dry_run:
+      name: dry_run
+      in: query
+      description: Say what would change, and change nothing.
+      schema: {type: boolean}
+    items:
+      name: items
+      in: query
+      description: With false, leave out the keys.
+      schema: {type: boolean}
+    ownership:
+      name: ownership
+      in: query
+      description: Every entity, member and worker.
+      schema: {type: boolean}
+    entity_type:
+      name: entity_type
+      in: query
+      description: Only entities of this type.
+      schema: {type: string}
+    type:
+      name: type
+      in: query
+      description: Only entities of this type.
+      schema: {type: string}
+    owner:
+      name: owner
+      in: query
+      description: Only this owner's entities.
+      schema: {type: string}
+    after_revision:
+      name: after_revision
+      in: query
+      description: Resume after this revision. The default is now.
+      schema: {type: integer, minimum: 0}
+    initial:
+      name: initial
+      in: query
+      description: First restate what is there now, in events marked `resync`.
+      schema: {type: boolean}
+    format:
+      name: format
+      in: query
+      description: With `sse`, or an Accept header of text/event-stream, send server-sent events.
+      schema: {type: string, enum: [json, sse]}
+    ephemeral:
+      name: ephemeral
+      in: query
+      description: The candidacy ends with the process that holds `lease`.
+      schema: {type: boolean}
+    IfMatch:
+      name: If-Match
+      in: header
+      description: Write only if the key was last written at this revision (in quotes; 0 is absent) or, with `*`, exists.
+      schema: {type: string}
+    IfNoneMatch:
+      name: If-None-Match
+      in: header
+      description: With `*`, write only if the key does not exist.
+      schema: {type: string}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: A repeat under the same key gets the first result, and is not applied again. Keys are remembered for 24 hours,
+        or until 100,000 newer ones or 32 MiB of newer results.
+      schema: {type: string, maxLength: 255}
+    RequestID:
+      name: Tenure-Request-Id
+      in: header
+      description: A revision seen before the first attempt, a dot, and 32 random hex digits. It serves as an Idempotency-Key does,
+        but an id that may have been forgotten is `request_expired`, so no retry is ever applied twice.
+      schema: {type: string, pattern: '^[0-9]+\.[0-9a-f]{32}$'}
+  requestBodies:
+    Value:
+      description: Any bytes, at most 512 KiB.
+      content: {application/octet-stream: {schema: {type: string, format: binary}}}
+  responses:
+    Error:
+      description: |
+        `invalid` 400, `unauthorized` 401, `forbidden` 403, `not_found` 404, `conflict` and `request_expired` 409,
+        `compacted` and `lease_lost` 410, `precondition_failed` 412, `too_large` 413, `overloaded` 429, `no_leader` 503,
+        `outcome_unknown` 504, `quota_exceeded` 507.
+      content: {application/json: {schema: {$ref: '#/components/schemas/ErrorReply'}}}
+  schemas:
+    Revision: {type: integer, format: int64, minimum: 0, maximum: 9007199254740991}
+    Duration: {type: string, example: 10s}
+    Text: {type: string, description: 'A value that is UTF-8 with no control character but tab, CR and LF.'}
+    Binary: {type: string, format: byte, description: Any other value.}
+    Liveness: {type: string, enum: [alive, unreachable, removed]}
+    Reason: {type: string, description: 'Why the owner changed, such as registered, returned, withdrawn, unreachable, stopped, restarted, removed or deleted.'}
+    ErrorReply:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: '#/components/schemas/Error'}
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: string, enum: [invalid, unauthorized, forbidden, not_found, conflict, request_expired, compacted, lease_lost, precondition_failed, too_large, overloaded, no_leader, outcome_unknown, quota_exceeded]}
+        message: {type: string}
+        oldest_revision: {$ref: '#/components/schemas/Revision'}
+        retry_after: {$ref: '#/components/schemas/Duration'}
+    WriteResult:
+      type: object
+      required: [revision]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+    DeleteResult:
+      type: object
+      required: [revision, deleted]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        deleted: {type: integer}
+    Item:
+      type: object
+      required: [key, revision]
+      properties:
+        key: {type: string}
+        value: {$ref: '#/components/schemas/Text'}
+        value_base64: {$ref: '#/components/schemas/Binary'}
+        revision: {$ref: '#/components/schemas/Revision'}
+    List:
+      type: object
+      required: [revision, items, more]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        items: {type: array, items: {$ref: '#/components/schemas/Item'}}
+        more: {type: boolean}
+    Txn:
+      type: object
+      properties:
+        if: {type: array, items: {$ref: '#/components/schemas/Condition'}}
+        then: {type: array, items: {$ref: '#/components/schemas/Op'}}
+        else: {type: array, items: {$ref: '#/components/schemas/Op'}}
+    Condition:
+      type: object
+      description: A key with one of revision (0 is absent), value and exists; or an entity with its fencing token.
+      properties:
+        key: {type: string}
+        revision: {$ref: '#/components/schemas/Revision'}
+        value: {$ref: '#/components/schemas/Text'}
+        value_base64: {$ref: '#/components/schemas/Binary'}
+        exists: {type: boolean}
+        entity_type: {type: string}
+        entity_id: {type: string}
+        fencing_token: {$ref: '#/components/schemas/Revision'}
+    Op:
+      type: object
+      required: [op, key]
+      properties:
+        op: {type: string, enum: [put, delete, get]}
+        key: {type: string}
+        value: {$ref: '#/components/schemas/Text'}
+        value_base64: {$ref: '#/components/schemas/Binary'}
+        lease: {type: string}
+    TxnResult:
+      type: object
+      required: [succeeded, revision, results]
+      properties:
+        succeeded: {type: boolean}
+        revision: {$ref: '#/components/schemas/Revision'}
+        results: {type: array, items: {$ref: '#/components/schemas/OpResult'}}
+    OpResult:
+      type: object
+      description: The field `found` says that the key existed before the operation.
+      required: [op, key, found]
+      properties:
+        op: {type: string, enum: [put, delete, get]}
+        key: {type: string}
+        found: {type: boolean}
+        value: {$ref: '#/components/schemas/Text'}
+        value_base64: {$ref: '#/components/schemas/Binary'}
+        revision: {$ref: '#/components/schemas/Revision'}
+    Event:
+      type: object
+      description: A change, as docs/kafka.md describes it. Skip the types that you do not know.
+      required: [type, revision, index]
+      properties:
+        type: {type: string}
+        key: {type: string}
+        value: {$ref: '#/components/schemas/Text'}
+        value_base64: {$ref: '#/components/schemas/Binary'}
+        key_revision: {$ref: '#/components/schemas/Revision'}
+        moved_to: {type: string}
+        entity_type: {type: string}
+        entity_id: {type: string}
+        owner: {type: string}
+        previous_owner: {type: string}
+        fencing_token: {$ref: '#/components/schemas/Revision'}
+        reason: {$ref: '#/components/schemas/Reason'}
+        candidate: {type: string}
+        name: {type: string}
+        status: {$ref: '#/components/schemas/Liveness'}
+        voter: {type: boolean}
+        revision: {$ref: '#/components/schemas/Revision'}
+        index: {type: integer}
+        time: {type: string, format: date-time}
+        resync: {type: boolean}
+        last: {type: boolean}
+    History:
+      type: object
+      required: [events, more, oldest_revision]
+      properties:
+        events: {type: array, items: {$ref: '#/components/schemas/Event'}}
+        more: {type: boolean}
+        oldest_revision: {$ref: '#/components/schemas/Revision'}
+    Change:
+      type: object
+      description: A side is null where the key is absent.
+      required: [key, before, after]
+      properties:
+        key: {type: string}
+        before: {nullable: true, allOf: [{$ref: '#/components/schemas/Item'}]}
+        after: {nullable: true, allOf: [{$ref: '#/components/schemas/Item'}]}
+    Diff:
+      type: object
+      required: [from, to, changes, more]
+      properties:
+        from: {$ref: '#/components/schemas/Revision'}
+        to: {$ref: '#/components/schemas/Revision'}
+        changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
+        more: {type: boolean}
+    Rollback:
+      type: object
+      description: Give a key, or a prefix that ends in a slash.
+      required: [revision]
+      properties:
+        key: {type: string}
+        prefix: {type: string}
+        revision: {$ref: '#/components/schemas/Revision'}
+    RollbackResult:
+      type: object
+      required: [revision, changed]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        changed: {type: integer}
+        changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
+    Snapshot:
+      type: object
+      description: Consume from the offsets (a topic that is not listed, from its start), and skip the revisions up to this one.
+      required: [revision, cluster, topic, routes, epoch, offsets, items]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        cluster: {type: string}
+        topic: {type: string}
+        routes: {type: array, items: {$ref: '#/components/schemas/Route'}}
+        epoch: {type: string}
+        offsets: {type: object, additionalProperties: {type: array, items: {type: integer}}}
+        items: {type: array, items: {$ref: '#/components/schemas/Item'}}
+        ownership: {type: array, items: {$ref: '#/components/schemas/Event'}}
+    Route:
+      type: object
+      required: [topic]
+      properties:
+        prefix: {type: string}
+        topic: {type: string}
+        compact: {type: boolean}
+    RouteList:
+      type: object
+      required: [revision, routes]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        routes: {type: array, items: {$ref: '#/components/schemas/Route'}}
+    Entity:
+      type: object
+      description: While it is releasing, the old owner is still named and its token still holds.
+      required: [type, id, state, owner, fencing_token, candidates]
+      properties:
+        type: {type: string}
+        id: {type: string}
+        state: {type: string, enum: [owned, releasing, unowned]}
+        owner: {type: string}
+        fencing_token: {$ref: '#/components/schemas/Revision'}
+        reason: {$ref: '#/components/schemas/Reason'}
+        candidates: {type: array, items: {$ref: '#/components/schemas/Candidate'}}
+    Candidate:
+      type: object
+      required: [name, status]
+      properties:
+        name: {type: string}
+        status: {$ref: '#/components/schemas/Liveness'}
+    EntityList:
+      type: object
+      required: [revision, entities, more]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        entities: {type: array, items: {$ref: '#/components/schemas/Entity'}}
+        more: {type: boolean}
+    Release:
+      type: object
+      required: [lease, fencing_token]
+      properties:
+        lease: {type: string}
+        fencing_token: {$ref: '#/components/schemas/Revision'}
+    Policy:
+      type: object
+      properties:
+        type: {type: string}
+        strategy: {type: string, example: least-loaded, default: first}
+        delay: {$ref: '#/components/schemas/Duration'}
+    PolicyList:
+      type: object
+      required: [revision, policies]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        policies: {type: array, items: {$ref: '#/components/schemas/Policy'}}
+    EntityOwners:
+      type: object
+      required: [entity-owners]
+      properties:
+        entity-owners: {type: object, required: [entity-type], properties: {entity-type: {type: array, items: {$ref: '#/components/schemas/RestconfType'}}}}
+    RestconfType:
+      type: object
+      required: [type, entity]
+      properties:
+        type: {type: string}
+        entity: {type: array, items: {$ref: '#/components/schemas/RestconfEntity'}}
+    RestconfEntity:
+      type: object
+      required: [id, candidate, owner]
+      properties:
+        id: {type: string}
+        candidate: {type: array, items: {type: object, properties: {name: {type: string}}}}
+        owner: {type: string}
+    WorkerRequest:
+      type: object
+      description: The TTL is 1s to 60s, by default 10s. An unreachable worker is removed after 24h by default, and never with 0s.
+      required: [name]
+      properties:
+        name: {type: string}
+        ttl: {$ref: '#/components/schemas/Duration'}
+        remove_after: {$ref: '#/components/schemas/Duration'}
+    Lease:
+      type: object
+      required: [name, lease, ttl]
+      properties:
+        name: {type: string}
+        lease: {type: string}
+        ttl: {$ref: '#/components/schemas/Duration'}
+    RenewRequest:
+      type: object
+      required: [lease]
+      properties:
+        lease: {type: string}
+        seen: {$ref: '#/components/schemas/Revision'}
+    Stop:
+      type: object
+      required: [lease]
+      properties:
+        lease: {type: string}
+    Renewal:
+      type: object
+      description: The times count from when the request was sent. The lists are whole, and left out only if seen has reached changed.
+      required: [changed, renew_in_ms, valid_for_ms]
+      properties:
+        changed: {$ref: '#/components/schemas/Revision'}
+        renew_in_ms: {type: integer}
+        valid_for_ms: {type: integer}
+        owned: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        releasing: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+    Grant:
+      type: object
+      required: [type, id, fencing_token]
+      properties:
+        type: {type: string}
+        id: {type: string}
+        fencing_token: {$ref: '#/components/schemas/Revision'}
+    Worker:
+      type: object
+      required: [name, status, ttl, remove_after, owned]
+      properties:
+        name: {type: string}
+        status: {$ref: '#/components/schemas/Liveness'}
+        ttl: {$ref: '#/components/schemas/Duration'}
+        remove_after: {$ref: '#/components/schemas/Duration'}
+        owned: {type: integer}
+    WorkerList:
+      type: object
+      required: [revision, workers, more]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        workers: {type: array, items: {$ref: '#/components/schemas/Worker'}}
+        more: {type: boolean}
+    Member:
+      type: object
+      required: [name, status, voter, version]
+      properties:
+        name: {type: string}
+        status: {$ref: '#/components/schemas/Liveness'}
+        voter: {type: boolean}
+        version: {type: string}
+        endpoint: {type: string}
+    MemberList:
+      type: object
+      required: [revision, members]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        members: {type: array, items: {$ref: '#/components/schemas/Member'}}
+    Settings:
+      type: object
+      properties:
+        change_log_bytes: {type: integer}
+        change_log_max_bytes: {type: integer}
+    StateHash:
+      type: object
+      required: [index, revision, hash]
+      properties:
+        index: {type: integer}
+        revision: {$ref: '#/components/schemas/Revision'}
+        hash: {type: string}
+    Status:
+      type: object
+      required: [name, version, cluster, leader, term, revision, oldest_revision, snapshot_index, keys, kafka]
+      properties:
+        name: {type: string}
+        version: {type: string}
+        cluster: {type: string}
+        leader: {type: string}
+        term: {type: integer}
+        revision: {$ref: '#/components/schemas/Revision'}
+        oldest_revision: {$ref: '#/components/schemas/Revision'}
+        snapshot_index: {type: integer}
+        keys: {type: integer}
+        kafka: {$ref: '#/components/schemas/FeedStatus'}
+        problems: {type: array, items: {type: string}}
+    FeedStatus:
+      type: object
+      required: [state, published_revision, error]
+      properties:
+        state: {type: string, enum: ['off', publishing, resyncing, unreachable, blocked]}
+        topic: {type: string}
+        published_revision: {$ref: '#/components/schemas/Revision'}
+        error: {type: string}
+    Probe:
+      type: object
+      required: [ok]
+      properties:
+        ok: {type: boolean}
