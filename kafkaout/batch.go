@@ -42,14 +42,14 @@ func (b *batch) add(p kafka.Partition, key, value []byte) {
 	b.bytes += r.size()
 }
 
-// addEvent adds an event under a record key, and on a compacted topic a tombstone after a DELETE.
-func (b *batch) addEvent(p kafka.Partition, key []byte, e api.Event, compacted bool) error {
+// addEvent adds an event under a record key, and if asked a tombstone after it.
+func (b *batch) addEvent(p kafka.Partition, key []byte, e api.Event, tombstone bool) error {
 	value, err := e.MarshalJSON()
 	if err != nil {
 		return fmt.Errorf("encode event %d of revision %d: %w", e.Index, e.Revision, err)
 	}
 	b.add(p, key, value)
-	if compacted && e.Type == api.EventDelete {
+	if tombstone {
 		b.add(p, key, nil)
 	}
 	return nil

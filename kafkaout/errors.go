@@ -69,6 +69,8 @@ func cureFor(code sarama.KError) string {
 		return "lower --kafka-replication-factor, or start more brokers"
 	case sarama.ErrPolicyViolation, sarama.ErrInvalidConfig, sarama.ErrInvalidPartitions:
 		return "create or configure the topic by hand, with settings that the brokers allow"
+	case sarama.ErrMessageSetSizeTooLarge:
+		return "raise the topic's segment.bytes to 1048576"
 	case sarama.ErrInvalidTopic:
 		return "route to a topic with another name"
 	case sarama.ErrInvalidTransactionTimeout:

@@ -29,7 +29,9 @@ var shared kafkatest.Shared
 func TestMain(m *testing.M) {
 	code := m.Run()
 	shared.Close()
-	if err := goleak.Find(); code == 0 && err != nil && !fuzzing() {
+	// sarama's first fetch starts one goroutine for the whole process, whatever its settings.
+	ticker := goleak.IgnoreAnyFunction("github.com/rcrowley/go-metrics.(*meterArbiter).tick")
+	if err := goleak.Find(ticker); code == 0 && err != nil && !fuzzing() {
 		fmt.Fprintln(os.Stderr, err)
 		code = 1
 	}
@@ -39,17 +41,22 @@ func TestMain(m *testing.M) {
 // fuzzing leaves a goroutine of package testing behind.
 func fuzzing() bool { return flag.Lookup("test.fuzz").Value.String() != "" }
 
+type broker interface {
+	Addr() string
+	Real() bool
+}
+
 // feed is one test's store and topics.
 type feed struct {
 	*store
 	t      *testing.T
-	broker *kafkatest.Broker
+	broker broker
 	topic  string
 }
 
 func newFeed(t *testing.T, partitions int) *feed { return newFeedOn(t, shared.Broker(t), partitions) }
 
-func newFeedOn(t *testing.T, broker *kafkatest.Broker, partitions int) *feed {
+func newFeedOn(t *testing.T, broker broker, partitions int) *feed {
 	topic := kafkatest.Topic()
 	settings := api.Feed{Topic: topic, Partitions: partitions, Routes: api.Routes{{Prefix: "/", Topic: topic}}}
 	return &feed{store: newStore("ours", settings), t: t, broker: broker, topic: topic}
@@ -93,7 +100,12 @@ func (f *feed) start(p *Publisher, src Source) *node {
 	var running sync.WaitGroup
 	running.Go(func() { p.Run(term, src) })
 	n := &node{p, f, func() { end(); running.Wait() }}
-	f.t.Cleanup(n.stop)
+	f.t.Cleanup(func() {
+		if f.t.Failed() && term.Err() == nil {
+			f.t.Logf("a publisher's last status: %+v", p.Status())
+		}
+		n.stop()
+	})
 	return n
 }
 
@@ -226,4 +238,13 @@ func (f *feed) intrude(topic, key, value string) {
 	must(f.t, err)
 	defer client.Close()
 	must(f.t, client.ProduceSync(f.t.Context(), &kgo.Record{Topic: topic, Key: []byte(key), Value: []byte(value)}).FirstErr())
+}
+
+// end returns the high watermark of a topic's first partition, or 0 if there is none.
+func (f *feed) end(topic string) int64 {
+	client, err := kafka.NewClient(f.t.Context(), f.connection())
+	must(f.t, err)
+	defer client.Close()
+	end, _ := client.End(kafka.Partition{Topic: topic})
+	return end
 }

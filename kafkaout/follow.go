@@ -93,8 +93,8 @@ func (s *session) fill(b *batch, view View, from moment, skip map[string]reason)
 			if topic == "" || skip[topic] != "" {
 				continue
 			}
-			key := []byte(e.RecordKey())
-			if err := b.addEvent(s.layout.place(topic, key), key, e, e.Type == api.EventDelete && s.routing.compacts(topic)); err != nil {
+			key, tombstone := []byte(e.RecordKey()), e.Type == api.EventDelete && s.routing.compacts(topic)
+			if err := b.addEvent(s.layout.place(topic, key), key, e, tombstone); err != nil {
 				return from, err
 			}
 		}

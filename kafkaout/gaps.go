@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/kafka"
 )
 
 // reason says why a topic needs a resync.
@@ -98,8 +97,8 @@ func (h history) topics() []string {
 	return topicSet(topics)
 }
 
-// probe reports whether a partition holds a committed record at or past an offset.
-type probe func(p kafka.Partition, from int64) (bool, error)
+// probe reports whether any partition of a topic holds a committed record at or past its offset.
+type probe func(topic string, from []int64) (bool, error)
 
 // gaps compares the history with the routes and the topics as they are now.
 func (h history) gaps(now routing, found layout, holdsRecords probe) (gaps, error) {
@@ -114,7 +113,7 @@ func (h history) gaps(now routing, found layout, holdsRecords probe) (gaps, erro
 		if !replayable {
 			g.add(noCheckpoint, all...)
 		}
-	case h.takeover || h.last.Cluster != h.view.Cluster():
+	case h.takeover() || h.last.Cluster != h.view.Cluster():
 		g.add(takenOver, all...)
 	case h.lost():
 		g.add(forgotten, all...)
@@ -135,8 +134,12 @@ func (h history) replayable(now routing, found layout, holdsRecords probe) (bool
 	if h.lost() || h.view.Oldest() > 0 {
 		return false, nil
 	}
-	for p, log := range found.partitions(now.topics()...) {
-		if held, err := holdsRecords(p, 0); held || err != nil || log.start > 0 {
+	for _, topic := range now.topics() {
+		partitions := found[topic].partitions
+		if slices.ContainsFunc(partitions, func(log partitionLog) bool { return log.start > 0 }) {
+			return false, nil
+		}
+		if held, err := holdsRecords(topic, make([]int64, len(partitions))); held || err != nil {
 			return false, err
 		}
 	}
@@ -158,17 +161,15 @@ func (h history) compare(g *gaps, now routing, found layout, holdsRecords probe)
 		if why := damage(h.last, topic, found[topic]); why != "" {
 			g.add(why, topic)
 		}
-		for p := range found.partitions(topic) {
-			if g.reasons[topic] != "" {
-				break
-			}
-			held, err := holdsRecords(p, h.last.Offsets[topic][p.Index])
-			if err != nil {
-				return err
-			}
-			if held {
-				g.add(strayRecords, topic)
-			}
+		if g.reasons[topic] != "" {
+			continue
+		}
+		held, err := holdsRecords(topic, h.last.Offsets[topic])
+		if err != nil {
+			return err
+		}
+		if held {
+			g.add(strayRecords, topic)
 		}
 	}
 	return nil

@@ -13,6 +13,9 @@ import (
 	"github.com/tenure/tenure/internal/kafka"
 )
 
+// requestBytes keeps a request far below a broker's limit, however large one revision is.
+const requestBytes = 2 * transactionBytes
+
 // stream is a producer's way into one partition.
 type stream struct {
 	sequence int32
@@ -54,10 +57,11 @@ func (p *producer) drain(leader *sarama.Broker, partitions []kafka.Partition) er
 			// The broker should give up first, so that it can say why.
 			Timeout: int32(min(p.client.Config().Net.ReadTimeout*3/4, transactionTimeout).Milliseconds()),
 		}
-		sent := map[kafka.Partition]int{}
+		sent, total := map[kafka.Partition]int{}, 0
 		for _, partition := range partitions {
-			if s := p.streams[partition]; len(s.queue) > 0 {
-				records := s.head()
+			if s := p.streams[partition]; len(s.queue) > 0 && total < requestBytes {
+				records, bytes := s.head()
+				total += bytes
 				request.AddBatch(partition.Topic, partition.Index, p.recordBatch(records, s.sequence))
 				sent[partition] = len(records)
 			}
@@ -92,14 +96,15 @@ func (p *producer) recordBatch(records []record, sequence int32) *sarama.RecordB
 }
 
 // head returns as many of the queued records as the limit allows, and at least one.
-func (s *stream) head() []record {
-	bytes := batchOverhead
+func (s *stream) head() (records []record, bytes int) {
+	bytes = batchOverhead
 	for i, r := range s.queue {
-		if bytes += r.size(); bytes > s.limit && i > 0 {
-			return s.queue[:i]
+		if i > 0 && bytes+r.size() > s.limit {
+			return s.queue[:i], bytes
 		}
+		bytes += r.size()
 	}
-	return s.queue
+	return s.queue, bytes
 }
 
 // settle takes in the broker's answer to the first n records of the queue.
@@ -109,7 +114,7 @@ func (s *stream) settle(p kafka.Partition, n int, answer *sarama.ProduceResponse
 		return fmt.Errorf("send records to %s: %w", p, sarama.ErrIncompleteResponse)
 	case answer.Err == sarama.ErrMessageSizeTooLarge && n == 1:
 		return &tooLargeError{topic: p.Topic, key: string(s.queue[0].key), bytes: batchOverhead + s.queue[0].size()}
-	case answer.Err == sarama.ErrMessageSizeTooLarge:
+	case n > 1 && (answer.Err == sarama.ErrMessageSizeTooLarge || answer.Err == sarama.ErrMessageSetSizeTooLarge):
 		s.limit /= 2
 		return nil
 	case answer.Err != sarama.ErrNoError:

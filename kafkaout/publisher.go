@@ -87,9 +87,9 @@ func (p *Publisher) Run(term context.Context, src Source) {
 // Status reports on the feed. It speaks for the cluster only while Run is running.
 func (p *Publisher) Status() api.FeedStatus { return p.status.feed() }
 
-// Blocker returns the epoch of the checkpoint that keeps this cluster off the
-// topics until an operator takes them over, or "".
-func (p *Publisher) Blocker() string { return p.status.blocker() }
+// Blocker returns the checkpoint, if there is one, that keeps this cluster off
+// the topics until an operator takes them over. The caller must not change it.
+func (p *Publisher) Blocker() (api.Checkpoint, bool) { return p.status.blocker() }
 
 // sleep reports whether the time passed before the context ended.
 func sleep(ctx context.Context, d time.Duration) bool {

@@ -3,11 +3,13 @@ package kafkaout
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tenure/tenure/api"
@@ -28,12 +30,16 @@ func TestPublishesEachChangeOnce(t *testing.T) {
 	tr := f.read()
 	tr.exactlyOnce()
 	for p, records := range tr.records {
+		var got, want []string
 		for i, r := range records {
-			followsDelete := i > 0 && strings.Contains(string(records[i-1].Value), `"DELETE"`) && string(records[i-1].Key) == string(r.Key)
-			isDelete := strings.Contains(string(r.Value), `"DELETE"`)
-			if compacts := p.Topic == compacted.Topic; r.Value == nil && !(compacts && followsDelete) || compacts && isDelete && (i+1 == len(records) || records[i+1].Value != nil) {
-				t.Errorf("%s has a tombstone too many or too few at offset %d", p, r.Offset)
+			if r.Value == nil {
+				got = append(got, fmt.Sprint(i, " ", string(r.Key)))
+			} else if p.Topic == compacted.Topic && strings.Contains(string(r.Value), `"DELETE"`) {
+				want = append(want, fmt.Sprint(i+1, " ", string(r.Key)))
 			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%s has the tombstones %q, want %q", p, got, want)
 		}
 	}
 	f.awaitSettings(compacted.Topic, compactedSettings())
@@ -60,6 +66,29 @@ func TestUsesTopicsMadeBeforehand(t *testing.T) {
 	f.read().exactlyOnce()
 	f.awaitPartitions(f.topic, 3)
 }
+
+// Three of Apache Kafka's brokers would not fit beside the other tests.
+func TestPartitionsMoveAmongBrokers(t *testing.T) {
+	t.Parallel()
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(3))
+	must(t, err)
+	t.Cleanup(cluster.Close)
+	f := newFeedOn(t, standIns{cluster}, 6)
+	f.populate()
+	n := f.start(New(Config{Kafka: f.connection(), Retention: time.Hour}), f.elect()).catchUp()
+	for range 3 {
+		cluster.ShufflePartitionLeaders()
+		f.step()
+		n.catchUp()
+	}
+	f.read().exactlyOnce()
+	f.awaitSettings(f.topic, settings{"min.insync.replicas": "2", "retention.ms": "3600000"})
+}
+
+type standIns struct{ *kfake.Cluster }
+
+func (s standIns) Addr() string { return s.ListenAddrs()[0] }
+func (standIns) Real() bool     { return false }
 
 func TestBacklogIsPublishedInBoundedTransactions(t *testing.T) {
 	t.Parallel()
@@ -89,10 +118,12 @@ func TestIdleFeedWritesOnlyCheckpoints(t *testing.T) {
 	f.populate()
 	var commits, fences atomic.Int32
 	f.lead(func(kind kmsg.Key, _ []byte) fate {
-		if kind == kmsg.EndTxn {
+		switch kind {
+		case kmsg.EndTxn:
 			commits.Add(1)
-		} else if kind == kmsg.InitProducerID {
+		case kmsg.InitProducerID:
 			fences.Add(1)
+		default:
 		}
 		return delivered
 	}).catchUp()
@@ -148,8 +179,8 @@ func TestOversizedRecordBlocksUntilItFits(t *testing.T) {
 	n := f.lead().catchUp()
 	f.commit(put("/small", "x"), put("/large", strings.Repeat("x", 5000)))
 	n.awaitState(api.FeedBlocked, `"/large"`, f.topic, "max.message.bytes")
-	if n.Blocker() != "" {
-		t.Errorf("Blocker() = %q, though there is nothing to take over", n.Blocker())
+	if n.blocker() != "" {
+		t.Errorf("Blocker() = %q, though there is nothing to take over", n.blocker())
 	}
 	f.configure(f.topic, "max.message.bytes", "6000")
 	n.catchUp()

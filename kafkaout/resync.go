@@ -19,14 +19,17 @@ const (
 // resync brings every topic to the view's revision: those with a gap by
 // restating it, the others from the change log.
 func (s *session) resync(ctx context.Context, found sighting, gaps gaps) error {
-	s.status.resyncing()
-	s.config.Logger.Info("resyncing Kafka topics", "revision", found.view.Revision(), "topics", gaps.reasons, "new_epoch", gaps.newEpoch)
-	if err := s.prepare(ctx, found, gaps); err != nil {
+	w := &resyncWriter{session: s, view: found.view, batch: newBatch(), indexes: map[kafka.Partition]int{}}
+	if found.last != nil {
+		w.was = routing{s.routing.main, found.last.Routes}
+	}
+	if err := w.begin(ctx, found.last, gaps); err != nil {
 		return err
 	}
-	w := &resyncWriter{session: s, view: found.view, batch: newBatch(), indexes: map[kafka.Partition]int{}}
+	s.status.resyncing()
+	s.config.Logger.Info("resyncing Kafka topics", "revision", found.view.Revision(), "topics", gaps.reasons, "new_epoch", gaps.newEpoch)
 	for _, topic := range gaps.topics() {
-		if err := w.restate(ctx, topic, found.last); err != nil {
+		if err := w.restate(ctx, topic); err != nil {
 			return err
 		}
 	}
@@ -40,37 +43,16 @@ func (s *session) resync(ctx context.Context, found sighting, gaps gaps) error {
 	if err := s.checkpoint(ctx, w.batch, moment{found.view.Revision(), s.position.time}); err != nil {
 		return err
 	}
-	kept := append(s.routing.topics(), s.routing.checkpoints())
-	maps.DeleteFunc(s.layout, func(topic string, _ topicLog) bool { return !slices.Contains(kept, topic) })
+	maps.DeleteFunc(s.layout, func(topic string, _ topicLog) bool { return !s.routing.names(topic) })
 	return nil
-}
-
-// prepare notes the resync on the last checkpoint, and configures its topics.
-//
-// The note is needed because a resync hides its own cause. Its records refill a
-// truncated topic, and may go to one that the next routes do not name. In a
-// takeover the note also stops the other cluster, which would fence this one for ever.
-func (s *session) prepare(ctx context.Context, found sighting, gaps gaps) error {
-	if found.last == nil {
-		return s.configureAll(append(s.routing.topics(), s.routing.checkpoints()), routing{})
-	}
-	noted := *found.last
-	noted.Resync = &api.PendingResync{Cluster: found.view.Cluster(), Topics: gaps.topics(), NewEpoch: gaps.newEpoch}
-	b := newBatch()
-	if err := b.addCheckpoint(s.routing.main, noted); err != nil {
-		return err
-	}
-	if err := s.producer.commit(ctx, b, s.layout); err != nil {
-		return err
-	}
-	named := slices.DeleteFunc(s.routing.topics(), func(topic string) bool { return gaps.reasons[topic] == "" })
-	return s.configureAll(named, routing{s.routing.main, found.last.Routes})
 }
 
 // resyncWriter spreads the records of one resync over transactions of bounded size.
 type resyncWriter struct {
 	*session
-	view  View
+	view View
+	// was is the routing of the last checkpoint.
+	was   routing
 	batch *batch
 	// indexes counts the events that each partition has been given.
 	indexes map[kafka.Partition]int
@@ -78,12 +60,39 @@ type resyncWriter struct {
 
 // placedEvent is an event with the partition that it goes to.
 type placedEvent struct {
-	kafka.Partition
+	to kafka.Partition
 	api.Event
 }
 
-// restate writes the view's state on every partition of a topic, between the two marks.
-func (w *resyncWriter) restate(ctx context.Context, topic string, last *api.Checkpoint) (err error) {
+// begin commits the opening marks, with a note on the last checkpoint that says what they open.
+//
+// The note is needed because a resync hides its own cause. Its records refill a
+// truncated topic, and may go to one that the next routes do not name. In a
+// takeover the note also stops the other cluster, which would fence this one for ever.
+func (w *resyncWriter) begin(ctx context.Context, last *api.Checkpoint, gaps gaps) error {
+	unsuited := slices.DeleteFunc(gaps.topics(), func(topic string) bool { return !w.routing.names(topic) })
+	if last == nil {
+		unsuited = append(unsuited, w.routing.checkpoints())
+	} else {
+		noted := *last
+		noted.Resync = &api.PendingResync{Cluster: w.view.Cluster(), Topics: gaps.topics(), NewEpoch: gaps.newEpoch}
+		if err := w.batch.addCheckpoint(w.routing.main, noted); err != nil {
+			return err
+		}
+	}
+	if err := w.configureAll(unsuited, w.was); err != nil {
+		return err
+	}
+	for p := range w.layout.partitions(gaps.topics()...) {
+		if err := w.write(ctx, beginKey, placedEvent{p, api.Event{Type: api.EventResyncBegin}}); err != nil {
+			return err
+		}
+	}
+	return w.flush(ctx)
+}
+
+// restate writes the view's state on every partition of a topic, and then the closing marks.
+func (w *resyncWriter) restate(ctx context.Context, topic string) (err error) {
 	var state iter.Seq[placedEvent]
 	if topic == w.routing.ownership() {
 		state, err = w.ownershipState()
@@ -93,37 +102,34 @@ func (w *resyncWriter) restate(ctx context.Context, topic string, last *api.Chec
 	if err != nil {
 		return err
 	}
-	// A topic that is being given up stays as compacted as it was.
-	compacted := w.routing.compacts(topic)
-	if last != nil && !slices.Contains(w.routing.topics(), topic) {
-		compacted = routing{routes: last.Routes}.compacts(topic)
-	}
-
-	for p := range w.layout.partitions(topic) {
-		if err := w.write(ctx, beginKey, placedEvent{p, api.Event{Type: api.EventResyncBegin}}, compacted); err != nil {
-			return err
-		}
-	}
 	for e := range state {
-		if err := w.write(ctx, e.RecordKey(), e, compacted); err != nil {
+		if err := w.write(ctx, e.RecordKey(), e); err != nil {
 			return err
 		}
 	}
 	for p := range w.layout.partitions(topic) {
-		if err := w.write(ctx, endKey, placedEvent{p, api.Event{Type: api.EventResyncEnd}}, compacted); err != nil {
+		if err := w.write(ctx, endKey, placedEvent{p, api.Event{Type: api.EventResyncEnd}}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *resyncWriter) write(ctx context.Context, key string, e placedEvent, compacted bool) error {
-	e.Revision, e.Event.Index, e.Time, e.Resync = w.view.Revision(), w.indexes[e.Partition], w.confirmed.time.UTC(), true
-	w.indexes[e.Partition]++
-	if err := w.batch.addEvent(e.Partition, []byte(key), e.Event, compacted); err != nil || !w.batch.full() {
-		return err
+func (w *resyncWriter) write(ctx context.Context, key string, e placedEvent) error {
+	if w.batch.full() {
+		if err := w.flush(ctx); err != nil {
+			return err
+		}
 	}
-	return w.flush(ctx)
+	e.Revision, e.Index, e.Time, e.Resync = w.view.Revision(), w.indexes[e.to], w.confirmed.time.UTC(), true
+	w.indexes[e.to]++
+	tombstone := e.Type == api.EventDelete && w.compacts(e.to.Topic)
+	return w.batch.addEvent(e.to, []byte(key), e.Event, tombstone)
+}
+
+// compacts also knows the topics that are being given up, which stay as they were.
+func (w *resyncWriter) compacts(topic string) bool {
+	return w.routing.compacts(topic) || w.was.compacts(topic) && !w.routing.names(topic)
 }
 
 // catchUp adds the changes of the topics that have no gap. It leaves the last of them in the batch.

@@ -76,9 +76,11 @@ func (s staleKeys) fold(recordKey, value []byte) {
 	if key, err := api.ParseKey(e.Key); err != nil || key != e.Key || s.belongs(key) {
 		return
 	}
-	if e.Type == api.EventPut {
+	switch e.Type {
+	case api.EventPut:
 		s.alive[e.Key] = true
-	} else if e.Type == api.EventDelete {
+	case api.EventDelete:
 		delete(s.alive, e.Key)
+	default: // The marks of a resync delete nothing by themselves: a consumer that only folds ignores them.
 	}
 }

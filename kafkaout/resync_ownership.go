@@ -29,7 +29,7 @@ func (w *resyncWriter) ownershipState() (iter.Seq[placedEvent], error) {
 		if err := w.retained(p, held.fold); err != nil {
 			return nil, err
 		}
-		for _, e := range held.removals(truth, topic, func(e api.Event) bool { return place(e).Partition == p }) {
+		for _, e := range held.removals(truth, topic, func(e api.Event) bool { return place(e).to == p }) {
 			removals = append(removals, placedEvent{p, e})
 		}
 	}

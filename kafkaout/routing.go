@@ -32,6 +32,12 @@ func (r routing) topics() []string {
 	return topicSet(topics)
 }
 
+// names reports whether a topic is one of the feed's.
+func (r routing) names(topic string) bool {
+	return topic == r.ownership() || topic == r.checkpoints() ||
+		slices.ContainsFunc(r.routes, func(route api.Route) bool { return route.Topic == topic })
+}
+
 // topicOf returns the topic that carries a change, or "" if none does.
 func (r routing) topicOf(e api.Event) string {
 	if e.Key == "" {

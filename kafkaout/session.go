@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -45,6 +46,12 @@ func (s *session) run(ctx context.Context) (err error) {
 		return blockedError(err.Error())
 	}
 	defer s.client.Close()
+	// Cutting its connection does not wake a request that is waiting out a broker's quota.
+	defer context.AfterFunc(ctx, func() {
+		for _, broker := range s.client.Brokers() {
+			_ = broker.Close() // It may never have been opened.
+		}
+	})()
 
 	// Creating a producer fences whoever has the topics, so first be sure that it should be this node.
 	main := s.src.Newest().Feed().Topic
@@ -74,9 +81,10 @@ type sighting struct {
 	// stable is how far the checkpoint topic could be read.
 	stable int64
 	view   View
-	// takeover is set if the checkpoint is not of this cluster's history.
-	takeover bool
 }
+
+// takeover reports whether an operator has said to take over from this very checkpoint's epoch.
+func (s sighting) takeover() bool { return s.last != nil && s.last.Epoch == s.view.Takeover() }
 
 // look fails unless this node leads, and may go on from the last checkpoint or take it over.
 func (s *session) look(ctx context.Context, main string) (found sighting, err error) {
@@ -90,12 +98,12 @@ func (s *session) look(ctx context.Context, main string) (found sighting, err er
 	if found.view, err = s.confirm(ctx); err != nil {
 		return found, err
 	}
-	objection := objectionTo(found.last, found.view, s.status.blocker())
-	if found.takeover = objection != ""; found.takeover && found.view.Takeover() != found.last.Epoch {
-		s.status.block(found.last.Epoch)
+	blocker, _ := s.status.blocker()
+	if objection := objectionTo(found.last, found.view, blocker.Epoch); objection != "" && !found.takeover() {
+		s.status.block(found.last)
 		return found, blocked("the topics of %s %s; to publish this cluster's state over them, run `tenure kafka takeover`", main, objection)
 	}
-	s.status.block("")
+	s.status.block(nil)
 	return found, nil
 }
 
@@ -161,13 +169,26 @@ func (s *session) resume(ctx context.Context, found sighting) (err error) {
 	return s.publish(ctx, found.view)
 }
 
-// holdsRecords reports whether any committed record lies at or past the offset.
-func (s *session) holdsRecords(p kafka.Partition, from int64) (bool, error) {
-	log := s.layout.at(p)
-	for _, err := range s.client.Records(p, max(from, log.start), log.end) {
-		return err == nil, err
+// holdsRecords is a probe. It asks about all partitions at once, as it is on the path of every failover.
+func (s *session) holdsRecords(topic string, from []int64) (bool, error) {
+	var cursors []*kafka.Cursor
+	for p, log := range s.layout.partitions(topic) {
+		cursors = append(cursors, kafka.NewCursor(p, max(from[p.Index], log.start)))
 	}
-	return false, nil
+	for {
+		for _, cursor := range cursors {
+			if _, held := cursor.Take(s.layout.at(cursor.Partition).end); held {
+				return true, nil
+			}
+		}
+		cursors = slices.DeleteFunc(cursors, func(c *kafka.Cursor) bool { return !c.Starved(s.layout.at(c.Partition).end) })
+		if len(cursors) == 0 {
+			return false, nil
+		}
+		if err := s.client.Advance(cursors...); err != nil {
+			return false, err
+		}
+	}
 }
 
 func earlier(a, b time.Time) time.Time {

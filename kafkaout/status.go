@@ -17,7 +17,7 @@ type status struct {
 
 	mu        sync.Mutex
 	current   api.FeedStatus
-	blockedBy string
+	blockedBy *api.Checkpoint
 	// warned is when the present failure was last logged, or zero if there is none.
 	warned time.Time
 }
@@ -32,10 +32,13 @@ func (s *status) feed() api.FeedStatus {
 	return s.current
 }
 
-func (s *status) blocker() string {
+func (s *status) blocker() (api.Checkpoint, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.blockedBy
+	if s.blockedBy == nil {
+		return api.Checkpoint{}, false
+	}
+	return *s.blockedBy, true
 }
 
 func (s *status) begin(view View) {
@@ -52,14 +55,14 @@ func (s *status) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.current.State, s.current.Error = api.FeedUnreachable, "this node no longer leads; the next leader goes on with the feed"
-	s.blockedBy, s.warned = "", time.Time{}
+	s.blockedBy, s.warned = nil, time.Time{}
 }
 
-// block names the epoch of the checkpoint that stands in the way, or "".
-func (s *status) block(epoch string) {
+// block names the checkpoint that stands in the way, or nil.
+func (s *status) block(checkpoint *api.Checkpoint) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.blockedBy = epoch
+	s.blockedBy = checkpoint
 }
 
 func (s *status) fail(state api.FeedState, message string) {

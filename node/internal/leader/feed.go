@@ -54,10 +54,10 @@ func (f *feed) status() api.FeedStatus {
 // take the topics cannot be used again if yet another cluster takes them later.
 func (f *feed) takeOver(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
 	if f.publisher != nil {
-		if epoch := f.publisher.Blocker(); epoch != "" {
+		if blocker, blocked := f.publisher.Blocker(); blocked {
 			return f.log.commitOne(ctx, &pb.Command{
 				Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey,
-				Op: &pb.Command_Takeover{Takeover: &pb.Takeover{Epoch: epoch}},
+				Op: &pb.Command_Takeover{Takeover: &pb.Takeover{Epoch: blocker.Epoch, Revision: blocker.Revision}},
 			})
 		}
 	}
