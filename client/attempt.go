@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -56,6 +57,9 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 	if err != nil {
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
 			err = urlErr.Err // the URL may hold a lease
+		}
+		if opErr, ok := errors.AsType[*net.OpError](err); ok {
+			err = opErr.Err // the verdict names the node
 		}
 		return attempt{node: node, fault: err, doubt: !wire.neverSent()}
 	}

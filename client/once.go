@@ -34,7 +34,7 @@ func (c *Client) send(ctx context.Context, r *request) (*reply, error) {
 	// So a client that has been idle first asks for a revision.
 	if _, fresh := c.seen.get(); !fresh {
 		if _, err := c.failover(ctx, newRead(http.MethodGet, "/healthz"), deadline); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("the write was not applied: %w", err)
 		}
 	}
 	for pause := (backoff{}); ; {

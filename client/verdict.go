@@ -96,8 +96,10 @@ func (v *verdict) failure(ctx context.Context) error {
 		err = api.ErrOutcomeUnknown.Errorf("the write may have been applied, or may yet be; read to find out before you repeat it (%s)", v.story())
 	case v.refusal != nil && v.refusal.Code != api.ErrOutcomeUnknown:
 		err = v.refusal
+	case v.write:
+		err = api.ErrNoLeader.Errorf("the write was not applied; check the endpoints, and that the nodes run (%s)", v.story())
 	default:
-		err = api.ErrNoLeader.Errorf("no node served the request, and nothing was changed; check the endpoints, and that the nodes run (%s)", v.story())
+		err = api.ErrNoLeader.Errorf("%s; check the endpoints, and that the nodes run", v.story())
 	}
 	return withCause(ctx, err)
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -10,17 +11,25 @@ import (
 	"github.com/tenure/tenure/internal/health"
 )
 
+// statusTimeout keeps one frozen node from holding up the news of the others.
+const statusTimeout = 3 * time.Second
+
 func newStatusCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
 		Short: "Show the state of the cluster, and say what is wrong",
 		Long: `Show the state of the cluster, and say what is wrong. It asks every endpoint and
-needs no quorum. It fails if no node answers, or if none knows of a leader.`,
+needs no quorum. It waits 3s for each, unless --timeout is given, and fails if no
+node answers or none knows of a leader.`,
 		Example: `  tenure status
   tenure status --json`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			survey, err := health.Survey(cmd.Context(), flags.config())
+			config := flags.config()
+			if !cmd.Flags().Changed("timeout") {
+				config.Timeout = statusTimeout
+			}
+			survey, err := health.Survey(cmd.Context(), config)
 			if err != nil {
 				return err
 			}

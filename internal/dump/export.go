@@ -56,13 +56,13 @@ func newExportItem(item api.Item) exportItem {
 	return exportItem{Key: item.Key, Text: new(string(item.Value))}
 }
 
-func readExport(f *jsonFile, version int) (Dump, error) {
-	if version != exportVersion {
-		return Dump{}, fmt.Errorf("the export has version %d, and this program reads version %d; import it with the release that wrote it", version, exportVersion)
+func readExport(f *jsonFile, version json.Number) (Dump, error) {
+	if !equals(version, exportVersion) {
+		return Dump{}, fmt.Errorf("the export has version %q, and this program reads version %d; import it with the release that wrote it", version, exportVersion)
 	}
 	var (
 		set   itemSet
-		count *int
+		count json.Number
 	)
 	readItem := func(line int) error {
 		var (
@@ -83,10 +83,10 @@ func readExport(f *jsonFile, version int) (Dump, error) {
 	switch err := f.record(field{"items", func() error { return f.list(readItem) }}, into(f, "count", &count)); {
 	case err != nil:
 		return Dump{}, err
-	case count == nil:
+	case count == "":
 		return Dump{}, errors.New(`the export has no "count", so it may be truncated; export again`)
-	case *count != len(set.items):
-		return Dump{}, fmt.Errorf(`the export holds %d keys, but its "count" is %d; export again, or correct the count if you edited the file`, len(set.items), *count)
+	case !equals(count, len(set.items)):
+		return Dump{}, fmt.Errorf(`the export holds %d keys, but its "count" is %s; export again, or correct the count if you edited the file`, len(set.items), count)
 	}
 	return Dump{Items: set.items}, nil
 }

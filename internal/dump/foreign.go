@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
 )
 
 // readEtcd reads a range response. etcdctl writes its integers bare, and etcd's
@@ -25,21 +24,21 @@ func readEtcd(f *jsonFile) (Dump, error) {
 			return err
 		}
 		anyValue = anyValue || len(value) > 0
-		if lease != "" && lease != "0" {
+		if !equals(lease, 0) {
 			leased = append(leased, string(key))
 			return nil
 		}
 		return set.add(line, string(key), value)
 	}
 	err := f.record(field{"kvs", func() error { return f.list(readPair) }}, into(f, "more", &more), into(f, "count", &count))
-	held := strconv.Itoa(len(set.items) + len(leased))
+	held := len(set.items) + len(leased)
 	switch {
 	case err != nil:
 		return Dump{}, err
 	case more:
-		return Dump{}, fmt.Errorf(`the dump is incomplete: it ends after %s keys with "more":true; dump again without --limit`, held)
-	case count != "" && count.String() != held:
-		return Dump{}, fmt.Errorf(`the dump is incomplete: it holds %s keys, but its "count" is %s; dump again`, held, count)
+		return Dump{}, fmt.Errorf(`the dump is incomplete: it ends after %d keys with "more":true; dump again without --limit`, held)
+	case count != "" && !equals(count, held):
+		return Dump{}, fmt.Errorf(`the dump is incomplete: it holds %d keys, but its "count" is %s; dump again`, held, count)
 	}
 	return Dump{
 		Items:    set.items,
@@ -66,7 +65,7 @@ func readConsul(f *jsonFile) (Dump, error) {
 		if value == nil || flags == "" {
 			return atLine(line, errors.New(`an entry of "consul kv export" has "key", "flags" and "value", and this one does not`))
 		}
-		if flags != "0" {
+		if !equals(flags, 0) {
 			flagged = append(flagged, key)
 		}
 		return set.add(line, key, value)

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 )
 
@@ -29,8 +30,9 @@ func openJSON(text []byte) (*jsonFile, error) {
 		return nil, err
 	}
 	line := 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte("\n"))
-	if int(syntax.Offset) >= len(text) {
-		return nil, atLine(line, fmt.Errorf("the JSON does not end as it should, so the file may be truncated: %w", err))
+	// Only a Decoder tells an early end from a wrong last character.
+	if errors.Is(json.NewDecoder(bytes.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF) {
+		return nil, atLine(line, errors.New("the JSON ends too soon: the file is truncated, or lacks a closing bracket"))
 	}
 	return nil, atLine(line, fmt.Errorf("this is not valid JSON: %w", err))
 }
@@ -73,6 +75,12 @@ func (f *jsonFile) object(visit func(line int, name string) error) error {
 		name, _ := token.(string)
 		return visit(line, name)
 	})
+}
+
+// equals compares a number by its value, however it is spelt. One that is absent is 0.
+func equals(n json.Number, want int) bool {
+	value, _ := n.Float64() // 0 if absent, and infinite if out of range
+	return value == float64(want)
 }
 
 // field is a member of a record, and the way to read its value.

@@ -36,9 +36,9 @@ func Read(r io.Reader) (Dump, error) {
 	}
 	// Tools such as jq reorder fields, so those that name the format may come last.
 	var head struct {
-		Format  string    `json:"format"`
-		Version int       `json:"version"`
-		Header  *struct{} `json:"header"`
+		Format  string      `json:"format"`
+		Version json.Number `json:"version"`
+		Header  *struct{}   `json:"header"`
 	}
 	err = json.Unmarshal(text, &head)
 	switch {

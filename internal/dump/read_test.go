@@ -79,6 +79,9 @@ func TestRead(t *testing.T) {
 			map[string]string{"/a": "1"},
 			[]string{`keys tied to an etcd lease are skipped: ["b"]`},
 		},
+		"etcd through a tool that has only floats": {
+			`{"count":1.0,"header":{},"kvs":[{"key":"YQ==","value":"MQ==","lease":0.0}]}`, map[string]string{"/a": "1"}, nil,
+		},
 		"etcd without keys": {`{"header":{"revision":1}}`, map[string]string{}, nil},
 		"consul": {
 			sample(t, "consul-export.json"),
@@ -128,7 +131,7 @@ func TestReadRefuses(t *testing.T) {
 		{sample(t, "etcdctl-dump.json") + sample(t, "etcdctl-dump.json"), []string{"line 2", "not valid JSON"}},
 		{`[{"key":"/a","value":"text"}]`, []string{"line 1", `"flags"`}},
 		{`{"/a":"1"}`, []string{"tenure apply"}},
-		{`{"format":"tenure-export","version":2,"items":{}}`, []string{"version 2"}},
+		{`{"format":"tenure-export","version":2,"items":{}}`, []string{`version "2"`}},
 		{`{"format":"tenure-export","version":1,"items":[]}`, []string{`no "count"`}},
 		{export(2, a), []string{"holds 1 keys", `"count" is 2`}},
 		{export(2, a, `{"key":"a","value":"x"}`), []string{"line 3", `"/a" is repeated from line 2`}},

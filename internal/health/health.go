@@ -33,42 +33,45 @@ func Survey(ctx context.Context, cfg client.Config) (Report, error) {
 	if _, err := client.New(cfg); err != nil {
 		return Report{}, err
 	}
-	nodes, errs := make([]Node, len(cfg.Endpoints)), make([]error, len(cfg.Endpoints))
+	nodes := make([]Node, len(cfg.Endpoints))
 	var wg sync.WaitGroup
 	for i, endpoint := range cfg.Endpoints {
-		wg.Go(func() { nodes[i], errs[i] = ask(ctx, cfg, endpoint) })
+		wg.Go(func() { nodes[i] = ask(ctx, cfg, endpoint) })
 	}
 	wg.Wait()
-	if !slices.Contains(errs, nil) {
-		return Report{}, fmt.Errorf("no node gave its status; start a cluster with tenure dev, or name yours with --endpoints\n%w", errors.Join(errs...))
-	}
-	return judge(nodes), nil
+	return judge(nodes)
 }
 
-func ask(ctx context.Context, cfg client.Config, endpoint string) (Node, error) {
+func ask(ctx context.Context, cfg client.Config, endpoint string) Node {
 	cfg.Endpoints = []string{endpoint}
 	c, err := client.New(cfg)
 	if err != nil {
-		return Node{Endpoint: endpoint, Error: err.Error()}, err
+		return Node{Endpoint: endpoint, Error: err.Error()}
 	}
 	defer c.Close()
 	status, err := c.Status(ctx)
-	if err != nil {
-		return Node{Endpoint: endpoint, Error: err.Error()}, err
+	if err == nil {
+		return Node{Endpoint: endpoint, Status: &status}
 	}
-	return Node{Endpoint: endpoint, Status: &status}, nil
+	// A status needs no leader, so this code means silence, and its message names the endpoint.
+	if silence, ok := errors.AsType[*api.Error](err); ok && silence.Code == api.ErrNoLeader {
+		return Node{Endpoint: endpoint, Error: silence.Message}
+	}
+	return Node{Endpoint: endpoint, Error: endpoint + ": " + err.Error()}
 }
 
-// judge needs at least one node with a status.
-func judge(nodes []Node) Report {
+func judge(nodes []Node) (Report, error) {
 	var statuses []api.Status
 	var problems []string
 	for _, node := range nodes {
 		if node.Status == nil {
-			problems = append(problems, fmt.Sprintf("%s gives no status: %s", node.Endpoint, node.Error))
+			problems = append(problems, node.Error)
 		} else {
 			statuses = append(statuses, *node.Status)
 		}
+	}
+	if len(statuses) == 0 {
+		return Report{}, fmt.Errorf("no node gave its status; start a cluster with tenure dev, or name yours with --endpoints\n%s", strings.Join(problems, "\n"))
 	}
 	best := slices.MaxFunc(statuses, func(a, b api.Status) int { return slices.Compare(standing(a), standing(b)) })
 	for _, s := range statuses {
@@ -77,7 +80,7 @@ func judge(nodes []Node) Report {
 		}
 	}
 	best.Problems = slices.Concat(problems, ownProblems(statuses), feedProblems(best))
-	return Report{Status: best, Nodes: nodes}
+	return Report{Status: best, Nodes: nodes}, nil
 }
 
 // standing ranks nodes by how much they know: a leader knows best, and one of a later term better.
@@ -111,12 +114,12 @@ func ownProblems(statuses []api.Status) []string {
 }
 
 func feedProblems(s api.Status) []string {
-	behind := s.Revision - min(s.Kafka.PublishedRevision, s.Revision)
+	behind := fmt.Sprintf("consumers have revision %d of %d", s.Kafka.PublishedRevision, s.Revision)
 	switch s.Kafka.State {
 	case api.FeedUnreachable:
-		return []string{fmt.Sprintf("nothing reaches Kafka, and consumers are %d revisions behind; the feed catches up by itself once this is mended: %s", behind, s.Kafka.Error)}
+		return []string{fmt.Sprintf("nothing reaches Kafka, and %s; the feed catches up by itself once this is mended: %s", behind, s.Kafka.Error)}
 	case api.FeedBlocked:
-		return []string{fmt.Sprintf("the Kafka feed waits for an operator, and consumers are %d revisions behind: %s", behind, s.Kafka.Error)}
+		return []string{fmt.Sprintf("the Kafka feed waits for an operator, and %s: %s", behind, s.Kafka.Error)}
 	}
 	return nil
 }
