@@ -21,7 +21,8 @@ import (
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tenure": main}) }
 
 // TestScripts runs the program as a user does. Each script has a one-node
-// cluster of its own, named n1, and in $NOWHERE an address where nothing listens.
+// cluster of its own, named n1; in $NOWHERE an address where nothing listens;
+// and in $SPARE one on which it may listen.
 func TestScripts(t *testing.T) {
 	samples, err := filepath.Abs("../../internal/dump/testdata")
 	if err != nil {
@@ -32,15 +33,17 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			n := openNode(env.T().(testing.TB))
-			nowhere, err := freeport.Reserve()
-			if err != nil {
-				return err
+			for _, name := range []string{"NOWHERE", "SPARE"} {
+				port, err := freeport.Reserve()
+				if err != nil {
+					return err
+				}
+				env.Defer(port.Release)
+				env.Setenv(name, port.Addr())
 			}
-			env.Defer(nowhere.Release)
 			env.Values[nodeKey{}] = n
 			env.Setenv("TENURE_ENDPOINTS", n.Endpoint())
 			env.Setenv("TENURE_TIMEOUT", "1m")
-			env.Setenv("NOWHERE", nowhere.Addr())
 			env.Setenv("SAMPLES", samples)
 			env.Setenv("GORACE", "atexit_sleep_ms=0")
 			return nil

@@ -1,0 +1,29 @@
+package dump
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/tenure/tenure/api"
+)
+
+func TestEveryBatchFitsATransaction(t *testing.T) {
+	for _, size := range []int{0, 1000, 100_000, api.MaxValueBytes} {
+		items := slices.Repeat([]api.Item{{Key: "/k", Value: bytes.Repeat([]byte(`"`), size)}}, 2*api.MaxTxnOps)
+		ops := nextBatch(items)
+		body, err := json.Marshal(api.Txn{Then: ops})
+		if err != nil || len(ops) == 0 || len(ops) > api.MaxTxnOps || len(body) > api.MaxTxnBytes {
+			t.Errorf("values of %d bytes: a batch has %d operations in %d bytes, %v", size, len(ops), len(body), err)
+		}
+	}
+}
+
+func TestPlanPastOneTransactionIsRefused(t *testing.T) {
+	plan := Plan{Changes: make([]api.Change, api.MaxTxnOps+1)}
+	if _, err := plan.Commit(t.Context(), nil); !errors.Is(err, api.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+}
