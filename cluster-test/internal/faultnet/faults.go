@@ -21,7 +21,7 @@ const (
 )
 
 const (
-	// Anyone, in a fault, stands for every host.
+	// Anyone stands for every host in a fault.
 	Anyone = "*"
 	// Outside is the host of every process that was given no name.
 	Outside = "outside"

@@ -1,6 +1,8 @@
 package rig
 
 import (
+	"os"
+	"os/exec"
 	"strings"
 
 	"github.com/tenure/tenure/internal/child"
@@ -33,4 +35,17 @@ func Output(t T, stdin string, argv ...string) string {
 		t.Fatalf("%q exited with status %d:\n%s", argv, result.Status, result.Stderr)
 	}
 	return result.Stdout
+}
+
+// Need skips the test on a machine that lacks one of the programs. Under
+// CI=true it fails it instead.
+func Need(t T, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
+			t.Fatalf("%v", err)
+		} else if err != nil {
+			t.Skipf("%v", err)
+		}
+	}
 }
