@@ -80,11 +80,7 @@ func (n *Node) startRaft(cluster string) (err error) {
 func (n *Node) answer(ctx context.Context, call *pb.Call) (*pb.Answer, error) {
 	switch request := call.Request.(type) {
 	case *pb.Call_Ping:
-		if n.machine.View().Ownership().Retired(request.Ping) {
-			return nil, errRemoved
-		}
-		id, _ := n.consensus.Leader()
-		return &pb.Answer{Leader: id}, nil
+		return n.answerPing(request.Ping)
 	case *pb.Call_Leave:
 		revision, err := n.leave(ctx)
 		return &pb.Answer{Revision: revision}, err

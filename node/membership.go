@@ -5,14 +5,18 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/version"
+	"github.com/tenure/tenure/node/internal/replica"
 )
 
 const (
@@ -20,7 +24,7 @@ const (
 
 	joinPause   = 50 * time.Millisecond
 	joinTimeout = 5 * time.Second // of one attempt
-	pingTimeout = 500 * time.Millisecond
+	pingTimeout = time.Second
 	// namesakePatience is ample for a dead namesake to be found unreachable, and for its lease to end.
 	namesakePatience = 30 * time.Second
 	// reportInterval is how often a node that cannot become ready says why.
@@ -117,6 +121,16 @@ func (n *Node) askAdmission(ctx context.Context, request *pb.JoinMember) error {
 	if err != nil {
 		return err
 	}
+	// Should this request arrive after the process has died, the revision keeps it from ousting the next.
+	request = proto.CloneOf(request)
+	request.Seen = new(n.machine.View().Revision())
+	if leader != n.dir.ID() {
+		answer, err := n.ping(ctx, leader)
+		if err != nil {
+			return err
+		}
+		request.Seen = &answer.Revision
+	}
 	call := &pb.Call{Request: &pb.Call_Admit{Admit: request}}
 	if known, _ := n.consensus.Leader(); known != "" {
 		_, err = n.relay.CallOnce(ctx, call)
@@ -136,16 +150,30 @@ func (n *Node) findLeader(ctx context.Context) (string, error) {
 		if p.ID == n.dir.ID() || p.Verdict != api.Alive {
 			continue
 		}
-		var answer *pb.Answer
-		err := within(ctx, pingTimeout, func(ctx context.Context) (err error) {
-			answer, err = n.consensus.Call(ctx, p.ID, &pb.Call{Request: &pb.Call_Ping{Ping: n.dir.ID()}})
-			return err
-		})
+		answer, err := n.ping(ctx, p.ID)
 		if errors.Is(err, api.ErrForbidden) || answer.GetLeader() != "" {
 			return answer.GetLeader(), err
 		}
 	}
 	return "", api.ErrNoLeader.Errorf("no node knows of a leader")
+}
+
+func (n *Node) ping(ctx context.Context, id string) (*pb.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	return n.consensus.Call(ctx, id, &pb.Call{Request: &pb.Call_Ping{Ping: n.dir.ID()}})
+}
+
+// answerPing tells a removed node so only once it has lost its seat. Until then
+// the cluster may need its vote, to elect the leader that will take the seat.
+func (n *Node) answerPing(from string) (*pb.Answer, error) {
+	view := n.machine.View()
+	seated := slices.ContainsFunc(n.consensus.replica.Seats(), func(seat replica.Seat) bool { return seat.ID == from })
+	if view.Ownership().Retired(from) && !seated {
+		return nil, errRemoved
+	}
+	leader, _ := n.consensus.Leader()
+	return &pb.Answer{Leader: leader, Revision: view.Revision()}, nil
 }
 
 // becomeReady waits for the node to be admitted and to catch up, and then asks for its vote.

@@ -82,6 +82,10 @@ func (s *step) joinMember(cmd *pb.JoinMember) error {
 	if err := s.checkUnused(m.lease); err != nil {
 		return err
 	}
+	// A request can outlive its process, which cannot have seen its successor's admission.
+	if l, ok := s.leases.Get(previous.lease); ok && cmd.Seen != nil && l.since > cmd.GetSeen() {
+		return api.ErrConflict.Errorf("the lease of %q is newer than this request; ask again", m.name)
+	}
 	s.members.Set(m.name, m)
 	s.incarnate(next, previous.lease)
 	return nil

@@ -118,6 +118,10 @@ func (m *members) admit(ctx context.Context, request *pb.JoinMember) error {
 		if seen, _ := m.gossiped(request.Id); seen.Verdict != api.Alive {
 			return api.ErrNoLeader.Errorf("the leader does not see this node in gossip; check --gossip-advertise, for TCP and UDP")
 		}
+		// A removed node stops when it is refused, so it must have lost its seat by then.
+		if err := m.unseatRemoved(ctx); err != nil {
+			return err
+		}
 		if !m.Machine.View().Ownership().Retired(request.Id) {
 			if err := m.replaceNamesake(ctx, request); err != nil {
 				return err
@@ -143,8 +147,12 @@ func (m *members) replaceNamesake(ctx context.Context, request *pb.JoinMember) e
 	if old.ID == request.Id || old.Status == api.Removed {
 		return nil
 	}
+	// This refusal is final. A duplicate that kept asking would take the seat at its namesake's first outage.
+	if old.Reachable && m.answers(ctx, old.ID) {
+		return api.ErrInvalid.Errorf("the name %q belongs to a member that is still running; stop that one, or choose another --name and --data-dir", old.Name)
+	}
 	if old.Reachable || old.LeaseRunning {
-		return api.ErrConflict.Errorf("the name %q belongs to a member that is still running; stop that one, or choose another --name", old.Name)
+		return api.ErrConflict.Errorf("the name %q belongs to a member that may still be running; it is free once that one is unreachable", old.Name)
 	}
 	if err := m.checkQuorumWithout(ctx, old.ID); err != nil {
 		return err

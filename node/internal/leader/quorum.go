@@ -23,10 +23,10 @@ func (m *members) checkQuorumWithout(ctx context.Context, id string) error {
 		return api.ErrConflict.Errorf("this is the cluster's only voter, and removing it would leave no quorum; add another node first")
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	answers := make(chan bool, len(remaining))
 	for _, voter := range remaining {
-		go func() { answers <- voter == m.ID || m.ping(ctx, voter) == nil }()
+		go func() { answers <- m.answers(ctx, voter) }()
 	}
 	answered, majority := 0, len(remaining)/2+1
 	for range remaining {
@@ -45,7 +45,13 @@ func (m *members) checkQuorumWithout(ctx context.Context, id string) error {
 	return nil
 }
 
-func (m *members) ping(ctx context.Context, id string) error {
+// answers reports whether a node answers now.
+func (m *members) answers(ctx context.Context, id string) bool {
+	if id == m.ID {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
 	_, err := m.Peers.Call(ctx, id, &pb.Call{Request: &pb.Call_Ping{Ping: m.ID}})
-	return err
+	return err == nil
 }
