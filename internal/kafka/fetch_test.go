@@ -16,11 +16,17 @@ import (
 	"github.com/tenure/tenure/internal/kafkatest"
 )
 
-var shared kafkatest.Shared
-
-func TestMain(m *testing.M) {
-	defer shared.Close()
-	m.Run()
+// These share one broker, whose cleaner is eager.
+func TestAgainstABroker(t *testing.T) {
+	broker := kafkatest.Start(t, "log.cleaner.backoff.ms=50")
+	for name, test := range map[string]func(*testing.T, writer, *Client){
+		"records are those committed": testRecordsAreThoseCommitted,
+		"last checkpoint":             testLastCheckpoint,
+		"asking creates no topic":     testAskingCreatesNoTopic,
+		"compacted":                   testCompacted,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, newWriter(t, broker), connect(t, broker)) })
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -30,9 +36,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func connect(t *testing.T, tune ...func(*sarama.Config)) *Client {
+func connect(t *testing.T, broker *kafkatest.Broker, tune ...func(*sarama.Config)) *Client {
 	t.Helper()
-	c, err := NewClient(t.Context(), api.KafkaConnection{Brokers: []string{shared.Broker(t).Addr()}, Timeout: time.Minute}, tune...)
+	c, err := NewClient(t.Context(), api.KafkaConnection{Brokers: []string{broker.Addr()}, Timeout: time.Minute}, tune...)
 	must(t, err)
 	t.Cleanup(func() { c.Close() })
 	return c
@@ -41,15 +47,16 @@ func connect(t *testing.T, tune ...func(*sarama.Config)) *Client {
 // writer writes transactions to the checkpoint partition of a feed of its own.
 type writer struct {
 	sarama.SyncProducer
-	t    *testing.T
-	feed string
-	p    Partition
+	t      *testing.T
+	broker *kafkatest.Broker
+	feed   string
+	p      Partition
 }
 
-func newWriter(t *testing.T) writer {
+func newWriter(t *testing.T, broker *kafkatest.Broker) writer {
 	feed := kafkatest.Topic()
-	w := writer{t: t, feed: feed, p: CheckpointPartition(feed)}
-	c := connect(t, func(config *sarama.Config) {
+	w := writer{t: t, broker: broker, feed: feed, p: CheckpointPartition(feed)}
+	c := connect(t, broker, func(config *sarama.Config) {
 		config.Net.MaxOpenRequests = 1
 		config.Metadata.Retry.Max = 1000
 		config.Producer.Retry.Max = 100
@@ -71,7 +78,7 @@ func (w writer) begin(values ...string) (next int64) {
 	w.t.Helper()
 	must(w.t, w.BeginTxn())
 	for _, value := range values {
-		_, offset, err := w.SendMessage(&sarama.ProducerMessage{Topic: w.p.Topic, Value: sarama.StringEncoder(value)})
+		_, offset, err := w.SendMessage(&sarama.ProducerMessage{Topic: w.p.Topic, Key: sarama.StringEncoder("key"), Value: sarama.StringEncoder(value)})
 		must(w.t, err)
 		next = offset + 1
 	}
@@ -87,8 +94,7 @@ func values(t *testing.T, c *Client, p Partition, from, to int64) (found []strin
 	return found
 }
 
-func TestRecordsAreThoseCommitted(t *testing.T) {
-	w, c := newWriter(t), connect(t)
+func testRecordsAreThoseCommitted(t *testing.T, w writer, c *Client) {
 	// These make each transaction span several fetches.
 	large := func(name string) string { return name + strings.Repeat(" ", partitionFetchBytes*2/3) }
 	w.begin("a", large("b"), large("c"))
@@ -115,8 +121,7 @@ func TestRecordsAreThoseCommitted(t *testing.T) {
 	}
 }
 
-func TestLastCheckpoint(t *testing.T) {
-	w, c := newWriter(t), connect(t)
+func testLastCheckpoint(t *testing.T, w writer, c *Client) {
 	checkpoint := func(revision int) string {
 		return strings.Replace(goodCheckpoint, "57", fmt.Sprint(revision), 1)
 	}
@@ -142,8 +147,7 @@ func TestLastCheckpoint(t *testing.T) {
 	}
 }
 
-func TestAskingCreatesNoTopic(t *testing.T) {
-	w, c := newWriter(t), connect(t)
+func testAskingCreatesNoTopic(t *testing.T, w writer, c *Client) {
 	w.begin("a")
 	must(t, w.CommitTxn())
 	if _, _, err := c.LastCheckpoint("missing"); !errors.Is(err, ErrNoTopic) {
@@ -153,6 +157,41 @@ func TestAskingCreatesNoTopic(t *testing.T) {
 	if found := topics[w.p.Topic]; err != nil || len(topics) != 1 || found.Partitions != 1 || found.ID == "" {
 		t.Errorf("Describe = %v, %v", topics, err)
 	}
+}
+
+func testCompacted(t *testing.T, w writer, c *Client) {
+	if !w.broker.Real() {
+		t.Skip("only Apache Kafka compacts as Apache Kafka does")
+	}
+	admin, err := sarama.NewClusterAdminFromClient(c)
+	must(t, err)
+	set := func(value string) sarama.IncrementalAlterConfigsEntry {
+		return sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: &value}
+	}
+	must(t, admin.IncrementalAlterConfig(sarama.TopicResource, w.p.Topic, map[string]sarama.IncrementalAlterConfigsEntry{
+		"cleanup.policy": set("compact"), "segment.ms": set("1"), "min.cleanable.dirty.ratio": set("0"), "delete.retention.ms": set("0"),
+	}, false))
+	w.begin("displaced")
+	must(t, w.CommitTxn())
+
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		w.begin("aborted")
+		must(t, w.AbortTxn())
+		end := w.begin("newest")
+		must(t, w.CommitTxn())
+		found := values(t, c, w.p, 0, end)
+		if slices.Contains(found, "aborted") || found[len(found)-1] != "newest" {
+			t.Fatalf("the topic reads as %q", found)
+		}
+		if found[0] != "displaced" && end > 40 {
+			// A reader takes a later start to mean that keys were lost.
+			if start, err := c.Start(w.p); start != 0 || err != nil {
+				t.Errorf("compaction moved the start to %d, %v", start, err)
+			}
+			return
+		}
+	}
+	t.Fatal("the topic was never compacted")
 }
 
 func TestContextCutsASilentBroker(t *testing.T) {
