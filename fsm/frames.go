@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -17,7 +16,7 @@ const (
 	snapshotMagic = "TENURESNAP\n"
 	lengthBytes   = 4
 	maxFrameBytes = 64 << 20
-	bufferBytes   = 256 << 10
+	bufferBytes   = 32 << 10
 )
 
 // frameWriter keeps its first error, and writes nothing after it.
@@ -73,16 +72,21 @@ func newFrameReader(r io.Reader) *frameReader {
 	return f
 }
 
+// fill reads the next n bytes into buf, which grows only as they arrive: n may be damaged.
 func (f *frameReader) fill(n int) bool {
-	f.buf = slices.Grow(f.buf[:0], n)[:n]
-	_, err := io.ReadFull(f.in, f.buf)
-	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		f.err = fmt.Errorf("%w: it ends early", errDamaged)
-	case err != nil:
-		f.err = fmt.Errorf("cannot be read: %w", err)
+	for f.buf = f.buf[:0]; len(f.buf) < n; {
+		chunk, err := f.in.Peek(min(n-len(f.buf), bufferBytes))
+		if errors.Is(err, io.EOF) {
+			f.err = fmt.Errorf("%w: it ends early", errDamaged)
+			return false
+		} else if err != nil {
+			f.err = fmt.Errorf("cannot be read: %w", err)
+			return false
+		}
+		f.buf = append(f.buf, chunk...)
+		_, _ = f.in.Discard(len(chunk)) // They are in the buffer.
 	}
-	return err == nil
+	return true
 }
 
 func (f *frameReader) advance() {

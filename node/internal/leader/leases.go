@@ -28,7 +28,6 @@ const (
 type decider interface {
 	Confirm(context.Context) (*fsm.View, error)
 	decide(context.Context, *pb.Command) (*pb.Result, error)
-	nudge()
 }
 
 // leases runs the ownership table's timers, and answers renewals.
@@ -130,7 +129,6 @@ func (l *leases) fire(ctx context.Context, t *timer) {
 	if _, err := l.log.decide(ctx, cmd); err != nil {
 		pause(ctx, retryPause)
 	}
-	l.log.nudge()
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -39,11 +39,10 @@ type log struct {
 
 	entries  *batch.Queue[[]*pb.Command, []*pb.Result]
 	barriers batch.Shared[*fsm.View]
-	nudges   chan struct{}
 }
 
 func newLog(term uint64, r *replica.Replica, machine *fsm.Machine) *log {
-	l := &log{term: term, replica: r, machine: machine, nudges: make(chan struct{}, 1)}
+	l := &log{term: term, replica: r, machine: machine}
 	l.entries = batch.New(WriteLimits, l.append)
 	l.barriers = batch.NewShared(MaxReaders, l.barrier)
 	return l
@@ -51,17 +50,9 @@ func newLog(term uint64, r *replica.Replica, machine *fsm.Machine) *log {
 
 func (l *log) run(ctx context.Context) {
 	var loops sync.WaitGroup
-	defer loops.Wait()
 	loops.Go(func() { l.entries.Run(ctx) })
 	loops.Go(func() { l.barriers.Run(ctx) })
-	for {
-		select {
-		case <-l.nudges:
-			_, _ = l.Confirm(ctx) // Followers catch up without it too, only later.
-		case <-ctx.Done():
-			return
-		}
-	}
+	loops.Wait()
 }
 
 // Commit returns each command's result. An error with the code api.ErrOutcomeUnknown
@@ -128,22 +119,9 @@ func (l *log) barrier(ctx context.Context) (*fsm.View, error) {
 
 // readIndex returns the index that a follower must have applied before it reads.
 func (l *log) readIndex(ctx context.Context) (uint64, error) {
-	told := l.replica.CommitIndex() // The Barrier carries at least this to the followers.
 	view, err := l.Confirm(ctx)
 	if err != nil {
 		return 0, err
 	}
-	if view.Index() > told {
-		l.nudge()
-	}
 	return view.Index(), nil
-}
-
-// nudge tells the followers of the latest commit now. Raft would tell them with
-// the next entry or, if there is none, up to 100 ms later.
-func (l *log) nudge() {
-	select {
-	case l.nudges <- struct{}{}:
-	default:
-	}
 }
