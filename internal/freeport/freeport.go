@@ -22,23 +22,36 @@ const first, count = 12000, 10000
 // A Port is reserved, for TCP and UDP, until it is released.
 type Port struct {
 	Number int
-	claim  net.Listener
+	claims []net.Listener
 }
 
 // Reserve finds a port that nobody has reserved or listens on.
-func Reserve() (Port, error) {
+func Reserve() (Port, error) { return ReserveRun(1) }
+
+// ReserveRun reserves n consecutive ports, and returns the lowest, whose Release
+// releases them all.
+func ReserveRun(n int) (Port, error) {
 	for range 1000 {
-		number := first + rand.IntN(count)
-		claim, err := net.Listen("tcp", addr(number+count))
-		if err != nil {
-			continue
+		p := Port{Number: first + rand.IntN(count-n+1)}
+		for p.extend() {
+			if len(p.claims) == n {
+				return p, nil
+			}
 		}
-		if canBind(syscall.SOCK_STREAM, number) && canBind(syscall.SOCK_DGRAM, number) {
-			return Port{Number: number, claim: claim}, nil
-		}
-		claim.Close()
+		p.Release()
 	}
 	return Port{}, errors.New("found no free port on 127.0.0.1")
+}
+
+// extend claims the next port, and reports whether it is free.
+func (p *Port) extend() bool {
+	number := p.Number + len(p.claims)
+	claim, err := net.Listen("tcp", addr(number+count))
+	if err != nil {
+		return false
+	}
+	p.claims = append(p.claims, claim)
+	return canBind(syscall.SOCK_STREAM, number) && canBind(syscall.SOCK_DGRAM, number)
 }
 
 // Addr returns the port as 127.0.0.1:N.
@@ -46,8 +59,8 @@ func (p Port) Addr() string { return addr(p.Number) }
 
 // Release ends the reservation. It does nothing to the zero Port.
 func (p Port) Release() {
-	if p.claim != nil {
-		p.claim.Close()
+	for _, claim := range p.claims {
+		claim.Close()
 	}
 }
 

@@ -12,13 +12,14 @@ import (
 // broker nor changes its properties should use a Shared one, which is cheaper.
 func Start(t testing.TB, properties ...string) *Broker {
 	t.Helper()
-	b, err := Open(t.Context(), Config{Dir: t.TempDir(), Properties: properties})
+	b, err := Open(t.Context(), Config{Properties: properties})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		if t.Failed() && b.Real() {
-			t.Logf("the end of Kafka's log:\n%s", b.server.lastWords())
+		if t.Failed() {
+			t.Logf("Kafka's log and data are kept in %s", b.temporary)
+			b.temporary = ""
 		}
 		if err := b.Close(); err != nil {
 			t.Error(err)

@@ -392,7 +392,10 @@ type JoinMember struct {
 	Format   uint32 `protobuf:"varint,6,opt,name=format,proto3" json:"format,omitempty"`
 	Endpoint string `protobuf:"bytes,7,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
 	// Whether the node has a vote in Raft at this moment.
-	Voter         bool `protobuf:"varint,8,opt,name=voter,proto3" json:"voter,omitempty"`
+	Voter bool `protobuf:"varint,8,opt,name=voter,proto3" json:"voter,omitempty"`
+	// A revision that the asking process has seen. If set, a lease that was opened
+	// or revived after it is not superseded: it may be a later process's.
+	Seen          *uint64 `protobuf:"varint,9,opt,name=seen,proto3,oneof" json:"seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -481,6 +484,13 @@ func (x *JoinMember) GetVoter() bool {
 		return x.Voter
 	}
 	return false
+}
+
+func (x *JoinMember) GetSeen() uint64 {
+	if x != nil && x.Seen != nil {
+		return *x.Seen
+	}
+	return 0
 }
 
 // ObserveMember is what the leader sees of a member, in gossip and in Raft.
@@ -1837,7 +1847,7 @@ const file_ownership_proto_rawDesc = "" +
 	"\x0fexpire_handover\x18\x0e \x01(\v2\x16.tenure.ExpireHandoverH\x00R\x0eexpireHandover\x12;\n" +
 	"\rexpire_worker\x18\x0f \x01(\v2\x14.tenure.ExpireWorkerH\x00R\fexpireWorker\x12/\n" +
 	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelayB\x04\n" +
-	"\x02op\"\xbc\x01\n" +
+	"\x02op\"\xde\x01\n" +
 	"\n" +
 	"JoinMember\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
@@ -1847,7 +1857,9 @@ const file_ownership_proto_rawDesc = "" +
 	"\aversion\x18\x05 \x01(\tR\aversion\x12\x16\n" +
 	"\x06format\x18\x06 \x01(\rR\x06format\x12\x1a\n" +
 	"\bendpoint\x18\a \x01(\tR\bendpoint\x12\x14\n" +
-	"\x05voter\x18\b \x01(\bR\x05voter\"S\n" +
+	"\x05voter\x18\b \x01(\bR\x05voter\x12\x17\n" +
+	"\x04seen\x18\t \x01(\x04H\x00R\x04seen\x88\x01\x01B\a\n" +
+	"\x05_seen\"S\n" +
 	"\rObserveMember\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\treachable\x18\x02 \x01(\bR\treachable\x12\x14\n" +
@@ -2042,6 +2054,7 @@ func file_ownership_proto_init() {
 		(*OwnershipCommand_ExpireWorker)(nil),
 		(*OwnershipCommand_EndDelay)(nil),
 	}
+	file_ownership_proto_msgTypes[1].OneofWrappers = []any{}
 	file_ownership_proto_msgTypes[15].OneofWrappers = []any{
 		(*OwnershipRecord_Retired)(nil),
 		(*OwnershipRecord_Policy)(nil),

@@ -213,7 +213,7 @@ type Call_CanRemove struct {
 }
 
 type Call_Ping struct {
-	// Of any node, with the caller's id: who leads, and whether that id was removed.
+	// Of any node, with the caller's id: who leads, its revision, and whether that id was removed.
 	Ping string `protobuf:"bytes,9,opt,name=ping,proto3,oneof"`
 }
 

@@ -1,0 +1,125 @@
+// Package layout_test holds the packages to the directions in which they may
+// import each other.
+package layout_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/tenure/tenure/"
+
+// Libraries that are confined to their own packages.
+const (
+	raft       = "github.com/hashicorp/raft"
+	memberlist = "github.com/hashicorp/memberlist"
+	bbolt      = "go.etcd.io/bbolt"
+	sarama     = "github.com/IBM/sarama"
+	franz      = "github.com/twmb/franz-go"
+	cobra      = "github.com/spf13/cobra"
+)
+
+// Each name below stands for a package and all those under it.
+var (
+	confined = []string{raft, memberlist, bbolt, sarama, franz, cobra}
+
+	// mayLink gives all that a package may link, even indirectly, of this module
+	// and of the confined libraries.
+	mayLink = map[string][]string{
+		"api":           {},
+		"ownership":     {"api", "internal/pb"},
+		"fsm":           {"api", "internal/pb", "ownership", raft},
+		"gossip":        {"api", memberlist},
+		"kafkaout":      {"api", "internal/kafka", sarama},
+		"client":        {"api", "internal/holder"},
+		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", sarama},
+		"node": {
+			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
+			"internal/holder", "internal/kafka", "internal/pb", "internal/version",
+			raft, memberlist, bbolt, sarama,
+		},
+		// What judges the feed shares no code with what writes it.
+		"cluster-test/internal/rig": {"api", "cluster-test/internal", "internal/child", "internal/freeport", "internal/kafkatest", franz},
+	}
+
+	// core is the packages that meet only in node.
+	core = []string{"fsm", "gossip", "kafkaout", "ownership"}
+)
+
+type goPackage struct {
+	ImportPath, Dir        string
+	GoFiles, Imports, Deps []string
+}
+
+// load returns the module's packages, with its name dropped from every path.
+func load(t *testing.T) map[string]goPackage {
+	cmd := exec.Command("go", "list", "-json=ImportPath,Dir,GoFiles,Imports,Deps", module+"...")
+	cmd.Stderr = t.Output()
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	packages := make(map[string]goPackage)
+	for list := json.NewDecoder(bytes.NewReader(bytes.ReplaceAll(out, []byte(`"`+module), []byte(`"`)))); list.More(); {
+		var p goPackage
+		if err := list.Decode(&p); err != nil {
+			t.Fatal(err)
+		}
+		// Having read the directory, this test runs again when a file in it changes.
+		if _, err := os.ReadDir(p.Dir); err != nil {
+			t.Fatal(err)
+		}
+		packages[p.ImportPath] = p
+	}
+	return packages
+}
+
+func within(path string, roots ...string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return path == root || strings.HasPrefix(path, root+"/") })
+}
+
+func TestPackagesLinkOnlyWhatTheyMay(t *testing.T) {
+	packages := load(t)
+	for name, allowed := range mayLink {
+		p, ok := packages[name]
+		if !ok {
+			t.Errorf("there is no package %s", name)
+		}
+		for _, dep := range p.Deps {
+			_, ours := packages[dep]
+			if (ours || within(dep, confined...)) && !within(dep, allowed...) {
+				t.Errorf("%s links %s", name, dep)
+			}
+		}
+	}
+}
+
+func TestOnlyNodeJoinsTheCore(t *testing.T) {
+	for name, p := range load(t) {
+		if within(name, "node") || within(name, core...) {
+			continue
+		}
+		for _, imported := range p.Imports {
+			if within(imported, core...) {
+				t.Errorf("%s imports %s; go through node", name, imported)
+			}
+		}
+	}
+}
+
+func TestTheProductLinksNoTestCode(t *testing.T) {
+	deps := load(t)["cmd/tenure"].Deps
+	if !slices.Contains(deps, "node") {
+		t.Fatal("cmd/tenure does not link node")
+	}
+	for _, dep := range deps {
+		if within(dep, "cluster-test", "internal/kafkatest", "internal/freeport") {
+			t.Errorf("cmd/tenure links %s", dep)
+		}
+	}
+}
