@@ -45,15 +45,16 @@ func diagnose(err error, conn api.KafkaConnection) (api.FeedState, string) {
 		return api.FeedBlocked, err.Error()
 	}
 	code, isRefusal := errors.AsType[sarama.KError](err)
+	brokers := strings.Join(conn.Brokers, ",")
 	switch cure := cureFor(code); {
 	case cure != "":
 		return api.FeedBlocked, fmt.Sprintf("%v; %s", err, cure)
 	case code == sarama.ErrProducerFenced || code == sarama.ErrInvalidProducerEpoch:
 		return api.FeedUnreachable, fmt.Sprintf("another publisher, such as a former leader, has fenced this one (%v); the feed starts again by itself", err)
-	case isRefusal || errors.Is(err, errUnconfirmed):
+	case isRefusal || errors.Is(err, errUnconfirmed) || strings.Contains(err.Error(), brokers): // There is nothing to add.
 		return api.FeedUnreachable, fmt.Sprintf("%v; the feed retries, and catches up by itself", err)
 	}
-	return api.FeedUnreachable, fmt.Sprintf("%v; check Kafka at %s, and the feed catches up by itself", err, strings.Join(conn.Brokers, ","))
+	return api.FeedUnreachable, fmt.Sprintf("%v; check Kafka at %s, and the feed catches up by itself", err, brokers)
 }
 
 // cureFor returns what an operator must do about a refusal, or "" if waiting may be enough.

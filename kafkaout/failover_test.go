@@ -217,8 +217,10 @@ func TestRunReturnsThoughTheBrokerThrottles(t *testing.T) {
 // These need a broker to themselves, and take turns at one.
 func TestBrokerTrouble(t *testing.T) {
 	t.Parallel()
-	broker := kafkatest.Start(t, "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer", "allow.everyone.if.no.acl.found=true")
+	broker := kafkatest.Start(t, "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+		"allow.everyone.if.no.acl.found=true", "transaction.partition.verification.enable=false")
 	t.Run("restart", func(t *testing.T) { testRestart(newFeedOn(t, broker, 2), broker) })
+	t.Run("hanging transactions", func(t *testing.T) { testHangingTransactions(t, broker) })
 	t.Run("authorization", func(t *testing.T) { testAuthorization(newFeedOn(t, broker, 1)) })
 }
 

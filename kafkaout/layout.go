@@ -106,11 +106,11 @@ func survey(client *kafka.Client, names []string) (layout, error) {
 		return nil, err
 	}
 	for leader, led := range byLeader {
-		starts, err := listOffsets(client, leader, led, sarama.OffsetOldest)
+		starts, err := listOffsets(client, leader, led, sarama.OffsetOldest, sarama.ReadUncommitted)
 		if err != nil {
 			return nil, err
 		}
-		ends, err := listOffsets(client, leader, led, sarama.OffsetNewest)
+		ends, err := listOffsets(client, leader, led, sarama.OffsetNewest, sarama.ReadUncommitted)
 		if err != nil {
 			return nil, err
 		}
@@ -123,8 +123,9 @@ func survey(client *kafka.Client, names []string) (layout, error) {
 
 // listOffsets never gives an end that is behind: a partition's new leader
 // refuses to answer until its high watermark has caught up.
-func listOffsets(client *kafka.Client, leader *sarama.Broker, partitions []kafka.Partition, which int64) ([]int64, error) {
+func listOffsets(client *kafka.Client, leader *sarama.Broker, partitions []kafka.Partition, which int64, isolation sarama.IsolationLevel) ([]int64, error) {
 	request := sarama.NewOffsetRequest(client.Config().Version)
+	request.IsolationLevel = isolation
 	for _, p := range partitions {
 		request.AddBlock(p.Topic, p.Index, which, 1)
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -93,22 +95,34 @@ func (p *producer) initialize() error {
 // commit writes the batch at the ends that the layout expects, or not at all,
 // and then advances the layout. After an error it may have been committed.
 func (p *producer) commit(ctx context.Context, b *batch, at layout) error {
-	if err := p.persist(ctx, func() error { return p.begin(b) }); err != nil {
+	if err := p.persist(ctx, func() error { return p.begin(maps.Keys(b.records)) }); err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
 	if err := p.produce(b, at); err != nil {
 		return err
 	}
-	if err := p.persist(ctx, p.end); err != nil {
+	if err := p.persist(ctx, func() error { return p.end(true) }); err != nil {
 		return fmt.Errorf("commit a transaction: %w", err)
 	}
 	at.advance(b)
 	return nil
 }
 
-func (p *producer) begin(b *batch) error {
+// mark writes a commit or an abort marker on the partitions, by way of an empty transaction.
+func (p *producer) mark(ctx context.Context, partitions []kafka.Partition, commit bool) error {
+	err := p.persist(ctx, func() error { return p.begin(slices.Values(partitions)) })
+	if err == nil {
+		err = p.persist(ctx, func() error { return p.end(commit) })
+	}
+	if err != nil {
+		return fmt.Errorf("end a hanging transaction: %w", err)
+	}
+	return nil
+}
+
+func (p *producer) begin(written iter.Seq[kafka.Partition]) error {
 	partitions := map[string][]int32{}
-	for partition := range b.records {
+	for partition := range written {
 		partitions[partition.Topic] = append(partitions[partition.Topic], partition.Index)
 	}
 	reply, err := p.coordinator.AddPartitionsToTxn(&sarama.AddPartitionsToTxnRequest{
@@ -132,10 +146,10 @@ func (p *producer) begin(b *batch) error {
 	return err
 }
 
-func (p *producer) end() error {
+func (p *producer) end(commit bool) error {
 	reply, err := p.coordinator.EndTxn(&sarama.EndTxnRequest{
 		Version: endTxnVersion, TransactionalID: p.transactional, ProducerID: p.id, ProducerEpoch: p.epoch,
-		TransactionResult: true,
+		TransactionResult: commit,
 	})
 	if err != nil {
 		return err

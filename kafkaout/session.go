@@ -144,8 +144,11 @@ func (s *session) resume(ctx context.Context, found sighting) (err error) {
 	if s.layout, err = s.surveyCreating(ctx, found.view.Feed().Partitions, history.topics()); err != nil {
 		return err
 	}
+	if err := s.endHanging(ctx, history); err != nil {
+		return err
+	}
 	if p := kafka.CheckpointPartition(s.routing.main); s.layout.at(p).end != found.stable {
-		return fmt.Errorf("%s cannot be read to its end, because another producer is writing there or has left a transaction open", p)
+		return fmt.Errorf("%s has changed since its last checkpoint was read", p)
 	}
 	gaps, err := history.gaps(s.routing, s.layout, s.holdsRecords)
 	if err != nil {
