@@ -141,7 +141,7 @@ func (s *session) read(replays []*replay) error {
 func (s *session) warnOfStrays(replays []*replay) {
 	for _, r := range replays {
 		if r.strays > 0 {
-			s.config.Logger.Warn("skipped records that Tenure did not write", "partition", r.cursor.Partition.String(), "records", r.strays)
+			s.config.Logger.Warn("skipped records that Tenure did not write", "partition", r.cursor.String(), "records", r.strays)
 		}
 	}
 }

@@ -123,7 +123,7 @@ func (s *session) reach(to api.Checkpoint) error {
 	switch {
 	case to.Revision <= now.view.revision:
 		// The view already holds all that the checkpoint covers, whatever its epoch.
-		next := now.origin.movedTo(to)
+		next := now.movedTo(to)
 		next.Routes = now.Routes
 		s.cursors = nil
 		s.store(state{view: now.view, origin: next})
