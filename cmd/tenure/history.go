@@ -78,6 +78,7 @@ func newDiffCommand(flags *clientFlags) *cobra.Command {
 			if req.Key, req.Prefix, err = parseTarget(argumentOr(args, 0, "/"), isKey); err != nil {
 				return err
 			}
+			req.Page.Limit = 10_000 // the most: a node works the whole difference out for each page
 			whole, err := c.Diff(ctx, req)
 			for req.To = whole.To; err == nil && whole.More; {
 				var next api.Diff
