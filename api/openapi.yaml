@@ -129,6 +129,22 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/TxnResult'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/batch:
+    post:
+      operationId: batch
+      summary: Apply independent transactions, each with its own result
+      description: >-
+        At most 1,000 requests, 10,000 operations and 8 MiB, applied in any order. A request that only gets keys is a
+        linearizable read, and is `too_large` once the reads before it have returned 8 MiB. The requests that
+        write may hold 16 gets in all.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Batch'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/BatchReply'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/history/{key}:
     parameters:
       - $ref: '#/components/parameters/keyInPath'
@@ -864,6 +880,25 @@ components:
         value: {$ref: '#/components/schemas/Text'}
         value_base64: {$ref: '#/components/schemas/Binary'}
         revision: {$ref: '#/components/schemas/Revision'}
+    Batch:
+      type: object
+      required: [requests]
+      properties:
+        requests: {type: array, items: {$ref: '#/components/schemas/BatchRequest'}}
+    BatchRequest:
+      type: object
+      description: A transaction, with what would be its Tenure-Request-Id and Idempotency-Key.
+      properties:
+        if: {type: array, items: {$ref: '#/components/schemas/Condition'}}
+        then: {type: array, items: {$ref: '#/components/schemas/Op'}}
+        else: {type: array, items: {$ref: '#/components/schemas/Op'}}
+        request_id: {type: string}
+        idempotency_key: {type: string}
+    BatchReply:
+      type: object
+      required: [results]
+      properties:
+        results: {type: array, items: {oneOf: [{$ref: '#/components/schemas/TxnResult'}, {$ref: '#/components/schemas/ErrorReply'}]}}
     Event:
       type: object
       description: A change, as docs/kafka.md describes it. Skip the types that you do not know.

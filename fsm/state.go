@@ -122,8 +122,8 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 	return result
 }
 
-func (s *state) refuse(err error) *pb.Result {
-	return &pb.Result{Refusal: pb.NewRefusal(err), Revision: s.revision}
+func (c *contents) refuse(err error) *pb.Result {
+	return &pb.Result{Refusal: pb.NewRefusal(err), Revision: c.revision}
 }
 
 // own takes one step of the ownership table, and deletes the keys of the leases that it ends.

@@ -9,16 +9,31 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// txn stages a transaction's changes, and commits them only if all of it can be done.
 func (s *state) txn(txn *pb.Txn, result *pb.Result) error {
+	staged, err := s.stage(txn, result)
+	s.commit(staged)
+	return err
+}
+
+// Evaluate returns the result of a transaction that only gets keys.
+func (v *View) Evaluate(txn *pb.Txn) *pb.Result {
+	result := &pb.Result{Revision: v.revision}
+	if _, err := v.stage(txn, result); err != nil {
+		return v.refuse(err)
+	}
+	return result
+}
+
+// stage returns a transaction's changes, or none unless all of it can be done.
+func (c *contents) stage(txn *pb.Txn, result *pb.Result) ([]change, error) {
 	ops := txn.Then
 	for _, condition := range txn.Conditions {
-		objection := s.objection(condition)
+		objection := c.objection(condition)
 		if objection == "" {
 			continue
 		}
 		if !txn.HasOtherwise {
-			return api.ErrPreconditionFailed.Errorf("%s, so nothing was written", objection)
+			return nil, api.ErrPreconditionFailed.Errorf("%s, so nothing was written", objection)
 		}
 		ops, result.Otherwise = txn.Otherwise, true
 		break
@@ -28,15 +43,15 @@ func (s *state) txn(txn *pb.Txn, result *pb.Result) error {
 	bytesRead := 0
 	result.Ops = make([]*pb.OpResult, len(ops))
 	for i, op := range ops {
-		current := s.getStaged(staged, op.Key)
+		current := c.getStaged(staged, op.Key)
 		out := &pb.OpResult{Found: current != nil}
 		result.Ops[i] = out
 		switch {
 		case op.Kind == pb.Op_PUT:
-			if op.Lease != "" && !s.leaseRuns(op.Lease) {
-				return api.ErrLeaseLost.Errorf("the lease for %q is not running; renew it, or open a new one", op.Key)
+			if op.Lease != "" && !c.leaseRuns(op.Lease) {
+				return nil, api.ErrLeaseLost.Errorf("the lease for %q is not running; renew it, or open a new one", op.Key)
 			}
-			written := s.next(op.Key, op.Value, op.Lease)
+			written := c.next(op.Key, op.Value, op.Lease)
 			staged = append(staged, change{current, written})
 			out.Revision = written.revision
 		case current == nil:
@@ -44,32 +59,31 @@ func (s *state) txn(txn *pb.Txn, result *pb.Result) error {
 			staged = append(staged, change{before: current})
 		case op.Kind == pb.Op_GET:
 			if bytesRead += len(current.value); bytesRead > api.MaxTxnBytes {
-				return api.ErrTooLarge.Errorf("the transaction reads more than %d bytes; read fewer keys at a time", api.MaxTxnBytes)
+				return nil, api.ErrTooLarge.Errorf("the transaction reads more than %d bytes; read fewer keys at a time", api.MaxTxnBytes)
 			}
 			out.Value, out.Revision = current.value, current.revision
 		}
 	}
-	s.commit(staged)
-	return nil
+	return staged, nil
 }
 
-func (s *state) getStaged(staged []change, key string) *version {
-	for _, c := range slices.Backward(staged) {
-		if c.key() == key {
-			return c.after
+func (c *contents) getStaged(staged []change, key string) *version {
+	for _, step := range slices.Backward(staged) {
+		if step.key() == key {
+			return step.after
 		}
 	}
-	return s.get(key)
+	return c.get(key)
 }
 
 // objection says why a condition does not hold, or returns "" if it does.
-func (s *state) objection(c *pb.Condition) string {
-	current := s.get(c.Key)
+func (c *contents) objection(condition *pb.Condition) string {
+	current := c.get(condition.Key)
 	holds := false
-	switch test := c.Test.(type) {
+	switch test := condition.Test.(type) {
 	case *pb.Condition_Fence:
 		entity := test.Fence.Entity.API()
-		if s.table.HasToken(entity, test.Fence.Token) {
+		if c.table.HasToken(entity, test.Fence.Token) {
 			return ""
 		}
 		return fmt.Sprintf("%d is not the current fencing token of %q", test.Fence.Token, entity)
@@ -84,7 +98,7 @@ func (s *state) objection(c *pb.Condition) string {
 	case holds:
 		return ""
 	case current == nil:
-		return fmt.Sprintf("the condition on %q failed: the key does not exist", c.Key)
+		return fmt.Sprintf("the condition on %q failed: the key does not exist", condition.Key)
 	}
-	return fmt.Sprintf("the condition on %q failed: the key was last written at revision %d", c.Key, current.revision)
+	return fmt.Sprintf("the condition on %q failed: the key was last written at revision %d", condition.Key, current.revision)
 }

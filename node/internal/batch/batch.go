@@ -7,6 +7,7 @@ package batch
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/tenure/tenure/api"
@@ -159,6 +160,21 @@ func (q *Queue[In, Out]) close() {
 	}
 	q.waiting = nil
 	q.arrived.Broadcast()
+}
+
+// NewGrouped returns a queue whose callers each bring a group of items, which stay together.
+func NewGrouped[In, Out any](limits Limits, flush func(context.Context, []In) ([]Out, error)) *Queue[[]In, []Out] {
+	return New(limits, func(ctx context.Context, groups [][]In) ([][]Out, error) {
+		outs, err := flush(ctx, slices.Concat(groups...))
+		if err != nil {
+			return nil, err
+		}
+		grouped := make([][]Out, len(groups))
+		for i, group := range groups {
+			grouped[i], outs = outs[:len(group):len(group)], outs[len(group):]
+		}
+		return grouped, nil
+	})
 }
 
 // Shared is a queue whose callers bring nothing, and all get the same answer.

@@ -19,7 +19,10 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-const maxIdempotencyKeyBytes = 255
+const (
+	maxIdempotencyKeyBytes = 255
+	requestIDBytes         = 16
+)
 
 // call is one request, and its reply.
 type call struct {
@@ -56,14 +59,16 @@ func (c *call) write(ctx context.Context, cmd *pb.Command) (result *pb.Result, e
 	if cmd.Request, err = parseRequestID(c.r.Header.Get(api.HeaderRequestID)); err != nil {
 		return nil, err
 	}
-	if cmd.IdempotencyKey, err = c.idempotencyKey(); err != nil {
-		return nil, err
+	if key := c.r.Header.Get(api.HeaderIdempotencyKey); key != "" {
+		target := fmt.Sprintf("%s %q %q %q %q", c.r.Method, c.r.URL.Path, c.query.Encode(), c.r.Header.Get("If-Match"), c.r.Header.Get("If-None-Match"))
+		if cmd.IdempotencyKey, err = idempotencyKey(key, target, c.body); err != nil {
+			return nil, err
+		}
 	}
-	result, err = c.backend.Write(ctx, cmd)
-	if result != nil {
+	if result = c.backend.WriteAll(ctx, []*pb.Command{cmd})[0]; result.Revision > 0 {
 		c.setRevision(result.Revision)
 	}
-	return result, err
+	return result, result.Refusal.Err()
 }
 
 // commit is write for a route that replies with the revision alone.
@@ -82,23 +87,20 @@ func parseRequestID(header string) (*pb.RequestID, error) {
 	revision, random, _ := strings.Cut(header, ".")
 	seen, seenErr := strconv.ParseUint(revision, 10, 64)
 	id, idErr := hex.DecodeString(random)
-	if seenErr != nil || idErr != nil || len(id) != 16 {
+	if seenErr != nil || idErr != nil || len(id) != requestIDBytes {
 		return nil, api.ErrInvalid.Errorf("%s must be a revision, a dot and 32 hex digits", api.HeaderRequestID)
 	}
 	return &pb.RequestID{Id: id, Seen: seen}, nil
 }
 
-func (c *call) idempotencyKey() (*pb.IdempotencyKey, error) {
-	key := c.r.Header.Get(api.HeaderIdempotencyKey)
-	if key == "" {
-		return nil, nil
-	}
+// idempotencyKey digests a caller's key, and the request that it names.
+func idempotencyKey(key, target string, body []byte) (*pb.IdempotencyKey, error) {
 	if len(key) > maxIdempotencyKeyBytes {
 		return nil, api.ErrInvalid.Errorf("%s is %d bytes long; the limit is %d", api.HeaderIdempotencyKey, len(key), maxIdempotencyKeyBytes)
 	}
 	id, request := sha256.Sum256([]byte(key)), sha256.New()
-	_, _ = fmt.Fprintf(request, "%s %q %q %q %q ", c.r.Method, c.r.URL.Path, c.query.Encode(), c.r.Header.Get("If-Match"), c.r.Header.Get("If-None-Match"))
-	request.Write(c.body)
+	request.Write([]byte(target))
+	request.Write(body)
 	return &pb.IdempotencyKey{Id: id[:16], Fingerprint: request.Sum(nil)[:16]}, nil
 }
 

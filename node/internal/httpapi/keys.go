@@ -82,7 +82,7 @@ func (c *call) writeOne(ctx context.Context, op *pb.Op) (*pb.Result, error) {
 		}
 		require(&pb.Condition{Test: &pb.Condition_Exists{Exists: false}})
 	}
-	return c.write(ctx, &pb.Command{Op: &pb.Command_Txn{Txn: txn}})
+	return c.write(ctx, txnCommand(txn))
 }
 
 func deletePrefix(ctx context.Context, c *call) error {

@@ -198,6 +198,7 @@ func (t *tour) keys() {
 	t.call(200, "GET /v1/kv?prefix=/none/", "")
 	t.call(200, "POST /v1/txn", `{"if":[{"key":"/a/text","value":"text"},{"key":"/b","exists":false}],
 		"then":[{"op":"put","key":"/b","value_base64":"/w=="},{"op":"get","key":"/b"},{"op":"delete","key":"/a/text"}],"else":[]}`)
+	t.call(200, "POST /v1/batch", `{"requests":[{"then":[{"op":"get","key":"/b"}]},{"if":[{"key":"/b","exists":false}],"idempotency_key":"k"}]}`)
 	t.call(412, "POST /v1/txn", `{"if":[{"key":"/b","revision":0}]}`)
 	t.call(200, "GET /v1/history/{key}", "", "a/text")
 	t.call(200, "GET /v1/history?key=/never", "")

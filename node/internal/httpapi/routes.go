@@ -40,6 +40,7 @@ func (a *API) table() []route {
 		on(get, "/v1/kv", keyOr(getKey, inTurn(a.scans, listKeys)), "key prefix limit after revision consistency"),
 		on(del, "/v1/kv", keyOr(deleteKey, deletePrefix), "key prefix all"),
 		on(post, "/v1/txn", txn, "").body(api.MaxTxnBytes),
+		on(post, "/v1/batch", batch, "").body(api.MaxTxnBytes),
 
 		on(get, "/v1/history/{key}", inTurn(a.scans, history), "limit before consistency"),
 		on(get, "/v1/history", inTurn(a.scans, history), "key limit before consistency"),

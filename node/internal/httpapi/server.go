@@ -21,8 +21,8 @@ import (
 
 // Backend is the node behind the API. Its errors are *api.Error.
 type Backend interface {
-	// Write commits a command once. With a refusal by the state machine it returns the result too.
-	Write(context.Context, *pb.Command) (*pb.Result, error)
+	// WriteAll commits each command once, and returns a result or a refusal for each.
+	WriteAll(context.Context, []*pb.Command) []*pb.Result
 	// Read returns a view that holds every write acknowledged before the call.
 	Read(context.Context) (*fsm.View, error)
 	// View returns this node's newest view, however stale.

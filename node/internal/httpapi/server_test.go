@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
@@ -27,15 +28,12 @@ type local struct {
 	mu sync.Mutex
 }
 
-func (l *local) Write(_ context.Context, cmd *pb.Command) (*pb.Result, error) {
+func (l *local) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entry, err := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: []*pb.Command{cmd}})
-	if err != nil {
-		return nil, err
-	}
+	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: commands})
 	results, _ := fsm.Results(l.Apply(&raft.Log{Index: l.View().Index() + 1, Term: 1, Data: entry}))
-	return results[0], results[0].Refusal.Err()
+	return results
 }
 
 func (l *local) Read(context.Context) (*fsm.View, error) { return l.View(), nil }
@@ -213,6 +211,32 @@ func TestIdempotencyKey(t *testing.T) {
 	f.want(200, lease, "POST /v1/workers", `{"name":"w"}`, "Idempotency-Key: two")
 }
 
+func TestEachRequestOfABatchHasItsOwnResult(t *testing.T) {
+	f := newFixture(t)
+	const body = `{"requests":[
+		{"then":[{"op":"put","key":"a","value":"1"}],"idempotency_key":"once"},
+		{"then":[{"op":"put","key":"b\n","value":"1"}]},
+		{"if":[{"key":"b","exists":true}],"then":[{"op":"put","key":"b","value":"1"}]},
+		{"then":[{"op":"get","key":"a"}]}]}`
+	for range 2 {
+		var got api.BatchReply
+		if err := json.Unmarshal(f.do("POST /v1/batch", body).Body.Bytes(), &got); err != nil || len(got.Results) != 4 {
+			t.Fatalf("got %+v, %v", got, err)
+		}
+		if r := got.Results; r[0].Revision != 1 || r[1].Error.Code != api.ErrInvalid || r[2].Error.Code != api.ErrPreconditionFailed || string(r[3].Results[0].Value) != "1" {
+			t.Errorf("got %+v", r)
+		}
+	}
+	f.want(400, "each of its requests", "POST /v1/batch", body, "Idempotency-Key: whole")
+	f.want(413, "1000 requests", "POST /v1/batch", `{"requests":[{}`+strings.Repeat(",{}", api.MaxBatchRequests)+"]}")
+
+	f.do("PUT /v1/kv/big", strings.Repeat("v", api.MaxValueBytes))
+	const read = `{"then":[{"op":"get","key":"big"}]}`
+	if size := f.do("POST /v1/batch", `{"requests":[`+strings.Repeat(read+",", 99)+read+"]}").Body.Len(); size < maxPageBytes || size > 2*maxPageBytes {
+		t.Errorf("100 large reads got a reply of %d bytes, want about %d", size, maxPageBytes)
+	}
+}
+
 func TestPagesAtOneRevision(t *testing.T) {
 	f := newFixture(t)
 	for _, key := range []string{"a/1", "a/2", "a/3", "b"} {
@@ -291,10 +315,15 @@ func FuzzRequest(f *testing.F) {
 		f.Add(r.method, path+"?"+strings.Join(r.query, "=1&")+"=1", []byte(`{"name":"w","lease":"l","revision":0,"key":"/key"}`))
 	}
 	f.Add("POST", "/v1/txn", []byte(`{"if":[{"key":"key","value":"v"}],"then":[{"op":"put","key":"k","value":"\ud83d\ude00"}],"else":[]}`))
+	binary, _ := proto.Marshal(&pb.Batch{Requests: []*pb.Batch_Request{{Txn: &pb.Txn{Then: []*pb.Op{{Key: "k"}}}}}})
+	f.Add("POST", "/v1/batch", binary)
 	f.Fuzz(func(t *testing.T, method, target string, body []byte) {
 		r, err := http.ReadRequest(bufio.NewReader(strings.NewReader(method + " " + target + " HTTP/1.1\r\nHost: h\r\n\r\n")))
 		if err != nil {
 			return
+		}
+		if !json.Valid(body) {
+			r.Header.Set("Content-Type", pb.BatchContentType)
 		}
 		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(string(body))), int64(len(body))
 		f := newFixture(t)

@@ -3,7 +3,6 @@ package leader
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -23,10 +22,12 @@ var WriteLimits = batch.Limits{Flushes: 2, FlushSize: 1 << 20, QueueSize: 32 << 
 // MaxReaders bounds the reads that wait for one confirmation.
 const MaxReaders = 1 << 16
 
-// Size is what commands count for in a queue: their bytes, and what it costs to hold each.
-func Size(commands ...*pb.Command) (size int) {
+// Size is what commands count for in a queue: their bytes, what it costs to hold
+// each, and a share of what their gets may return, which bounds a flush's results.
+func Size(commands []*pb.Command) (size int) {
+	const overhead, resultShare = 256, 32
 	for _, cmd := range commands {
-		size += proto.Size(cmd) + 256
+		size += proto.Size(cmd) + overhead + min(cmd.GetTxn().Gets()*api.MaxValueBytes, api.MaxTxnBytes)/resultShare
 	}
 	return size
 }
@@ -43,7 +44,7 @@ type log struct {
 
 func newLog(term uint64, r *replica.Replica, machine *fsm.Machine) *log {
 	l := &log{term: term, replica: r, machine: machine}
-	l.entries = batch.New(WriteLimits, l.append)
+	l.entries = batch.NewGrouped(WriteLimits, l.append)
 	l.barriers = batch.NewShared(MaxReaders, l.barrier)
 	return l
 }
@@ -63,7 +64,7 @@ func (l *log) Commit(ctx context.Context, commands []*pb.Command) ([]*pb.Result,
 			return nil, err
 		}
 	}
-	return l.entries.Do(ctx, commands, Size(commands...))
+	return l.entries.Do(ctx, commands, Size(commands))
 }
 
 func (l *log) commitOne(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
@@ -84,8 +85,8 @@ func (l *log) decide(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
 	return result, result.Refusal.Err()
 }
 
-func (l *log) append(ctx context.Context, groups [][]*pb.Command) ([][]*pb.Result, error) {
-	entry, err := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: slices.Concat(groups...)})
+func (l *log) append(ctx context.Context, commands []*pb.Command) ([]*pb.Result, error) {
+	entry, err := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: commands})
 	if err != nil {
 		return nil, api.ErrInvalid.Errorf("the request cannot be encoded: %v", err)
 	}
@@ -97,11 +98,7 @@ func (l *log) append(ctx context.Context, groups [][]*pb.Command) ([][]*pb.Resul
 	if err != nil || !ok {
 		return nil, api.ErrOutcomeUnknown.Errorf("the leader's term ended before a majority confirmed the write")
 	}
-	grouped := make([][]*pb.Result, len(groups))
-	for i, group := range groups {
-		grouped[i], results = results[:len(group)], results[len(group):]
-	}
-	return grouped, nil
+	return results, nil
 }
 
 var errNotLeader = api.ErrNoLeader.Errorf("the node that led no longer does")

@@ -40,14 +40,14 @@ type Relay struct {
 	term    atomic.Pointer[leader.Term] // set while this node leads
 
 	// A follower's waiting writes share one call to the leader, and so do its reads.
-	writes *batch.Queue[*pb.Command, *pb.Result]
+	writes *batch.Queue[[]*pb.Command, []*pb.Result]
 	reads  batch.Shared[uint64]
 }
 
 // New returns the relay of the node with the given id. It does nothing until Run.
 func New(self string, machine *fsm.Machine, cluster Cluster) *Relay {
 	r := &Relay{self: self, machine: machine, cluster: cluster}
-	r.writes = batch.New(leader.WriteLimits, r.forward)
+	r.writes = batch.NewGrouped(leader.WriteLimits, r.forward)
 	r.reads = batch.NewShared(leader.MaxReaders, r.askReadIndex)
 	return r
 }

@@ -4,68 +4,106 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"slices"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/leader"
 )
 
-// Write commits a command once, however often it must be sent. If the state
-// machine refuses it, Write returns that result as well as the error.
-//
-// Every attempt carries the same request id, so a repeat gets the first one's
-// recorded result. After an attempt with an unknown outcome nothing else is
-// definite, and any other failure is reported as api.ErrOutcomeUnknown.
+// Write is WriteAll for one command, with its refusal as an error.
 func (r *Relay) Write(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
-	if cmd.Request != nil {
-		return r.write(ctx, cmd)
-	}
-	for seen := r.machine.View().Revision(); ; {
-		cmd.Request = &pb.RequestID{Id: make([]byte, 16), Seen: seen}
-		rand.Read(cmd.Request.Id)
-		result, err := r.write(ctx, cmd)
-		if !errors.Is(err, api.ErrRequestExpired) {
-			return result, err
-		}
-		seen = result.GetRevision() // This node was behind.
-	}
+	result := r.WriteAll(ctx, []*pb.Command{cmd})[0]
+	return result, result.Refusal.Err()
 }
 
-func (r *Relay) write(ctx context.Context, cmd *pb.Command) (result *pb.Result, err error) {
+// WriteAll commits each command once, however often it must be sent, and
+// returns a result or a refusal for each. One without a request id is given one.
+func (r *Relay) WriteAll(ctx context.Context, commands []*pb.Command) []*pb.Result {
+	return r.writeSince(ctx, commands, r.machine.View().Revision())
+}
+
+func (r *Relay) writeSince(ctx context.Context, commands []*pb.Command, seen uint64) []*pb.Result {
+	var ours []int
+	for i, cmd := range commands {
+		if cmd.Request == nil {
+			cmd.Request = &pb.RequestID{Id: make([]byte, 16), Seen: seen}
+			rand.Read(cmd.Request.Id)
+			ours = append(ours, i)
+		}
+	}
+	results := r.write(ctx, commands)
+
+	// An id of ours expires only if this node was behind. The refusal says how far the cluster is.
+	ours = slices.DeleteFunc(ours, func(i int) bool { return !refused(results[i], api.ErrRequestExpired) })
+	if len(ours) == 0 {
+		return results
+	}
+	again := make([]*pb.Command, len(ours))
+	for j, i := range ours {
+		again[j], commands[i].Request, seen = commands[i], nil, results[i].Revision
+	}
+	for j, result := range r.writeSince(ctx, again, seen) {
+		results[ours[j]] = result
+	}
+	return results
+}
+
+func refused(result *pb.Result, code api.Code) bool {
+	return result.GetRefusal().GetCode() == string(code)
+}
+
+// write repeats the commands under the same ids, so that a repeat gets the first
+// attempt's recorded result. After an attempt with an unknown outcome nothing
+// else is definite, and any other failure becomes api.ErrOutcomeUnknown.
+func (r *Relay) write(ctx context.Context, commands []*pb.Command) (results []*pb.Result) {
 	inDoubt := false
-	err = r.persist(ctx, func() error {
-		result, err = r.attempt(ctx, cmd)
+	err := r.persist(ctx, func() (err error) {
+		results, err = r.attempt(ctx, commands)
+		if err == nil && len(results) != len(commands) {
+			err = errMiscounted
+		}
 		inDoubt = inDoubt || errors.Is(err, api.ErrOutcomeUnknown)
-		if refusal := result.GetRefusal().Err(); errors.Is(refusal, api.ErrNoLeader) || errors.Is(refusal, api.ErrRequestExpired) {
-			return refusal // These two are not recorded.
+		if err == nil && refused(results[0], api.ErrNoLeader) {
+			return results[0].Refusal.Err() // A decision that outlived its term. It is not recorded.
 		}
 		return err
 	})
-	switch {
-	case err == nil:
-		return result, result.Refusal.Err()
-	case inDoubt:
-		return nil, api.ErrOutcomeUnknown.Errorf("the write may or may not have been applied (%s); read to find out, or retry under the same %s",
-			cause(err), api.HeaderIdempotencyKey)
-	case errors.Is(err, api.ErrNoLeader):
-		return nil, api.ErrNoLeader.Errorf("the write was not applied, as no leader took it in time (%s); check that a majority of the nodes is running and connected", cause(err))
+	if err != nil {
+		return slices.Repeat([]*pb.Result{failure(err, inDoubt)}, len(commands))
 	}
-	return result, err
+	for i, result := range results {
+		if inDoubt && refused(result, api.ErrRequestExpired) {
+			results[i] = failure(result.Refusal.Err(), inDoubt)
+		}
+	}
+	return results
 }
 
-func (r *Relay) attempt(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
-	if leader.NeedsDecision(cmd) {
-		answer, err := r.CallOnce(ctx, &pb.Call{Request: &pb.Call_Decide{Decide: cmd}})
-		return only(answer.GetResults(), err)
+func failure(err error, inDoubt bool) *pb.Result {
+	switch {
+	case inDoubt:
+		err = api.ErrOutcomeUnknown.Errorf("the write may or may not have been applied (%s); read to find out, or retry under the same %s",
+			cause(err), api.HeaderIdempotencyKey)
+	case errors.Is(err, api.ErrNoLeader):
+		err = api.ErrNoLeader.Errorf("the write was not applied, as no leader took it in time (%s); check that a majority of the nodes is running and connected", cause(err))
+	}
+	return &pb.Result{Refusal: pb.NewRefusal(err)}
+}
+
+func (r *Relay) attempt(ctx context.Context, commands []*pb.Command) ([]*pb.Result, error) {
+	if len(commands) == 1 && leader.NeedsDecision(commands[0]) {
+		answer, err := r.CallOnce(ctx, &pb.Call{Request: &pb.Call_Decide{Decide: commands[0]}})
+		return answer.GetResults(), err
 	}
 	if term := r.term.Load(); term != nil {
-		return only(term.Commit(ctx, []*pb.Command{cmd}))
+		return term.Commit(ctx, commands)
 	}
 	// With no leader, stay out of the queue: a wait that ends inside it leaves the outcome in doubt.
 	if id, _ := r.cluster.Leader(); id == "" {
 		return nil, errNoLeader
 	}
-	return r.writes.Do(ctx, cmd, leader.Size(cmd))
+	return r.writes.Do(ctx, commands, leader.Size(commands))
 }
 
 func (r *Relay) forward(ctx context.Context, commands []*pb.Command) ([]*pb.Result, error) {
@@ -77,13 +115,3 @@ func (r *Relay) forward(ctx context.Context, commands []*pb.Command) ([]*pb.Resu
 }
 
 var errMiscounted = api.ErrOutcomeUnknown.Errorf("the leader's answer does not match the call")
-
-func only(results []*pb.Result, err error) (*pb.Result, error) {
-	switch {
-	case err != nil:
-		return nil, err
-	case len(results) != 1:
-		return nil, errMiscounted
-	}
-	return results[0], nil
-}
