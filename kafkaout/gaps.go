@@ -20,6 +20,7 @@ const (
 	overflowed    reason = "the change log no longer reaches back to the checkpoint"
 	interrupted   reason = "a resync was interrupted"
 	rerouted      reason = "a route has changed"
+	undone        reason = "Kafka has aborted records that it had committed"
 	strayRecords  reason = "records lie past the checkpoint"
 )
 
@@ -80,6 +81,20 @@ func (h history) lost() bool {
 	})
 }
 
+// offsetsHold reports whether the topics still reach as far as every witness
+// says. Then lost checkpoints were aborted late rather than cut off, no offset
+// has been reused, and the feed can go on from the last one that is left.
+func (h history) offsetsHold(found layout) bool {
+	return !slices.ContainsFunc(h.witnesses, func(w api.Checkpoint) bool {
+		for topic := range w.Offsets {
+			if damage(&w, topic, found[topic]) != "" {
+				return true
+			}
+		}
+		return w.Epoch != h.last.Epoch
+	})
+}
+
 // topics returns the topics that may hold live records.
 func (h history) topics() []string {
 	var topics []string
@@ -115,7 +130,7 @@ func (h history) gaps(now routing, found layout, holdsRecords probe) (gaps, erro
 		}
 	case h.takeover() || h.last.Cluster != h.view.Cluster():
 		g.add(takenOver, all...)
-	case h.lost():
+	case h.lost() && !h.offsetsHold(found):
 		g.add(forgotten, all...)
 	default:
 		if err := h.compare(&g, now, found, holdsRecords); err != nil {

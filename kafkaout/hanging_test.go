@@ -2,6 +2,8 @@ package kafkaout
 
 import (
 	"bytes"
+	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 
@@ -42,10 +44,8 @@ func testHangingTransactions(t *testing.T, b broker) {
 					ended.Store(true)
 					return test.commit
 				}
-				for _, suffix := range test.unmarked {
-					if kind == kmsg.AddPartitionsToTxn {
-						copy(request, bytes.ReplaceAll(request, []byte(f.topic+suffix), []byte(decoy.topic+suffix)))
-					}
+				if kind == kmsg.AddPartitionsToTxn {
+					divert(request, f, decoy, test.unmarked)
 				}
 				return delivered
 			})
@@ -64,5 +64,41 @@ func testHangingTransactions(t *testing.T, b broker) {
 				tr.exactlyOnce()
 			}
 		})
+	}
+
+	// Here the publisher goes on, and the abort of its next transaction takes the hanging one with it.
+	for _, unmarked := range [][]string{{ownership}, {ownership, checkpoint}} {
+		t.Run(fmt.Sprint("a commit is undone on ", unmarked), func(t *testing.T) {
+			f := newFeedOn(t, b, 1)
+			f.populate()
+			f.lead().catchUp().stop()
+			f.commit(worker("w", api.Alive))
+			var ended atomic.Bool
+			n := f.lead(func(kind kmsg.Key, request []byte) fate {
+				if kind == kmsg.EndTxn {
+					ended.Store(true)
+				}
+				if kind == kmsg.AddPartitionsToTxn && !ended.Load() {
+					divert(request, f, decoy, unmarked)
+				}
+				return delivered
+			}).catchUp()
+			f.commit(worker("next", api.Alive))
+			n.catchUp()
+			tr := f.read()
+			tr.oneEpoch()
+			if slices.Contains(unmarked, checkpoint) {
+				tr.exactlyOnce()
+				return
+			}
+			tr.checkpoints = []api.Checkpoint{tr.last()} // Kafka has made the one before untrue.
+			tr.converges().resynced(f.topic + ownership)
+		})
+	}
+}
+
+func divert(request []byte, from, to *feed, suffixes []string) {
+	for _, suffix := range suffixes {
+		copy(request, bytes.ReplaceAll(request, []byte(from.topic+suffix), []byte(to.topic+suffix)))
 	}
 }

@@ -179,6 +179,7 @@ func TestKafkaLosesData(t *testing.T) {
 	tests := map[string]func(*feed, api.Checkpoint){
 		"checkpoints": func(f *feed, last api.Checkpoint) {
 			last.Revision++
+			last.Offsets[f.topic][0] += 5
 			f.update(func(v *view) { v.recorded = &last })
 		},
 		"records": func(f *feed, last api.Checkpoint) {

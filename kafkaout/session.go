@@ -154,6 +154,13 @@ func (s *session) resume(ctx context.Context, found sighting) (err error) {
 	if err != nil {
 		return err
 	}
+	if found.last != nil {
+		topics, err := s.undone(found.last)
+		if err != nil {
+			return err
+		}
+		gaps.add(undone, topics...)
+	}
 
 	if s.epoch = rand.Text(); found.last != nil {
 		s.position = moment{found.last.Revision, earlier(found.last.Time, s.confirmed.time)}
