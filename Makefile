@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs a C compiler on most systems, so try it.
 RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
 
-.PHONY: build run test lint generate
+.PHONY: build run test chaos chaos-judge fuzz lint generate
 
 build:
 	go build -o bin/tenure ./cmd/tenure
@@ -19,6 +19,25 @@ test:
 	@go run ./internal/kafkatest/fetch
 	$(if $(RACE),,@echo "The race detector is off: it needs a C compiler.")
 	go test $(RACE) -parallel 4 -timeout 30m ./...
+
+# For example: make chaos SEED=1 DURATION=3m RUNS=10 PARALLEL=2. See docs/guarantees.md.
+chaos:
+	@go run ./cluster-test/chaos $(if $(SEED),-seed $(SEED)) $(if $(DURATION),-duration $(DURATION)) \
+		$(if $(NODES),-nodes $(NODES)) $(if $(FAULTS),-faults $(FAULTS)) \
+		$(if $(RUNS),-runs $(RUNS)) $(if $(PARALLEL),-parallel $(PARALLEL))
+
+chaos-judge:
+	@go run ./cluster-test/chaos -judge '$(or $(HISTORY),$(error Give HISTORY, the history.json that a failed run kept))'
+
+# Runs every fuzz target in turn, each for FUZZTIME.
+FUZZTIME ?= 30s
+fuzz:
+	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+			echo "$$target in $${file%/*}"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $${file%/*}; \
+		done; \
+	done
 
 lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }

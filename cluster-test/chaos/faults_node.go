@@ -1,0 +1,111 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/cluster-test/internal/rig"
+)
+
+// startLater starts dead nodes when the round ends or, one time in three, at once:
+// before their leases have run out, and into whatever faults follow.
+func (r *round) startLater(nodes ...*rig.Node) string {
+	start := func() {
+		for _, n := range nodes {
+			r.start(n)
+		}
+	}
+	if r.random.IntN(3) == 0 {
+		start()
+		return fmt.Sprint(rig.Names(nodes), ", started again at once")
+	}
+	r.later(start)
+	return fmt.Sprint(rig.Names(nodes))
+}
+
+func killOne(r *round) string {
+	n := r.takeVictim()
+	if n == nil {
+		return ""
+	}
+	n.Kill()
+	return r.startLater(n)
+}
+
+func killAll(r *round) string {
+	r.take(r.members...)
+	r.KillAll()
+	return r.startLater(r.members...)
+}
+
+func freezeOne(r *round) string {
+	n := r.takeVictim()
+	if n == nil {
+		return ""
+	}
+	return r.freeze(n)
+}
+
+func freezeAll(r *round) string {
+	r.take(r.members...)
+	return r.freeze(r.members...)
+}
+
+func (r *round) freeze(nodes ...*rig.Node) string {
+	for _, n := range nodes {
+		n.Freeze()
+		r.later(n.Thaw)
+	}
+	return fmt.Sprint(rig.Names(nodes))
+}
+
+func restartGently(r *round) string {
+	n := r.takeVictim()
+	r.record.Intend(history.Intent{Reason: api.ReasonStopped, Name: n.Name})
+	n.Stop()
+	return r.startLater(n)
+}
+
+func wipeOne(r *round) string {
+	n := r.takeVictim()
+	r.empty(n)
+	return r.startLater(n)
+}
+
+// joinAndRemove lets the spare node join, and then removes a member that it has killed.
+func joinAndRemove(r *round) string {
+	spare, old := r.Except(r.members...)[0], r.takeVictim()
+	r.start(spare)
+	r.members = append(r.members, spare)
+	r.later(func() {
+		r.awaitMembers("a join")
+		r.empty(old)
+		r.await("the removal of "+old.Name, func() error { return r.operator.client.RemoveMember(context.Background(), old.Name) })
+		r.members = without(r.members, old)
+	})
+	return fmt.Sprintf("%s joins, and %s is removed", spare.Name, old.Name)
+}
+
+// leaveAndJoin has a member leave, and the spare node take its place afterwards.
+func leaveAndJoin(r *round) string {
+	spare, old := r.Except(r.members...)[0], r.takeVictim()
+	r.record.Intend(history.Intent{Reason: api.ReasonStopped, Name: old.Name})
+	r.record.Intend(history.Intent{Reason: api.ReasonRemoved, Name: old.Name})
+	r.await(old.Name+" to leave", func() error {
+		if !old.Running() {
+			return nil
+		}
+		return errors.Join(errors.New("it is still running"), r.operator.client.Leave(context.Background(), old.Name))
+	})
+	reap(old)
+	r.wipe(old)
+	r.members = without(r.members, old)
+	r.later(func() {
+		r.start(spare)
+		r.members = append(r.members, spare)
+	})
+	return fmt.Sprintf("%s leaves, and %s joins", old.Name, spare.Name)
+}

@@ -1,0 +1,216 @@
+// Package history is the record of a chaos run: what clients asked and saw, what
+// was done to the cluster, and what it held in the end. It judges nothing.
+//
+// Every time is an offset from the start of the run, on one monotonic clock.
+//
+// Of the product the package imports only api.
+package history
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/tenure/tenure/api"
+)
+
+// History is one run.
+type History struct {
+	Seed     uint64
+	Nodes    int
+	Duration time.Duration
+	// Bound is how long any recovery may take.
+	Bound time.Duration
+	// LeftOut says, for each kind of fault that was not tried, why not.
+	LeftOut map[string]string
+	// StandIn is set if the broker was not Apache Kafka.
+	StandIn bool
+
+	Faults     []Fault
+	Recoveries []Recovery
+	Ops        []Op
+	Intents    []Intent
+	Acts       []Act
+	Watches    []Watch
+	Mirrors    []Mirror
+	Hashes     []Hash
+
+	Feed Feed
+	End  End
+}
+
+// A Fault is one that is known to have struck.
+type Fault struct {
+	Kind, Detail string
+	At           time.Duration
+}
+
+// A Recovery is a wait for the cluster to do what it should, once nothing prevents it.
+type Recovery struct {
+	What     string
+	At, Took time.Duration
+	// Amiss is what was still wrong when the wait was given up, or "".
+	Amiss string
+	// Final marks the wait that follows the last fault.
+	Final bool
+}
+
+// An Op is a call on the store. Each kind is recorded as the transaction that it amounts to.
+type Op struct {
+	Client, Kind string
+	// Group is a prefix that holds all of the op's keys, and is shared by every op
+	// on them. It is "" for keys that no client reads.
+	Group        string `json:",omitempty"`
+	Call, Return time.Duration
+
+	If    []Cell     `json:",omitempty"`
+	Fence *api.Grant `json:",omitempty"`
+	// Then and Else are writes. No value is ever written by two ops.
+	Then []Cell `json:",omitempty"`
+	Else []Cell `json:",omitempty"`
+
+	Outcome Outcome
+	// Read is what the op found, before its own writes.
+	Read []Cell `json:",omitempty"`
+	// Revision is the store's after the op, or 0 if the reply does not say.
+	Revision uint64 `json:",omitempty"`
+	Error    string `json:",omitempty"`
+}
+
+// A Cell is a key with its value, which is "" if the key is absent or deleted.
+type Cell struct {
+	Key, Value string
+	// Revision, in a read, is the one that wrote the value.
+	Revision uint64 `json:",omitempty"`
+}
+
+// Outcome is what the caller of an Op was told.
+type Outcome string
+
+// The outcomes.
+const (
+	// Done means that the conditions held, and Then was written.
+	Done Outcome = "done"
+	// Refused means that a condition failed, and Else was written.
+	Refused Outcome = "refused"
+	// Failed means that nothing was written, or ever will be.
+	Failed Outcome = "failed"
+	// Unknown means that the op may take effect at any time, or never.
+	Unknown Outcome = "unknown"
+)
+
+// Acknowledged returns the writes that the caller was told of.
+func (o Op) Acknowledged() []Cell {
+	switch o.Outcome {
+	case Done:
+		return o.Then
+	case Refused:
+		return o.Else
+	}
+	return nil
+}
+
+func (o Op) String() string {
+	return fmt.Sprintf("%s's %s from %v to %v (if %v then %v else %v: %s at revision %d, read %v)",
+		o.Client, o.Kind, o.Call, o.Return, o.If, o.Then, o.Else, o.Outcome, o.Revision, o.Read)
+}
+
+// An Intent is something that the run set out to do, which excuses a change that
+// the cluster must not make by itself. It is recorded first, as it may take effect
+// whatever the reply.
+type Intent struct {
+	// Reason is the one that the cluster gives if an owner loses an entity by it, or Rerouted.
+	Reason api.Reason
+	// Name and Entity say whom and what it is for. One that is not set stands for any.
+	Name   string       `json:",omitempty"`
+	Entity api.EntityID `json:",omitzero"`
+	// After is a revision from before the intent.
+	After uint64
+}
+
+// Rerouted is the reason of an Intent to change the feed's routes.
+const Rerouted api.Reason = "rerouted"
+
+// An Act is a stretch of time throughout which a worker was told that it may act as an owner.
+type Act struct {
+	api.Grant
+	Worker   string
+	From, To time.Duration
+}
+
+// A Watch is all that one watch delivered.
+type Watch struct {
+	Name string
+	api.Watch
+	// Batches each hold one revision's events, or one progress event.
+	Batches [][]api.Event
+}
+
+// A Mirror is the views that one mirror was seen to show, in order.
+type Mirror struct {
+	Name      string
+	Prefix    string
+	Ownership bool
+	Views     []View
+}
+
+// A View is a mirror's content at one time.
+type View struct {
+	Revision uint64
+	Digest   Digest
+	// Fresh is when the mirror claims that Revision was still the newest, or 0.
+	Fresh time.Duration
+}
+
+// A Digest stands for a set of items and owners. That of a union is the sum.
+type Digest uint64
+
+// ItemDigest returns the digest of one item.
+func ItemDigest(item api.Item) Digest { return digest("%q %q %d", item.Key, item.Value, item.Revision) }
+
+// OwnerDigest returns the digest of one owned entity.
+func OwnerDigest(grant api.Grant, owner string, releasing bool) Digest {
+	return digest("%q %d %q %t", grant.EntityID, grant.FencingToken, owner, releasing)
+}
+
+func digest(format string, args ...any) Digest {
+	sum := sha256.Sum256(fmt.Appendf(nil, format, args...))
+	return Digest(binary.BigEndian.Uint64(sum[:]))
+}
+
+// A Hash is what one node said of its own state.
+type Hash struct {
+	Node string
+	api.StateHash
+}
+
+// Feed is all that a read_committed consumer finds in Kafka after the run.
+type Feed struct {
+	Topic       string
+	Checkpoints []api.Checkpoint
+	// Records are in order within each partition.
+	Records []Record
+}
+
+// A Record is an event in Kafka.
+type Record struct {
+	Topic     string
+	Partition int
+	Offset    int64
+	Key       string
+	Event     api.Event
+}
+
+// End is the cluster's own account, taken after everything else. The checkers
+// hold it against what clients were told, and then hold the rest against it.
+type End struct {
+	// Settled is the revision that the feed was waited for.
+	Settled  uint64
+	Members  []string
+	Store    api.List
+	Entities api.EntityList
+	// Changes is the whole change log, in order, up to Revision.
+	Changes  []api.Event
+	Revision uint64
+}

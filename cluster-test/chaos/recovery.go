@@ -1,0 +1,119 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/cluster-test/internal/rig"
+)
+
+// await polls until nothing is amiss or the bound has passed, and records how long that took.
+func (r *run) await(what string, amiss func() error) {
+	wait := history.Recovery{What: what, At: r.record.Now()}
+	err := amiss()
+	for ; err != nil && !r.stuck && r.record.Now()-wait.At < r.bound; err = amiss() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	if wait.Took = r.record.Now() - wait.At; err != nil {
+		wait.Amiss, r.stuck = err.Error(), true
+		r.logf("gave up waiting for %s: %v", what, err)
+	}
+	r.record.Update(func(h *history.History) { h.Recoveries = append(h.Recoveries, wait) })
+}
+
+// ask reads from one node, past the fault network, and does not wait long.
+func ask[V any](n *rig.Node, path string) (V, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
+	defer cancel()
+	v, err := rig.JSON[V](n.DoContext(ctx, http.MethodGet, path, ""))
+	if err != nil {
+		err = fmt.Errorf("%s of %s: %w", path, n.Name, err)
+	}
+	return v, err
+}
+
+// awaitMembers waits until every member, and no other node, is a live voter that serves.
+func (r *run) awaitMembers(after string) {
+	r.await("all members to serve after "+after, func() error {
+		for _, n := range r.members {
+			if _, err := ask[struct{}](n, "/readyz"); err != nil {
+				return err
+			}
+		}
+		list, err := ask[api.MemberList](r.members[0], "/v1/members")
+		for _, m := range list.Members {
+			wanted := slices.Contains(rig.Names(r.members), m.Name)
+			if wanted && (m.Status != api.Alive || !m.Voter) || !wanted && m.Status != api.Removed {
+				return fmt.Errorf("the members should be %v, and one is %+v", rig.Names(r.members), m)
+			}
+		}
+		if err == nil {
+			_, err = r.probe()
+		}
+		return err
+	})
+}
+
+// probe makes a write that nothing else depends on.
+func (r *run) probe() (history.Cell, error) {
+	cell := history.Cell{Key: "/probe", Value: r.operator.value()}
+	op := r.operator.put(history.Op{Then: []history.Cell{cell}})
+	if cell.Revision = op.Revision; op.Outcome != history.Done {
+		return cell, errors.New(op.Error)
+	}
+	return cell, nil
+}
+
+// awaitFeed waits for a new write to be published, by the word of any of the nodes, and returns its revision.
+func (r *run) awaitFeed(what string, nodes []*rig.Node) uint64 {
+	var written history.Cell
+	r.await(what, func() (err error) {
+		if written.Revision == 0 {
+			if written, err = r.probe(); err != nil {
+				return err
+			}
+		}
+		status, err := ask[api.Status](nodes[0], "/v1/status")
+		if err == nil && status.Kafka.PublishedRevision < written.Revision {
+			err = fmt.Errorf("revision %d is not published: %+v", written.Revision, status.Kafka)
+		}
+		return err
+	})
+	return written.Revision
+}
+
+// awaitOwners waits until each entity that has a live candidate has been seen with a live owner.
+func (r *run) awaitOwners() {
+	served := make(map[api.EntityID]bool)
+	r.await("every entity to have a live owner", func() error {
+		list, err := r.operator.client.Entities(context.Background(), client.EntityFilter{}, client.Page{})
+		for _, e := range list.Entities {
+			wanted := slices.ContainsFunc(e.Candidates, func(c api.Candidate) bool { return c.Status == api.Alive })
+			owned := e.State == api.Owned && slices.Contains(e.Candidates, api.Candidate{Name: e.Owner, Status: api.Alive})
+			if served[e.EntityID] = served[e.EntityID] || owned || !wanted; !served[e.EntityID] {
+				err = fmt.Errorf("one is %+v", e)
+			}
+		}
+		return err
+	})
+}
+
+// awaitFollowers is the last wait of a run.
+func (r *run) awaitFollowers(revision uint64) {
+	r.await("the watches and mirrors to catch up", func() (err error) {
+		for name, reached := range r.reached.Range {
+			if reached.(uint64) < revision {
+				err = fmt.Errorf("%s is at revision %d, short of %d", name, reached, revision)
+			}
+		}
+		return err
+	})
+	r.record.Update(func(h *history.History) { h.Recoveries[len(h.Recoveries)-1].Final = true })
+}

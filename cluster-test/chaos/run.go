@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/cluster-test/chaos/internal/check"
+	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/kafkatest"
+)
+
+// A plan describes a run. The seed decides every choice that the run makes, but
+// not how the processes interleave.
+type plan struct {
+	seed            uint64
+	nodes           int // 0: by the seed
+	duration, bound time.Duration
+	faults          []string // nil: all
+}
+
+// random returns the named stream of the seed, so that no one's draws shift another's.
+func (p plan) random(name string) *rand.Rand {
+	stream := fnv.New64a()
+	stream.Write([]byte(name))
+	return rand.New(rand.NewPCG(p.seed, stream.Sum64()))
+}
+
+// A run is one cluster's life. Only the goroutine of execute may use its processes and members.
+type run struct {
+	plan
+	*stage
+	broker *kafkatest.Broker
+	record *history.Recorder
+
+	// members is the nodes that should be in the cluster. One more is always spare.
+	members []*rig.Node
+	// operator is the run's own client, which the network's faults leave alone.
+	operator *actor
+	// hosts lists the hosts of each workload.
+	hosts  map[string][]string
+	groups groups
+	// reached maps the name of each follower to the revision that it has reached.
+	reached sync.Map
+	// stuck is set once a wait has run out, after which the run hurries to its end.
+	stuck bool
+}
+
+// execute carries a plan out, judges it, and fails t on a violation. However the
+// run ends, report is called with its figures.
+func execute(t rig.T, p plan, report func(*figures)) {
+	p.nodes = cmp.Or(p.nodes, 5-2*int(p.seed%2))
+	broker, err := kafkatest.Open(context.Background(), kafkatest.Config{Dir: rig.TempDir(t)})
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	t.Cleanup(func() {
+		if err := broker.Close(); err != nil {
+			t.Errorf("%v", err)
+		}
+	})
+	r := &run{plan: p, broker: broker, hosts: make(map[string][]string), stage: newStage(t, rig.Config{
+		Nodes: p.nodes, Kafka: broker.Addr(), Faults: true, Flags: []string{"--kafka-partitions", "2", "--kafka-timeout", "5s"},
+	}, 1)}
+	r.members = slices.Clone(r.Nodes[:p.nodes])
+	for _, n := range r.members {
+		n.Start()
+	}
+	for _, n := range r.members {
+		n.WaitReady()
+	}
+
+	h := &history.History{Seed: p.seed, Nodes: p.nodes, Bound: p.bound, StandIn: !broker.Real(), LeftOut: make(map[string]string)}
+	r.record = history.NewRecorder(h)
+	r.operator = r.newActor("operator", 0)
+	defer func() { report(r.judge(h)) }()
+	r.perform()
+}
+
+func (r *run) perform() {
+	r.awaitFeed("the feed to start", r.members)
+	stopFollowers := r.startWorkloads(follows)
+	defer stopFollowers()
+	stopDrivers := r.startWorkloads(drives)
+	defer stopDrivers()
+
+	r.strikeAll()
+	r.awaitOwners()
+	stopDrivers()
+	settled := r.awaitFeed("the feed to catch up", r.members)
+	r.awaitFollowers(settled)
+	stopFollowers()
+	r.collect(settled)
+}
+
+// judge keeps the history first, in case a checker crashes. It goes with the logs if all is well.
+func (r *run) judge(h *history.History) *figures {
+	path := filepath.Join(r.Dir, "history.json")
+	r.must(h.Save(path))
+	verdicts := check.All(h)
+	for _, v := range verdicts {
+		if v.Err != nil {
+			r.t.Errorf("seed %d: %s: %v", r.seed, v.Promise, v.Err)
+		}
+	}
+	if r.t.Failed() {
+		r.logf("to judge it again: make chaos-judge HISTORY=%s", path)
+	}
+	return figuresOf(h, verdicts)
+}
+
+func (r *run) logf(format string, args ...any) {
+	r.t.Helper()
+	r.t.Logf("seed %d at %.1fs: %s", r.seed, r.record.Now().Seconds(), fmt.Sprintf(format, args...))
+}
+
+// start starts a node, as a new incarnation of its member.
+func (r *run) start(n *rig.Node) {
+	r.record.Intend(history.Intent{Reason: api.ReasonRestarted, Name: n.Name})
+	n.Start()
+}
+
+// empty wipes a node, which the cluster will then take its member's name from.
+func (r *run) empty(n *rig.Node) {
+	r.record.Intend(history.Intent{Reason: api.ReasonRemoved, Name: n.Name})
+	r.wipe(n)
+}
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// between returns a random duration.
+func between(random *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(random.Int64N(int64(most-least)))
+}
+
+func pick[V any](random *rand.Rand, choices []V) V { return choices[random.IntN(len(choices))] }
