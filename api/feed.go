@@ -62,7 +62,7 @@ type Checkpoint struct {
 	// StartOffsets gives where each compacted topic starts, by which one that has lost its head is known.
 	StartOffsets Offsets `json:"start_offsets,omitempty"`
 	// Resync is set on the repeat of a checkpoint that is written as a resync begins.
-	Resync *PendingResync `json:"resync,omitempty"`
+	Resync *PendingResync `json:"pending_resync,omitempty"`
 }
 
 // PendingResync tells a publisher's successor what it must do again. Consumers have no use for it.

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"testing"
+
+	"github.com/tenure/tenure/api"
 )
 
 const goodCheckpoint = `{"type":"CHECKPOINT","cluster":"c","epoch":"e","revision":57,"time":"2026-01-02T03:04:05Z",` +
@@ -54,4 +56,16 @@ func FuzzParseCheckpoint(f *testing.F) {
 			t.Fatalf("%+v came back as %+v, %v", cp, again, err)
 		}
 	})
+}
+
+// A consumer of all the feed's topics may decode every record into one type, so no field may have two.
+func TestACheckpointDecodesAsAnEvent(t *testing.T) {
+	value, err := json.Marshal(api.Checkpoint{Type: api.EventCheckpoint, Revision: 57, Resync: &api.PendingResync{Cluster: "c"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var e api.Event
+	if err := json.Unmarshal(value, &e); err != nil || e.Type != api.EventCheckpoint || e.Revision != 57 {
+		t.Errorf("%s decodes as %+v, %v", value, e, err)
+	}
 }
