@@ -71,7 +71,10 @@ func (c *controller) publishTopology(ctx context.Context, token uint64) error {
 // seconds, give the master another try at whatever failed.
 func notify(ctx context.Context, store *client.Client, watch api.Watch, changed chan<- struct{}) {
 	for ctx.Err() == nil {
-		for range store.Watch(ctx, watch) {
+		for _, err := range store.Watch(ctx, watch) {
+			if err != nil {
+				break // a new watch starts with an event, so nothing is missed
+			}
 			select {
 			case changed <- struct{}{}:
 			default:

@@ -46,7 +46,7 @@ func TestSuccessorStartsAsSoonAsTheWorkHasReturned(t *testing.T) {
 
 func TestHandoverWaitsForListenersButNotForLong(t *testing.T) {
 	for _, takes := range []time.Duration{300 * time.Millisecond, time.Minute} {
-		simulate(t, func(t *testing.T, c *cluster) {
+		simulate(t, func(_ *testing.T, c *cluster) {
 			w1, w2 := c.start("w1"), c.start("w2")
 			w1.listen(func(c api.OwnershipChange) {
 				if c.WasOwner {
@@ -67,7 +67,7 @@ func TestHandoverWaitsForListenersButNotForLong(t *testing.T) {
 }
 
 func TestConfirmationIsRetried(t *testing.T) {
-	simulate(t, func(t *testing.T, c *cluster) {
+	simulate(t, func(_ *testing.T, c *cluster) {
 		w1 := c.start("w1")
 		w1.register(e1)
 		w1.fail("release")
