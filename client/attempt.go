@@ -31,6 +31,8 @@ type reply struct {
 	header http.Header
 	body   []byte
 	stream io.ReadCloser // in place of body, if the request asked for it
+	// doubt says that another attempt than this may have been applied.
+	doubt bool
 }
 
 // attempt is what came of sending a request to one node: a reply, a refusal or a fault.
@@ -82,7 +84,7 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 		}
 		return attempt{node: node, fault: fmt.Errorf("its reply broke off: %w", err), doubt: true}
 	}
-	return attempt{node: node, reply: rep}
+	return attempt{node: node, reply: rep, doubt: wire.resent()}
 }
 
 func (c *Client) newHTTPRequest(ctx context.Context, r *request, node int, cutoff time.Time) (*http.Request, error) {

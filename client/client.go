@@ -3,6 +3,9 @@
 // A call goes to the node that last answered. If that node is down, frozen or
 // without a leader, the call moves on to the others, until its timeout.
 //
+// Concurrent calls of Put, Get and Delete share requests, so one Client for a
+// whole program is much faster than many.
+//
 // A write is applied at most once, however often it is sent. If it fails with
 // [api.ErrOutcomeUnknown] it may have been applied, or may yet be. If it fails
 // with any other error it was not applied, and never will be.
@@ -12,8 +15,8 @@
 // node fails with [api.ErrNoLeader]. One that its context cut short matches the
 // context's error as well.
 //
-// Of Tenure's packages it imports only api and internal/holder, so it links
-// neither Raft nor a Kafka library.
+// Of Tenure's packages it imports only api, internal/holder and internal/pb, so
+// it links neither Raft nor a Kafka library.
 package client
 
 import (
@@ -55,6 +58,8 @@ type Client struct {
 	timeout  time.Duration
 	nodes    endpoints
 	seen     seenRevision
+
+	writes, reads coalescer
 }
 
 // New returns a client. It contacts no node until the first call.
@@ -68,6 +73,7 @@ func New(cfg Config) (*Client, error) {
 		return nil, api.ErrInvalid.Errorf("the token holds a control character, perhaps a final newline; remove it")
 	}
 	c := &Client{token: cfg.Token, timeout: cmp.Or(cfg.Timeout, defaultTimeout)}
+	c.writes.client, c.writes.write, c.reads.client = c, true, c
 	for _, endpoint := range cfg.Endpoints {
 		base, err := parseEndpoint(endpoint)
 		if err != nil {

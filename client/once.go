@@ -11,36 +11,50 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
 )
 
 // revisionShelfLife is how long a revision that was seen is good for new request ids.
 const revisionShelfLife = 2 * time.Second
 
-// send is the one way from a call to the cluster. It gives a write the id under
-// which every attempt is applied once.
+// earlier is what a call brings along from its time in a batch. The zero value is a new call.
+type earlier struct {
+	deadline time.Time
+	id       *pb.RequestID
+	doubt    bool // the batch may have applied it
+}
+
+// deadline returns when a call that begins now must end.
+func (c *Client) deadline(ctx context.Context) time.Time {
+	deadline := time.Now().Add(c.timeout)
+	if d, ok := ctx.Deadline(); ok && d.Before(deadline) {
+		return d
+	}
+	return deadline
+}
+
+// send takes one call to the cluster. It gives a write the id under which every
+// attempt is applied once.
 func (c *Client) send(ctx context.Context, r *request) (*reply, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	deadline := time.Now().Add(c.timeout)
-	if d, ok := ctx.Deadline(); ok && d.Before(deadline) {
-		deadline = d
+	deadline := r.earlier.deadline
+	if deadline.IsZero() {
+		deadline = c.deadline(ctx)
+	}
+	if r.write && r.earlier.doubt {
+		return c.failover(ctx, r.identify(r.earlier.id), deadline)
 	}
 	if !r.write {
 		return c.failover(ctx, r, deadline)
 	}
-	// An id with an old revision is refused. That is harmless on a first attempt,
-	// but after an attempt that was lost it leaves the outcome unknown for good.
-	// So a client that has been idle first asks for a revision.
-	if _, fresh := c.seen.get(); !fresh {
-		if _, err := c.failover(ctx, newRead(http.MethodGet, "/healthz"), deadline); err != nil {
-			return nil, fmt.Errorf("the write was not applied: %w", err)
-		}
+	if err := c.refreshRevision(ctx, deadline); err != nil {
+		return nil, fmt.Errorf("the write was not applied: %w", err)
 	}
 	for pause := (backoff{}); ; {
 		revision, _ := c.seen.get()
-		r.header.Set(api.HeaderRequestID, newRequestID(revision))
-		rep, err := c.failover(ctx, r, deadline)
+		rep, err := c.failover(ctx, r.identify(newRequestID(revision)), deadline)
 		// The refusal comes back as such only if no attempt can have been applied,
 		// and it has brought a newer revision.
 		if !errors.Is(err, api.ErrRequestExpired) {
@@ -53,10 +67,26 @@ func (c *Client) send(ctx context.Context, r *request) (*reply, error) {
 	}
 }
 
-func newRequestID(revision uint64) string {
-	var random [16]byte
-	_, _ = rand.Read(random[:]) // never fails
-	return fmt.Sprintf("%d.%x", revision, random)
+// refreshRevision asks for a revision if the client has been idle. An id with an
+// old one is refused. That is harmless on a first attempt, but after an attempt
+// that was lost it leaves the outcome unknown for good.
+func (c *Client) refreshRevision(ctx context.Context, deadline time.Time) error {
+	if _, fresh := c.seen.get(); fresh {
+		return nil
+	}
+	_, err := c.failover(ctx, newRead(http.MethodGet, "/healthz"), deadline)
+	return err
+}
+
+func newRequestID(revision uint64) *pb.RequestID {
+	id := &pb.RequestID{Id: make([]byte, 16), Seen: revision}
+	_, _ = rand.Read(id.Id) // never fails
+	return id
+}
+
+func (r *request) identify(id *pb.RequestID) *request {
+	r.header.Set(api.HeaderRequestID, fmt.Sprintf("%d.%x", id.GetSeen(), id.GetId()))
+	return r
 }
 
 // seenRevision is the newest revision that a node has lately reported.

@@ -6,6 +6,7 @@ import (
 	"unicode"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
 )
 
 // Page selects a part of a listing. The zero Page is the first one.
@@ -45,6 +46,8 @@ type WriteOption struct {
 	name  string
 	needs writeScope
 	apply func(*request)
+	// inTxn says the same in the write's transaction. Without it, the write joins no batch.
+	inTxn func(*pb.Txn)
 }
 
 // writeScope orders writes by the options that they take: each takes those of the ones before.
@@ -65,30 +68,36 @@ func IdempotencyKey(key string) WriteOption {
 			r.fail(api.ErrInvalid.Errorf("the idempotency key %q must be text with no control character, and no space at its ends", key))
 		}
 		r.header.Set(api.HeaderIdempotencyKey, key)
-	}}
+	}, nil}
 }
 
 // IfRevision has Put or Delete fail with [api.ErrPreconditionFailed] unless the
 // key was last written at the revision. The revision 0 means that it is absent.
 func IfRevision(revision uint64) WriteOption {
 	return WriteOption{"IfRevision", keyWrite, func(r *request) {
-		r.header.Set("If-Match", fmt.Sprintf(`"%d"`, revision))
+		r.header.Add("If-Match", fmt.Sprintf(`"%d"`, revision))
+	}, func(txn *pb.Txn) {
+		txn.Conditions = append(txn.Conditions, &pb.Condition{Key: txn.Then[0].Key, Test: &pb.Condition_Revision{Revision: revision}})
 	}}
 }
 
 // IfAbsent has Put fail with [api.ErrPreconditionFailed] if the key exists.
 func IfAbsent() WriteOption {
-	return WriteOption{"IfAbsent", putWrite, func(r *request) { r.header.Set("If-None-Match", "*") }}
+	return WriteOption{"IfAbsent", putWrite, func(r *request) {
+		r.header.Set("If-None-Match", "*")
+	}, func(txn *pb.Txn) {
+		txn.Conditions = append(txn.Conditions, &pb.Condition{Key: txn.Then[0].Key, Test: &pb.Condition_Exists{Exists: false}})
+	}}
 }
 
 // WithLease has Put tie the key to a lease. The key is deleted when the lease ends.
 func WithLease(lease string) WriteOption {
-	return WriteOption{"WithLease", putWrite, func(r *request) {
-		if lease == "" {
+	if lease == "" {
+		return WriteOption{"WithLease", putWrite, func(r *request) {
 			r.fail(api.ErrInvalid.Errorf("the lease is empty; give the id of a running one"))
-		}
-		r.param("lease", lease)
-	}}
+		}, nil}
+	}
+	return WriteOption{"WithLease", putWrite, func(r *request) { r.param("lease", lease) }, func(txn *pb.Txn) { txn.Then[0].Lease = lease }}
 }
 
 func (r *request) writing(scope writeScope, opts []WriteOption) *request {

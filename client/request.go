@@ -30,6 +30,8 @@ type request struct {
 	stream bool
 	// once asks each node one time at most.
 	once bool
+
+	earlier earlier
 }
 
 // newRead returns a request that is harmless to repeat. Each {} in the route
@@ -53,6 +55,11 @@ func newRead(method, route string, names ...string) *request {
 func newWrite(method, route string, names ...string) *request {
 	r := newRead(method, route, names...)
 	r.write = true
+	return r
+}
+
+func (r *request) after(e earlier) *request {
+	r.earlier = e
 	return r
 }
 

@@ -10,20 +10,41 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
 )
 
 // Put writes a key, and returns the revision of the write.
 func (c *Client) Put(ctx context.Context, key string, value []byte, opts ...WriteOption) (uint64, error) {
-	r := newWrite(http.MethodPut, "/v1/kv").key("key", key).writing(putWrite, opts)
-	r.fail(api.CheckValue(key, value))
-	r.body = bytes.Clone(value) // net/http may still read it after the call has returned
-	result, err := call[api.WriteResult](ctx, c, r)
-	return result.Revision, err
+	txn := sharedWrite(&pb.Op{Kind: pb.Op_PUT, Key: key, Value: value}, putWrite, opts)
+	return share(ctx, &c.writes, txn, func(result *pb.Result) (uint64, error) {
+		return result.Revision, nil
+	}, func(e earlier) (uint64, error) {
+		r := newWrite(http.MethodPut, "/v1/kv").key("key", key).writing(putWrite, opts).after(e)
+		r.fail(api.CheckValue(key, value))
+		r.body = bytes.Clone(value) // net/http may still read it after the call has returned
+		result, err := call[api.WriteResult](ctx, c, r)
+		return result.Revision, err
+	})
 }
 
 // Get returns a key's value and the revision that wrote it, or [api.ErrNotFound].
 func (c *Client) Get(ctx context.Context, key string, opts ...ReadOption) (api.Item, error) {
-	r := newRead(http.MethodGet, "/v1/kv").key("key", key).reading(opts)
+	txn := sharedRead(key, opts)
+	return share(ctx, &c.reads, txn, func(result *pb.Result) (api.Item, error) {
+		key, got := txn.Then[0].Key, result.Ops[0]
+		if !got.Found {
+			return api.Item{}, api.ErrNotFound.Errorf("the key %q does not exist at revision %d", key, result.Revision)
+		}
+		if got.Value == nil {
+			got.Value = []byte{} // Empty is not absent.
+		}
+		return api.Item{Key: key, Value: got.Value, Revision: got.Revision}, nil
+	}, func(e earlier) (api.Item, error) {
+		return c.getAlone(ctx, newRead(http.MethodGet, "/v1/kv").key("key", key).reading(opts).after(e))
+	})
+}
+
+func (c *Client) getAlone(ctx context.Context, r *request) (api.Item, error) {
 	rep, err := c.send(ctx, r)
 	if err != nil {
 		return api.Item{}, err
@@ -39,7 +60,12 @@ func (c *Client) Get(ctx context.Context, key string, opts ...ReadOption) (api.I
 
 // Delete deletes a key. It is no error if the key is absent.
 func (c *Client) Delete(ctx context.Context, key string, opts ...WriteOption) (api.DeleteResult, error) {
-	return call[api.DeleteResult](ctx, c, newWrite(http.MethodDelete, "/v1/kv").key("key", key).writing(keyWrite, opts))
+	txn := sharedWrite(&pb.Op{Kind: pb.Op_DELETE, Key: key}, keyWrite, opts)
+	return share(ctx, &c.writes, txn, func(result *pb.Result) (api.DeleteResult, error) {
+		return result.Deletion(), nil
+	}, func(e earlier) (api.DeleteResult, error) {
+		return call[api.DeleteResult](ctx, c, newWrite(http.MethodDelete, "/v1/kv").key("key", key).writing(keyWrite, opts).after(e))
+	})
 }
 
 // DeletePrefix deletes every key under a prefix, which must end in a slash. It

@@ -26,7 +26,7 @@ type verdict struct {
 }
 
 func newVerdict(c *Client, r *request) *verdict {
-	return &verdict{nodes: &c.nodes, write: r.write, faults: make([]error, len(c.nodes.urls))}
+	return &verdict{nodes: &c.nodes, write: r.write, doubt: r.earlier.doubt, faults: make([]error, len(c.nodes.urls))}
 }
 
 func (v *verdict) add(a attempt) {
@@ -85,6 +85,7 @@ func (v *verdict) result(ctx context.Context) (*reply, error) {
 	if v.settled.refusal != nil {
 		return nil, v.settled.refusal
 	}
+	v.settled.reply.doubt = v.doubt
 	return v.settled.reply, nil
 }
 

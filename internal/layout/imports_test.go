@@ -36,8 +36,8 @@ var (
 		"fsm":           {"api", "internal/pb", "ownership", raft},
 		"gossip":        {"api", memberlist},
 		"kafkaout":      {"api", "internal/kafka", sarama},
-		"client":        {"api", "internal/holder"},
-		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", sarama},
+		"client":        {"api", "internal/holder", "internal/pb"},
+		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", "internal/pb", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
 			"internal/holder", "internal/kafka", "internal/pb", "internal/version",

@@ -30,6 +30,14 @@ func (r *Refusal) Err() error {
 	return &api.Error{Code: api.Code(r.Code), Message: r.Message, OldestRevision: r.OldestRevision, RetryAfter: api.Duration(r.RetryAfter)}
 }
 
+// Deletion converts the result of a transaction that deletes one key.
+func (r *Result) Deletion() api.DeleteResult {
+	if len(r.Ops) == 1 && r.Ops[0].Found {
+		return api.DeleteResult{Revision: r.Revision, Deleted: 1}
+	}
+	return api.DeleteResult{Revision: r.Revision}
+}
+
 // NewEntityRef converts an entity's name.
 func NewEntityRef(id api.EntityID) *EntityRef { return &EntityRef{Type: id.Type, Id: id.ID} }
 

@@ -51,11 +51,7 @@ func deleteKey(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	deleted := 0
-	if len(result.Ops) == 1 && result.Ops[0].Found {
-		deleted = 1
-	}
-	return reply(c, api.DeleteResult{Revision: result.Revision, Deleted: deleted})
+	return reply(c, result.Deletion())
 }
 
 // writeOne commits one operation, on the conditions in the request's headers.
