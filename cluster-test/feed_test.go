@@ -1,7 +1,9 @@
 package clustertest
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"testing"
 	"time"
 
@@ -23,11 +25,30 @@ func awaitStatus(t *testing.T, n *rig.Node, what string, wanted func(api.Status)
 	return status
 }
 
-func awaitPublished(t *testing.T, leader *rig.Node, revision uint64) {
+func published(s api.Status, revision uint64) bool {
+	return s.Kafka.State == api.FeedPublishing && s.Kafka.PublishedRevision >= revision
+}
+
+func awaitPublished(t *testing.T, n *rig.Node, revision uint64) {
 	t.Helper()
-	awaitStatus(t, leader, fmt.Sprintf("to publish revision %d", revision), func(s api.Status) bool {
-		return s.Kafka.State == api.FeedPublishing && s.Kafka.PublishedRevision >= revision
+	awaitStatus(t, n, fmt.Sprintf("to see revision %d published", revision), func(s api.Status) bool { return published(s, revision) })
+}
+
+// awaitPublisher waits until one of the nodes has published the revision, and
+// returns it. On a busy machine that need not be the one that led at first.
+func awaitPublisher(t *testing.T, nodes []*rig.Node, revision uint64) (leader *rig.Node) {
+	t.Helper()
+	rig.Await(t, fmt.Sprintf("revision %d to be published", revision), func() (amiss error) {
+		for _, leader = range nodes {
+			status, err := leader.Status()
+			if status.Leader == leader.Name && published(status, revision) {
+				return nil
+			}
+			amiss = errors.Join(amiss, err, fmt.Errorf("%s says %+v", leader.Name, status))
+		}
+		return amiss
 	})
+	return leader
 }
 
 func TestTheFeedIsCompleteWhenKafkaIsDownAndTheLeaderChanges(t *testing.T) {
@@ -35,13 +56,12 @@ func TestTheFeedIsCompleteWhenKafkaIsDownAndTheLeaderChanges(t *testing.T) {
 	broker := kafkatest.Start(t)
 	c := rig.Start(t, rig.Config{Kafka: broker.Addr()})
 	load := startLoad(t, c)
-	awaitPublished(t, c.Leader(), load.progress(20))
+	awaitPublisher(t, c.Nodes, load.progress(20))
 
 	check(t, broker.Stop())
 	outage := time.After(30 * time.Second)
 	load.progress(20)
-	old := c.Leader()
-	old.Kill()
+	c.Leader().Kill()
 	load.progress(20)
 	awaitStatus(t, c.Leader(), "to miss Kafka", func(s api.Status) bool {
 		return s.Kafka.State == api.FeedUnreachable && s.Kafka.Error != ""
@@ -51,7 +71,7 @@ func TestTheFeedIsCompleteWhenKafkaIsDownAndTheLeaderChanges(t *testing.T) {
 	load.progress(20)
 
 	check(t, broker.Restart())
-	awaitPublished(t, c.Leader(), load.progress(20))
+	awaitPublisher(t, c.Nodes, load.progress(20))
 	checkFeed(t, c, broker.Addr(), load.stop())
 }
 
@@ -62,20 +82,17 @@ func TestTheFeedIsCompleteWhenLeadersAreKilledOrFrozen(t *testing.T) {
 	load := startLoad(t, c)
 
 	for range 5 {
-		awaitPublished(t, c.Leader(), load.progress(20))
-		c.Leader().Kill()
+		awaitPublisher(t, c.Nodes, load.progress(20)).Kill()
 		load.progress(20)
 		c.StartAll()
 	}
 
-	frozen := c.Leader()
-	awaitPublished(t, frozen, load.progress(20))
+	frozen := awaitPublisher(t, c.Nodes, load.progress(20))
 	frozen.Freeze()
-	successor := c.Leader(c.Except(frozen)...)
-	awaitPublished(t, successor, load.progress(20))
+	awaitPublisher(t, c.Except(frozen), load.progress(20))
 	// It wakes up as a leader with a producer, and with writes on their way.
 	frozen.Thaw()
-	awaitPublished(t, c.Leader(), load.progress(40))
+	awaitPublisher(t, c.Nodes, load.progress(40))
 
 	checkFeed(t, c, broker, load.stop())
 }
@@ -85,14 +102,13 @@ func TestAFollowerCaughtUpBySnapshotGoesOnWithTheFeed(t *testing.T) {
 	broker := sharedKafka.Broker(t).Addr()
 	c := rig.Start(t, rig.Config{Kafka: broker, Faults: true, Flags: []string{"--snapshot-bytes", "4096", "--trailing-logs", "8"}})
 	load := startLoad(t, c)
-	awaitPublished(t, c.Leader(), load.progress(20))
-	late := c.Except(c.Leader())[0]
+	late := c.Except(awaitPublisher(t, c.Nodes, load.progress(20)))[0]
 
-	// Without Kafka, what it misses is still unpublished when it comes to lead,
-	// and can have reached it only inside a snapshot.
+	// The others lose Kafka, so it falls to this node to publish what it missed,
+	// which can reach it only inside a snapshot.
 	late.Kill()
-	c.Net.Isolate(faultnet.Kafka, rig.KafkaHost)
-	hash, err := rig.JSON[api.StateHash](c.Leader().Do("GET", "/v1/hash", ""))
+	c.Net.Partition(faultnet.Kafka, rig.Names(c.Except(late)), []string{rig.KafkaHost})
+	hash, err := rig.JSON[api.StateHash](c.Leader().Do(http.MethodGet, "/v1/hash", ""))
 	check(t, err)
 	beyondItsLog := hash.Index + 100
 	snapshotted := func(s api.Status) bool { return s.SnapshotIndex > beyondItsLog }
@@ -103,19 +119,27 @@ func TestAFollowerCaughtUpBySnapshotGoesOnWithTheFeed(t *testing.T) {
 	c.StartAll()
 	awaitStatus(t, late, "to install a snapshot", snapshotted)
 
-	// Of two nodes, only the one with the longer log can win.
-	for old := c.Leader(); old != late; old = c.Leader() {
-		witness := c.Except(late, old)[0]
-		witness.Kill()
-		load.progress(20)
-		old.Kill()
-		witness.Start()
-		witness.WaitReady()
-		c.StartAll()
+	missed := load.progress(20)
+	for attempt, status := 0, (api.Status{}); !published(status, missed); attempt++ {
+		if attempt == 10 {
+			t.Fatalf("%s never leads for long enough to publish", late.Name)
+		}
+		if old := c.Leader(); old != late {
+			// Of two nodes, only the one with the longer log can win.
+			witness := c.Except(late, old)[0]
+			witness.Kill()
+			load.progress(20)
+			old.Kill()
+			witness.Start()
+			witness.WaitReady()
+			c.StartAll()
+		}
+		status = awaitStatus(t, late, "to publish, or to lose the lead", func(s api.Status) bool {
+			return s.Leader != late.Name || published(s, missed)
+		})
 	}
 
 	c.Net.Heal()
-	awaitPublished(t, late, load.progress(20))
 	checkFeed(t, c, broker, load.stop())
 }
 

@@ -26,12 +26,14 @@ func wantFailure(t *testing.T, result rig.Result, words ...string) {
 func TestSIGTERMHandsLeadershipOver(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, rig.Config{})
-	leader := c.Leader()
-	absent, heir := c.Except(leader)[0], c.Except(leader)[1]
 	// Left alone, the heir could not even begin an election: it needs the vote
 	// of a leader that gives way while it still runs.
+	absent := c.Except(c.Leader())[0]
 	absent.Kill()
-	before := awaitStatus(t, heir, "to follow", func(s api.Status) bool { return s.Leader == leader.Name })
+	leader := c.Leader()
+	heir := c.Except(absent, leader)[0]
+	before, err := heir.Status()
+	check(t, err)
 	leader.Stop()
 	after, err := heir.Status()
 	check(t, err)
