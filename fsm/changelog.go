@@ -2,22 +2,17 @@ package fsm
 
 import (
 	"iter"
+	"sort"
 	"strings"
-
-	"github.com/tidwall/btree"
 
 	"github.com/tenure/tenure/api"
 )
 
 // changeLog is the recent revisions. It serves watches, history, rollback and Kafka.
 type changeLog struct {
-	revisions *btree.Map[uint64, *revision] // those without events are left out
-	floor     uint64                        // every revision above it is kept
+	revisions fifo[revision] // those without events are left out
+	floor     uint64         // every revision above it is kept
 	bytes     int64
-}
-
-func newChangeLog() changeLog {
-	return changeLog{revisions: btree.NewMap[uint64, *revision](treeDegree)}
 }
 
 // revision holds changes to keys, or ownership events, never both.
@@ -62,21 +57,22 @@ func (r *revision) event(i int) api.Event {
 }
 
 func (l *changeLog) append(r *revision) {
-	l.revisions.Load(r.number, r)
+	l.revisions.push(*r)
 	l.bytes += r.size()
 }
 
 // trimLog keeps the newest ChangeLogBytes, and what Kafka has not yet received
 // up to ChangeLogMaxBytes. The newest revision stays, however large.
 func (s *state) trimLog() {
-	for s.log.bytes > s.settings.ChangeLogBytes && s.log.revisions.Len() > 1 {
-		number, oldest, _ := s.log.revisions.Min()
+	for s.log.bytes > s.settings.ChangeLogBytes && s.log.revisions.len > 1 {
+		oldest := s.log.revisions.at(0)
+		number, size := oldest.number, oldest.size()
 		unpublished := s.feed != nil && number > s.checkpoint.GetRevision()
 		if unpublished && s.log.bytes <= s.settings.ChangeLogMaxBytes {
 			return
 		}
-		s.log.revisions.PopMin()
-		s.log.bytes -= oldest.size()
+		s.log.revisions.drop(size)
+		s.log.bytes -= size
 		s.log.floor = number
 	}
 }
@@ -88,9 +84,7 @@ func (l *changeLog) since(after uint64) (iter.Seq[*revision], error) {
 		err.OldestRevision = l.floor
 		return nil, err
 	}
-	return func(yield func(*revision) bool) {
-		l.revisions.Ascend(after, func(number uint64, r *revision) bool { return number == after || yield(r) })
-	}, nil
+	return l.revisions.from(sort.Search(l.revisions.len, func(i int) bool { return l.revisions.at(i).number > after })), nil
 }
 
 // Changes yields every event after a revision, one whole revision at a time.

@@ -140,14 +140,14 @@ func describe(changes []change) []api.Change {
 func (v *View) History(key string) iter.Seq[api.Event] {
 	return func(yield func(api.Event) bool) {
 		earliest, more := v.get(key), true
-		v.log.revisions.Reverse(func(_ uint64, r *revision) bool {
+		for n := v.log.revisions.len - 1; n >= 0 && more; n-- {
+			r := v.log.revisions.at(n)
 			for i := len(r.changes) - 1; i >= 0 && more; i-- {
 				if r.changes[i].key() == key {
 					earliest, more = r.changes[i].before, yield(r.event(i))
 				}
 			}
-			return more
-		})
+		}
 		if more && earliest != nil {
 			yield(api.Event{Type: api.EventPut, Key: key, Value: earliest.value, Revision: earliest.revision, Time: timeOf(earliest.time)})
 		}

@@ -3,7 +3,6 @@ package fsm
 import (
 	"time"
 
-	"github.com/tidwall/btree"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure/tenure/api"
@@ -29,7 +28,7 @@ func (s *state) applyOnce(cmd *pb.Command) *pb.Result {
 	if id == nil {
 		return s.applyUnderKey(cmd)
 	}
-	if known, ok := s.requests.byID[toDigest(id.Id)]; ok {
+	if known, ok := s.requests.find(id.Id); ok {
 		return known.decode()
 	}
 	// An attempt is recorded at or after the revision that its id had seen. So
@@ -53,7 +52,7 @@ func (s *state) applyUnderKey(cmd *pb.Command) *pb.Result {
 		return s.apply(cmd)
 	}
 	s.idempotencyKeys.forget(idempotencyKeyLimits, s.now)
-	if known, ok := s.idempotencyKeys.byID[toDigest(key.Id)]; ok {
+	if known, ok := s.idempotencyKeys.find(key.Id); ok {
 		if known.fingerprint != toDigest(key.Fingerprint) {
 			return s.refuse(api.ErrConflict.Errorf("this %s was used for a different request; give each request its own", api.HeaderIdempotencyKey))
 		}
@@ -79,10 +78,18 @@ type remembered struct {
 	result          []byte
 }
 
-func (s *state) remember(id, fingerprint []byte, result *pb.Result) *remembered {
+// slabBytes is the size of the blocks that small results share.
+const slabBytes = 16 << 10
+
+func (s *state) remember(id, fingerprint []byte, result *pb.Result) remembered {
+	size := proto.Size(result)
+	if size > cap(s.slab) {
+		s.slab = make([]byte, 0, max(size, slabBytes))
+	}
 	// Only a string that is not UTF-8 fails to encode, and a result's strings come from decoded entries.
-	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(result)
-	return &remembered{toDigest(id), toDigest(fingerprint), s.revision, s.now, encoded}
+	encoded, _ := proto.MarshalOptions{Deterministic: true, UseCachedSize: true}.MarshalAppend(s.slab, result)
+	s.slab = encoded[len(encoded):]
+	return remembered{toDigest(id), toDigest(fingerprint), s.revision, s.now, encoded}
 }
 
 func (r *remembered) decode() *pb.Result {
@@ -95,35 +102,41 @@ func (r *remembered) decode() *pb.Result {
 
 // window is the results of recent requests, oldest first.
 type window struct {
-	queue *btree.Map[uint64, *remembered]
-	byID  map[digest]*remembered // nil in a view
-	added uint64
-	bytes int
-	floor uint64 // nothing that was recorded at this revision or later has been forgotten
+	queue   fifo[remembered]
+	byID    map[digest]int // each one's place in the queue, counted from its beginning; nil in a view
+	dropped int
+	bytes   int
+	floor   uint64 // nothing that was recorded at this revision or later has been forgotten
 }
 
-func newWindow() window {
-	return window{queue: btree.NewMap[uint64, *remembered](treeDegree), byID: map[digest]*remembered{}}
+func newWindow() window { return window{byID: map[digest]int{}} }
+
+func (w *window) freeze() window { return window{queue: w.queue, floor: w.floor} }
+
+func (w *window) find(id []byte) (*remembered, bool) {
+	place, ok := w.byID[toDigest(id)]
+	if !ok {
+		return nil, false
+	}
+	return w.queue.at(place - w.dropped), true
 }
 
-func (w *window) freeze() window { return window{queue: w.queue.Copy(), floor: w.floor} }
-
-func (w *window) add(r *remembered) {
-	w.added++
-	w.queue.Load(w.added, r)
-	w.byID[r.id] = r
+func (w *window) add(r remembered) {
+	w.byID[r.id] = w.dropped + w.queue.len
+	w.queue.push(r)
 	w.bytes += len(r.result)
 }
 
 func (w *window) forget(keep limits, now int64) {
-	for {
-		_, oldest, ok := w.queue.Min()
-		if !ok || w.queue.Len() <= keep.count && w.bytes <= keep.bytes && now-oldest.time <= int64(keep.age) {
+	for w.queue.len > 0 {
+		oldest := w.queue.at(0)
+		if w.queue.len <= keep.count && w.bytes <= keep.bytes && now-oldest.time <= int64(keep.age) {
 			return
 		}
-		w.queue.PopMin()
 		delete(w.byID, oldest.id)
 		w.bytes -= len(oldest.result)
 		w.floor = oldest.revision + 1
+		w.queue.drop(int64(len(oldest.result)))
+		w.dropped++
 	}
 }

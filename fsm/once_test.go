@@ -46,7 +46,7 @@ func TestRequestsThatChangeNothingCannotUseUpTheWindow(t *testing.T) {
 		idle[i] = withID(fmt.Sprint(i), 0, del("/absent"))
 	}
 	r.commit(idle...)
-	if remembered := r.View().requests.queue.Len(); remembered != requestLimits.count {
+	if remembered := r.View().requests.queue.len; remembered != requestLimits.count {
 		t.Errorf("%d requests are remembered, want %d", remembered, requestLimits.count)
 	}
 	r.must(withID("new", r.View().Revision(), put("/k", "v")))

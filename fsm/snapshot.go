@@ -30,7 +30,7 @@ func (v *View) writeSnapshot(w io.Writer) error {
 	v.keys.Scan(func(_ string, key *version) bool {
 		return f.write(&pb.Frame{Piece: &pb.Frame_Key{Key: key.encode()}})
 	})
-	v.log.revisions.Scan(func(_ uint64, r *revision) bool {
+	for r := range v.log.revisions.from(0) {
 		f.write(&pb.Frame{Piece: &pb.Frame_Revision{Revision: &pb.LoggedRevision{Number: r.number, Time: r.time}}})
 		for _, c := range r.changes {
 			f.write(&pb.Frame{Piece: &pb.Frame_Change{Change: &pb.LoggedChange{Before: c.before.encode(), After: c.after.encode()}}})
@@ -38,14 +38,13 @@ func (v *View) writeSnapshot(w io.Writer) error {
 		for _, e := range r.events {
 			f.write(&pb.Frame{Piece: &pb.Frame_Event{Event: pb.NewLoggedEvent(e)}})
 		}
-		return f.err == nil
-	})
-	v.requests.queue.Scan(func(_ uint64, r *remembered) bool {
-		return f.write(&pb.Frame{Piece: &pb.Frame_Request{Request: r.encode()}})
-	})
-	v.idempotencyKeys.queue.Scan(func(_ uint64, r *remembered) bool {
-		return f.write(&pb.Frame{Piece: &pb.Frame_IdempotencyKey{IdempotencyKey: r.encode()}})
-	})
+	}
+	for r := range v.requests.queue.from(0) {
+		f.write(&pb.Frame{Piece: &pb.Frame_Request{Request: r.encode()}})
+	}
+	for r := range v.idempotencyKeys.queue.from(0) {
+		f.write(&pb.Frame{Piece: &pb.Frame_IdempotencyKey{IdempotencyKey: r.encode()}})
+	}
 	for record := range v.table.Records() {
 		if !f.write(&pb.Frame{Piece: &pb.Frame_Ownership{Ownership: record}}) {
 			break
@@ -140,6 +139,6 @@ func (r *remembered) encode() *pb.Remembered {
 	return encoded
 }
 
-func decodeRemembered(r *pb.Remembered) *remembered {
-	return &remembered{toDigest(r.Id), toDigest(r.Fingerprint), r.Revision, r.Time, r.Result}
+func decodeRemembered(r *pb.Remembered) remembered {
+	return remembered{toDigest(r.Id), toDigest(r.Fingerprint), r.Revision, r.Time, r.Result}
 }

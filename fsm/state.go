@@ -14,7 +14,7 @@ import (
 // node copies after each view.
 const treeDegree = 16
 
-// contents is all that is replicated. Its trees are copied on write, and what
+// contents is all that is replicated. Its trees and queues are copied on write, and what
 // its other pointers lead to is replaced, never changed, so a copy costs O(1).
 type contents struct {
 	cluster  string
@@ -38,6 +38,7 @@ type contents struct {
 type state struct {
 	contents
 	leased btree.Set[string] // see leasedKey
+	slab   []byte            // see remember
 
 	frozenTable *ownership.Table // the last view's, or nil if the table has changed since
 }
@@ -46,7 +47,6 @@ func newState() *state {
 	return &state{contents: contents{
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
-		log:             newChangeLog(),
 		table:           ownership.New(),
 		requests:        newWindow(),
 		idempotencyKeys: newWindow(),
@@ -59,7 +59,6 @@ func (s *state) freeze() *View {
 	}
 	v := &View{contents: s.contents, superseded: make(chan struct{})}
 	v.keys = s.keys.Copy()
-	v.log.revisions = s.log.revisions.Copy()
 	v.table = s.frozenTable
 	v.requests, v.idempotencyKeys = s.requests.freeze(), s.idempotencyKeys.freeze()
 	return v
