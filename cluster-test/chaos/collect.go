@@ -69,18 +69,18 @@ func (r *run) readFeed(settled uint64) history.Feed {
 		}
 		return nil
 	})
-	ends := api.Offsets{}
+	topics := make(map[string]bool)
 	for _, record := range checkpoints {
 		var checkpoint api.Checkpoint
 		r.must(json.Unmarshal(record.Value, &checkpoint))
 		feed.Checkpoints = append(feed.Checkpoints, checkpoint)
-		for topic, offsets := range checkpoint.Offsets {
-			ends[topic] = offsets
+		for topic := range checkpoint.Offsets {
+			topics[topic] = true
 		}
 	}
 	// A transaction shows on its partitions one by one. It has on all once the next has begun.
-	r.awaitFeed("one more checkpoint", r.members)
-	for topic := range ends {
+	r.awaitFeed("one more checkpoint", r.members[0])
+	for topic := range topics {
 		for _, record := range rig.Consume(r.t, r.broker.Addr(), topic).Read() {
 			feed.Records = append(feed.Records, history.Record{
 				Topic: topic, Partition: int(record.Partition), Offset: record.Offset, Key: record.Key, Event: record.Event,

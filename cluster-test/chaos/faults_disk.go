@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"syscall"
 	"time"
 
@@ -84,7 +83,7 @@ func damageLog(r *round) string {
 	if err != nil {
 		return ""
 	}
-	if status, _ := ask[api.List](n, "/v1/kv?prefix="+cell.Key); !slices.ContainsFunc(status.Items, func(i api.Item) bool { return i.Revision == cell.Revision }) {
+	if _, err := ask[api.List](n, "/v1/kv?prefix="+cell.Key); err != nil { // It answers once it has the value.
 		return ""
 	}
 	n.Kill()

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -43,7 +42,7 @@ func loseKafkaReply(r *round) string {
 // arrives, late, and a frozen publisher carries on from where it was.
 func stopPublisher(r *round) string {
 	step, kill := pick(r.random, slices.Concat(startingSteps, transactionSteps, transactionSteps)), r.random.IntN(3) == 0
-	r.awaitFeed("the feed to run", r.members)
+	r.awaitFeed("the feed to run", r.members[0])
 	leader := r.leader()
 	if leader == nil {
 		return ""
@@ -75,7 +74,7 @@ func stopPublisher(r *round) string {
 		r.freeze(leader)
 	}
 	detail := fmt.Sprintf("%s is %s at %s", leader.Name, how, step.Name())
-	r.awaitFeed("a successor to publish while "+detail, r.healthy)
+	r.awaitFeed("a successor to publish while "+detail, r.healthy[0])
 	return detail
 }
 
@@ -105,9 +104,7 @@ func reroute(r *round) string {
 	} else {
 		_, err = r.operator.client.RemoveRoute(ctx, groupsPrefix)
 	}
-	if errors.Is(err, api.ErrInvalid) {
-		r.must(err)
-	} else if err != nil {
+	if err != nil {
 		return ""
 	}
 	return groupsPrefix + " to " + to

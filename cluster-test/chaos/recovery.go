@@ -18,7 +18,11 @@ import (
 func (r *run) await(what string, amiss func() error) {
 	wait := history.Recovery{What: what, At: r.record.Now()}
 	err := amiss()
-	for ; err != nil && !r.stuck && r.record.Now()-wait.At < r.bound; err = amiss() {
+	for told := wait.At; err != nil && !r.stuck && r.record.Now()-wait.At < r.bound; err = amiss() {
+		if now := r.record.Now(); now-told > r.bound/6 {
+			r.logf("still waiting for %s: %v", what, err)
+			told = now
+		}
 		time.Sleep(100 * time.Millisecond)
 	}
 	if wait.Took = r.record.Now() - wait.At; err != nil {
@@ -71,8 +75,8 @@ func (r *run) probe() (history.Cell, error) {
 	return cell, nil
 }
 
-// awaitFeed waits for a new write to be published, by the word of any of the nodes, and returns its revision.
-func (r *run) awaitFeed(what string, nodes []*rig.Node) uint64 {
+// awaitFeed waits for a new write to be published, by the word of a node, and returns its revision.
+func (r *run) awaitFeed(what string, witness *rig.Node) uint64 {
 	var written history.Cell
 	r.await(what, func() (err error) {
 		if written.Revision == 0 {
@@ -80,7 +84,7 @@ func (r *run) awaitFeed(what string, nodes []*rig.Node) uint64 {
 				return err
 			}
 		}
-		status, err := ask[api.Status](nodes[0], "/v1/status")
+		status, err := ask[api.Status](witness, "/v1/status")
 		if err == nil && status.Kafka.PublishedRevision < written.Revision {
 			err = fmt.Errorf("revision %d is not published: %+v", written.Revision, status.Kafka)
 		}

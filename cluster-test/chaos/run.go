@@ -80,13 +80,13 @@ func execute(t rig.T, p plan, report func(*figures)) {
 
 	h := &history.History{Seed: p.seed, Nodes: p.nodes, Bound: p.bound, StandIn: !broker.Real(), LeftOut: make(map[string]string)}
 	r.record = history.NewRecorder(h)
-	r.operator = r.newActor("operator", 0)
+	r.operator = r.newActor("operator", 0, r.direct())
 	defer func() { report(r.judge(h)) }()
 	r.perform()
 }
 
 func (r *run) perform() {
-	r.awaitFeed("the feed to start", r.members)
+	r.awaitFeed("the feed to start", r.members[0])
 	stopFollowers := r.startWorkloads(follows)
 	defer stopFollowers()
 	stopDrivers := r.startWorkloads(drives)
@@ -95,7 +95,7 @@ func (r *run) perform() {
 	r.strikeAll()
 	r.awaitOwners()
 	stopDrivers()
-	settled := r.awaitFeed("the feed to catch up", r.members)
+	settled := r.awaitFeed("the feed to catch up", r.members[0])
 	r.awaitFollowers(settled)
 	stopFollowers()
 	r.collect(settled)

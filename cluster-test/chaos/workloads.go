@@ -70,14 +70,10 @@ type actor struct {
 	values atomic.Uint64
 }
 
-func (r *run) newActor(name string, number int) *actor {
+func (r *run) newActor(name string, number int, endpoints []string) *actor {
 	a := &actor{run: r, name: name, number: number, random: r.random(name)}
 	a.http = &http.Client{Transport: &http.Transport{DialContext: r.Net.Dialer(name).DialContext, MaxIdleConnsPerHost: 8}}
 	r.t.Cleanup(a.http.CloseIdleConnections)
-	endpoints := r.Endpoints()
-	if name == "operator" {
-		endpoints = r.direct()
-	}
 	first := number % len(endpoints)
 	a.client = a.connect(callTimeout, slices.Concat(endpoints[first:], endpoints[:first])...)
 	return a
@@ -101,7 +97,7 @@ func (r *run) startWorkloads(role role) (stop func()) {
 			w.copies = len(r.Nodes)
 		}
 		for i := range w.copies {
-			a := r.newActor(fmt.Sprint(w.name, i+1), i)
+			a := r.newActor(fmt.Sprint(w.name, i+1), i, r.Endpoints())
 			r.hosts[w.name] = append(r.hosts[w.name], a.name)
 			if role == follows {
 				a.reach(0)
