@@ -77,6 +77,11 @@ func TestAnOwnerThatWasFrozenHasItsFencedWriteRefused(t *testing.T) {
 	})
 }
 
+// coveredOutage is how long a cluster can be without a leader before a 3 s lease
+// is in jeopardy. Its holder trusts it for 2.7 s. The last renewal may be 0.5 s
+// old when the leader fails, and the next may be sent 0.5 s after there is a new one.
+const coveredOutage = 1700 * time.Millisecond
+
 func TestAnElectionAloneMovesNothingAndCancelsNoWork(t *testing.T) {
 	t.Parallel()
 	for name, fail := range map[string]func(*rig.Process){"the leader dies": (*rig.Process).Kill, "the leader falls silent": (*rig.Process).Freeze} {
@@ -91,13 +96,21 @@ func TestAnElectionAloneMovesNothingAndCancelsNoWork(t *testing.T) {
 			}
 			a.stand("of-leader", leader.Name, other.Name)
 
+			failed := time.Now()
 			fail(leader.Process)
+			a.awaitWritable(other)
+			outage := time.Since(failed)
 			// This takes a whole TTL of the new term, so any lease that was not renewed in it has ended too.
 			a.awaitNote(other.Name, "of-leader", "begins")
 			for _, owner := range owners {
-				a.wantWork("of-"+owner, "%s begins", owner)
 				entity := a.awaitEntity(other, "of-"+owner, "%s [%[1]s]", owner)
 				check(t, rig.Equal(entity.FencingToken, a.awaitNote(owner, "of-"+owner, "begins").token))
+			}
+			for _, owner := range owners {
+				if work := a.notes("of-" + owner); len(work) > 1 && outage > coveredOutage {
+					t.Skipf("nothing moved, but this machine took %v to elect a leader, so %s was right to pause", outage, owner)
+				}
+				a.wantWork("of-"+owner, "%s begins", owner)
 			}
 		})
 	}
