@@ -44,6 +44,8 @@ type Event struct {
 	Value []byte `json:"-"`
 	// KeyRevision, on a PUT in a resync, is the revision that wrote the value.
 	KeyRevision uint64 `json:"key_revision,omitempty"`
+	// Author, in a key's history, is the name of the API token that made the change.
+	Author string `json:"author,omitempty"`
 	// MovedTo, on a DELETE in a resync, is the topic that now carries the key.
 	MovedTo string `json:"moved_to,omitempty"`
 

@@ -14,6 +14,9 @@ info:
     - Paths are decoded once, and never cleaned or redirected.
 servers:
   - url: http://127.0.0.1:7420
+security:
+  - token: []
+  - {}
 paths:
   /v1/kv/{key}:
     parameters:
@@ -589,6 +592,61 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/Settings'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/tokens:
+    post:
+      operationId: createToken
+      summary: Create an API token
+      description: >-
+        It works on every node once this has returned. A request with an Idempotency-Key or a request id must bring its own `secret`.
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/TokenRequest'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/CreatedToken'}}}
+        default: {$ref: '#/components/responses/Error'}
+    get:
+      operationId: listTokens
+      summary: List the API tokens, without their secrets
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/TokenList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/tokens/{name}:
+    parameters:
+      - {name: name, in: path, required: true, description: A token's name., schema: {type: string}}
+    delete:
+      operationId: revokeToken
+      summary: Revoke an API token, and end its watches
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /debug/pprof/{name}:
+    parameters:
+      - {name: name, in: path, required: true, description: '`profile` for the CPU, or `heap`, `allocs`, `goroutine` or another of the Go runtime.', schema: {type: string}}
+    get:
+      operationId: profile
+      summary: Profile this node, for go tool pprof
+      parameters:
+        - {name: seconds, in: query, description: How long to profile the CPU., schema: {type: integer, minimum: 1, maximum: 60, default: 30}}
+        - {name: debug, in: query, description: With 1 or 2 the profile is text., schema: {type: integer}}
+      responses:
+        '200':
+          description: OK
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/hash:
     get:
       operationId: hash
@@ -610,6 +668,7 @@ paths:
   /healthz:
     get:
       operationId: healthz
+      security: []
       summary: Check that the node is alive
       responses:
         '200':
@@ -619,6 +678,7 @@ paths:
   /readyz:
     get:
       operationId: readyz
+      security: []
       summary: Check that the node is a member, has a leader and has caught up
       responses:
         '200':
@@ -626,6 +686,11 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Probe'}}}
         default: {$ref: '#/components/responses/Error'}
 components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed if the node has --admin-token-file. docs/security.md says what each route asks of a token.
   parameters:
     keyInPath:
       name: key
@@ -909,6 +974,7 @@ components:
         value: {$ref: '#/components/schemas/Text'}
         value_base64: {$ref: '#/components/schemas/Binary'}
         key_revision: {$ref: '#/components/schemas/Revision'}
+        author: {type: string, description: 'In a history, the name of the token that made the change.'}
         moved_to: {type: string}
         entity_type: {type: string}
         entity_id: {type: string}
@@ -1129,6 +1195,43 @@ components:
       properties:
         change_log_bytes: {type: integer}
         change_log_max_bytes: {type: integer}
+    Prefixes: {type: array, items: {type: string}, description: Key prefixes. Each ends in a slash.}
+    Types: {type: array, items: {type: string}, description: 'Entity types, or * for all.'}
+    TokenRequest:
+      type: object
+      description: What a token may write, it may read. At most 100 prefixes and types in all.
+      required: [name]
+      properties:
+        name: {type: string}
+        read: {$ref: '#/components/schemas/Prefixes'}
+        write: {$ref: '#/components/schemas/Prefixes'}
+        read_types: {$ref: '#/components/schemas/Types'}
+        write_types: {$ref: '#/components/schemas/Types'}
+        secret: {type: string, pattern: '^tenure_[0-9A-Za-z]{26,128}$', description: 'A random secret of your own, if the node is not to make one.'}
+    CreatedToken:
+      type: object
+      required: [name, secret, revision]
+      properties:
+        name: {type: string}
+        secret: {type: string}
+        revision: {$ref: '#/components/schemas/Revision'}
+    Token:
+      type: object
+      required: [name, revision, time]
+      properties:
+        name: {type: string}
+        read: {$ref: '#/components/schemas/Prefixes'}
+        write: {$ref: '#/components/schemas/Prefixes'}
+        read_types: {$ref: '#/components/schemas/Types'}
+        write_types: {$ref: '#/components/schemas/Types'}
+        revision: {$ref: '#/components/schemas/Revision'}
+        time: {type: string, format: date-time}
+    TokenList:
+      type: object
+      required: [revision, tokens]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        tokens: {type: array, items: {$ref: '#/components/schemas/Token'}}
     StateHash:
       type: object
       required: [index, revision, hash]

@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,6 +61,9 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 		if urlErr, ok := errors.AsType[*url.Error](err); ok {
 			err = urlErr.Err // the URL may hold a lease
 		}
+		if cure := tlsCure(err); cure != "" {
+			return attempt{node: node, fault: fmt.Errorf("%w; %s", err, cure), foreign: true, doubt: !wire.neverSent()}
+		}
 		if opErr, ok := errors.AsType[*net.OpError](err); ok {
 			err = opErr.Err // the verdict names the node
 		}
@@ -102,9 +106,24 @@ func (c *Client) newHTTPRequest(ctx context.Context, r *request, node int, cutof
 	return req, nil
 }
 
+// tlsCure returns what to do about a handshake that would fail again, or "".
+func tlsCure(err error) string {
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return "check the node's certificate, and name its authority with --tls-ca"
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return "the node has no TLS certificate, so use http://"
+	}
+	return ""
+}
+
 func readRefusal(resp *http.Response) attempt {
+	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // A part of it fails to parse.
+	if resp.StatusCode == http.StatusBadRequest && bytes.HasPrefix(text, []byte("Client sent an HTTP request to an HTTPS server")) {
+		return attempt{fault: errors.New("it speaks TLS, so use https://"), foreign: true}
+	}
 	var body api.ErrorReply
-	err := json.NewDecoder(io.LimitReader(resp.Body, maxErrorBytes)).Decode(&body)
+	err := json.Unmarshal(text, &body)
 	failed := resp.StatusCode >= http.StatusInternalServerError
 	if err != nil || body.Error == nil || body.Error.Code == "" {
 		// A proxy that reports a failure may have passed the request on.

@@ -21,6 +21,7 @@ package client
 
 import (
 	"cmp"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/url"
@@ -36,15 +37,18 @@ const defaultTimeout = 10 * time.Second
 // Config says how to reach a cluster.
 type Config struct {
 	// Endpoints lists the URLs of one or more nodes, in the order in which to
-	// try them. HOST:PORT stands for http://HOST:PORT.
+	// try them. HOST:PORT stands for http://HOST:PORT, or with TLS set for https://HOST:PORT.
 	Endpoints []string
 	// Token is the API token, if the cluster asks for one.
 	Token string
+	// TLS, if set, replaces the default settings for https endpoints: to trust a
+	// private authority, say. It cannot go with HTTPClient, which has its own.
+	TLS *tls.Config
 	// Timeout bounds each call with all its retries, unless the call's context
 	// ends sooner. For a watch or a snapshot it bounds the wait for the first
 	// byte. The default is 10s.
 	Timeout time.Duration
-	// HTTPClient sends the requests, if set: for TLS settings or a proxy. Its
+	// HTTPClient sends the requests, if set: through a proxy, say. Its
 	// transport must return once a request's context ends. Redirects are never
 	// followed.
 	HTTPClient *http.Client
@@ -69,12 +73,17 @@ func New(cfg Config) (*Client, error) {
 		return nil, api.ErrInvalid.Errorf("no endpoints; give the URL of at least one node")
 	case cfg.Timeout < 0:
 		return nil, api.ErrInvalid.Errorf("the timeout %s is negative", cfg.Timeout)
+	case cfg.TLS != nil && cfg.HTTPClient != nil:
+		return nil, api.ErrInvalid.Errorf("both TLS and HTTPClient are set; put the TLS settings in HTTPClient's transport")
 	case strings.ContainsFunc(cfg.Token, unicode.IsControl):
 		return nil, api.ErrInvalid.Errorf("the token holds a control character, perhaps a final newline; remove it")
 	}
 	c := &Client{token: cfg.Token, timeout: cmp.Or(cfg.Timeout, defaultTimeout)}
 	c.writes.client, c.writes.write, c.reads.client = c, true, c
 	for _, endpoint := range cfg.Endpoints {
+		if cfg.TLS != nil && !strings.Contains(endpoint, "://") {
+			endpoint = "https://" + strings.TrimSpace(endpoint)
+		}
 		base, err := parseEndpoint(endpoint)
 		if err != nil {
 			return nil, err
@@ -84,7 +93,7 @@ func New(cfg Config) (*Client, error) {
 	if cfg.HTTPClient != nil {
 		c.http = *cfg.HTTPClient
 	} else {
-		c.http.Transport, c.ownsHTTP = newTransport(), true
+		c.http.Transport, c.ownsHTTP = newTransport(cfg.TLS), true
 	}
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return c, nil
@@ -98,8 +107,9 @@ func (c *Client) Close() {
 	}
 }
 
-func newTransport() *http.Transport {
+func newTransport(settings *tls.Config) *http.Transport {
 	return &http.Transport{
+		TLSClientConfig:     settings.Clone(),
 		DialContext:         (&net.Dialer{Timeout: defaultTimeout}).DialContext,
 		TLSHandshakeTimeout: defaultTimeout,
 		// Each concurrent call holds a connection. With the default of two, a

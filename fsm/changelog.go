@@ -19,6 +19,7 @@ type changeLog struct {
 type revision struct {
 	number  uint64
 	time    int64
+	author  string // of its changes to keys
 	changes []change
 	events  []api.Event
 }

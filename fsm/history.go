@@ -144,12 +144,17 @@ func (v *View) History(key string) iter.Seq[api.Event] {
 			r := v.log.revisions.at(n)
 			for i := len(r.changes) - 1; i >= 0 && more; i-- {
 				if r.changes[i].key() == key {
-					earliest, more = r.changes[i].before, yield(r.event(i))
+					e := r.event(i)
+					e.Author = r.author
+					earliest, more = r.changes[i].before, yield(e)
 				}
 			}
 		}
 		if more && earliest != nil {
-			yield(api.Event{Type: api.EventPut, Key: key, Value: earliest.value, Revision: earliest.revision, Time: timeOf(earliest.time)})
+			yield(api.Event{
+				Type: api.EventPut, Key: key, Value: earliest.value, Author: earliest.author,
+				Revision: earliest.revision, Time: timeOf(earliest.time),
+			})
 		}
 	}
 }

@@ -15,6 +15,7 @@ type version struct {
 	revision uint64
 	time     int64
 	lease    string
+	author   string
 }
 
 func (v *version) item() api.Item {
@@ -64,10 +65,11 @@ func (s *state) commit(changes []change) {
 		if c.after == nil {
 			s.keys.Delete(c.before.key)
 		} else {
+			c.after.author = s.author
 			s.store(c.after)
 		}
 	}
-	s.log.append(&revision{number: s.revision, time: s.now, changes: changes})
+	s.log.append(&revision{number: s.revision, time: s.now, author: s.author, changes: changes})
 }
 
 func (s *state) store(v *version) {

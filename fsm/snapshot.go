@@ -27,11 +27,14 @@ func (v *View) writeSnapshot(w io.Writer) error {
 		Settings: v.settings, Feed: v.feed, Takeover: v.takeover, Checkpoint: v.checkpoint,
 		ChangeLogFloor: v.log.floor, RequestFloor: v.requests.floor,
 	}}})
+	v.tokens.byName.Scan(func(_ string, t *token) bool {
+		return f.write(&pb.Frame{Piece: &pb.Frame_Token{Token: t.encode()}})
+	})
 	v.keys.Scan(func(_ string, key *version) bool {
 		return f.write(&pb.Frame{Piece: &pb.Frame_Key{Key: key.encode()}})
 	})
 	for r := range v.log.revisions.from(0) {
-		f.write(&pb.Frame{Piece: &pb.Frame_Revision{Revision: &pb.LoggedRevision{Number: r.number, Time: r.time}}})
+		f.write(&pb.Frame{Piece: &pb.Frame_Revision{Revision: &pb.LoggedRevision{Number: r.number, Time: r.time, Author: r.author}}})
 		for _, c := range r.changes {
 			f.write(&pb.Frame{Piece: &pb.Frame_Change{Change: &pb.LoggedChange{Before: c.before.encode(), After: c.after.encode()}}})
 		}
@@ -65,6 +68,9 @@ func readSnapshot(r io.Reader) (*state, error) {
 	s.settings, s.feed, s.takeover, s.checkpoint = h.Settings, h.Feed, h.Takeover, h.Checkpoint
 	s.log.floor, s.requests.floor = h.ChangeLogFloor, h.RequestFloor
 
+	for t := range section(f, (*pb.Frame).GetToken) {
+		s.tokens = s.tokens.with(decodeToken(t))
+	}
 	for key := range section(f, (*pb.Frame).GetKey) {
 		s.store(decodeVersion(key))
 	}
@@ -101,7 +107,7 @@ func section[T any](f *frameReader, piece func(*pb.Frame) *T) iter.Seq[*T] {
 }
 
 func readRevision(f *frameReader, logged *pb.LoggedRevision) (*revision, error) {
-	r := &revision{number: logged.Number, time: logged.Time}
+	r := &revision{number: logged.Number, time: logged.Time, author: logged.Author}
 	for encoded := range section(f, (*pb.Frame).GetChange) {
 		c := change{decodeVersion(encoded.Before), decodeVersion(encoded.After)}
 		if c == (change{}) {
@@ -121,14 +127,14 @@ func (v *version) encode() *pb.Version {
 	if v == nil {
 		return nil
 	}
-	return &pb.Version{Key: v.key, Value: v.value, Revision: v.revision, Time: v.time, Lease: v.lease}
+	return &pb.Version{Key: v.key, Value: v.value, Revision: v.revision, Time: v.time, Lease: v.lease, Author: v.author}
 }
 
 func decodeVersion(v *pb.Version) *version {
 	if v == nil {
 		return nil
 	}
-	return &version{key: v.Key, value: v.Value, revision: v.Revision, time: v.Time, lease: v.Lease}
+	return &version{key: v.Key, value: v.Value, revision: v.Revision, time: v.Time, lease: v.Lease, author: v.Author}
 }
 
 func (r *remembered) encode() *pb.Remembered {

@@ -31,6 +31,8 @@ type contents struct {
 	log   changeLog
 	table *ownership.Table
 
+	tokens tokens
+
 	requests, idempotencyKeys window
 }
 
@@ -39,6 +41,7 @@ type state struct {
 	contents
 	leased btree.Set[string] // see leasedKey
 	slab   []byte            // see remember
+	author string            // of the command being applied
 
 	frozenTable *ownership.Table // the last view's, or nil if the table has changed since
 }
@@ -48,6 +51,7 @@ func newState() *state {
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
 		table:           ownership.New(),
+		tokens:          newTokens(),
 		requests:        newWindow(),
 		idempotencyKeys: newWindow(),
 	}}
@@ -81,8 +85,11 @@ func (s *state) applyEntry(entry *pb.Entry, index, term uint64) []*pb.Result {
 
 // apply carries out a command. One that is refused changes nothing.
 func (s *state) apply(cmd *pb.Command) *pb.Result {
+	err := s.admit(cmd)
+	if err != nil {
+		return s.refuse(err)
+	}
 	result := new(pb.Result)
-	var err error
 	switch op := cmd.Op.(type) {
 	case *pb.Command_Txn:
 		err = s.txn(op.Txn, result)
@@ -109,6 +116,10 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 		result.Routes = s.feed.GetRoutes()
 	case *pb.Command_Takeover:
 		err = s.takeOver(op.Takeover)
+	case *pb.Command_CreateToken:
+		err = s.createToken(op.CreateToken)
+	case *pb.Command_RevokeToken:
+		err = s.revokeToken(op.RevokeToken)
 	case *pb.Command_Refuse:
 		err = op.Refuse.Err()
 	case *pb.Command_RecordCheckpoint:

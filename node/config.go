@@ -37,6 +37,15 @@ type Config struct {
 	NonVoter bool
 	// LeaveOnExit has Close remove the node from the cluster for good.
 	LeaveOnExit bool
+
+	// AdminTokenFile holds the admin's token. With it, every caller but [Node.Client] must show a token.
+	AdminTokenFile string
+	// TLSCert and TLSKey are PEM files, with which the API is served over TLS.
+	// Like the other files, they are read again whenever they change.
+	TLSCert, TLSKey string
+	// HTTPNames lists more DNS names under which the API answers. Without TLS, a node
+	// on loopback or without tokens refuses others, against DNS rebinding.
+	HTTPNames []string
 	// Insecure allows addresses other than loopback, where anyone who reaches them has full control.
 	Insecure bool
 

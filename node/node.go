@@ -17,8 +17,9 @@ import (
 
 // Node is a running member of a cluster. It is safe for concurrent use.
 type Node struct {
-	config   Config
-	endpoint string
+	config      Config
+	credentials credentials
+	endpoint    string
 
 	dir       *datadir.Dir
 	machine   *fsm.Machine
@@ -80,6 +81,9 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 }
 
 func (n *Node) start() (err error) {
+	if n.credentials, err = loadCredentials(n.config); err != nil {
+		return err
+	}
 	if n.dir, err = datadir.Open(n.config.DataDir, n.config.Name); err != nil {
 		return err
 	}
@@ -87,7 +91,7 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	n.relay = relay.New(n.dir.ID(), n.machine, n.consensus)
-	if n.servers, n.endpoint, err = listenForClients(n.config, backend{n.relay, n}); err != nil {
+	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}); err != nil {
 		return err
 	}
 	n.gossip, err = gossip.Start(gossip.Config{
@@ -114,6 +118,7 @@ func (n *Node) start() (err error) {
 		}
 	})
 	n.loops.Go(func() { n.reportDelay(n.stopping) })
+	n.followCredentials()
 	n.servers.serve(&n.loops, n.stop)
 	n.config.Logger.Info("listening", "http", n.endpoint, "raft", n.consensus.addr, "gossip", n.gossip.Addr())
 	return nil
@@ -132,7 +137,7 @@ func (n *Node) WaitReady(ctx context.Context) error {
 	}
 }
 
-// Client returns a client that calls this node within the process. The node closes it.
+// Client returns a client that calls this node within the process, and needs no token. The node closes it.
 func (n *Node) Client() *client.Client { return n.servers.client }
 
 // Endpoint returns the URL of the node's HTTP API.

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -27,7 +28,7 @@ type servers struct {
 	endStreams, closeIdle func()
 }
 
-func listenForClients(config Config, backend httpapi.Backend) (_ *servers, endpoint string, err error) {
+func listenForClients(config Config, creds credentials, backend httpapi.Backend) (_ *servers, endpoint string, err error) {
 	s := &servers{pipes: newPipeListener()}
 	transport := &http.Transport{DialContext: s.pipes.dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true}
 	s.closeIdle = transport.CloseIdleConnections
@@ -39,16 +40,24 @@ func listenForClients(config Config, backend httpapi.Backend) (_ *servers, endpo
 	if s.port, addr, err = config.httpPort().listen(); err != nil {
 		return nil, "", err
 	}
-	var hosts []string
-	if config.httpPort().loopback() {
-		hosts = []string{hostOf(addr)}
+	endpoint = "http://" + addr
+	if creds.certificate != nil {
+		s.port, endpoint = tls.NewListener(s.port, creds.apiTLS()), "https://"+addr
 	}
 	streams, endStreams := context.WithCancel(context.Background())
 	s.endStreams = endStreams
 	handler := httpapi.New(streams, backend)
-	s.public = httpapi.NewServer(httpapi.SameOrigin(handler, hosts), config.Logger)
+	var public http.Handler = handler
+	if creds.admin != nil {
+		public = handler.Guarded(creds.isAdmin)
+	}
+	// Rebinding gains a page nothing where it needs a token, or where its browser checks a certificate.
+	if creds.certificate == nil && (creds.admin == nil || config.httpPort().loopback()) {
+		public = httpapi.OwnNames(public, append([]string{hostOf(addr)}, config.HTTPNames...))
+	}
+	s.public = httpapi.NewServer(httpapi.SameOrigin(public), config.Logger)
 	s.private = httpapi.NewServer(handler, config.Logger)
-	return s, "http://" + addr, nil
+	return s, endpoint, nil
 }
 
 func (s *servers) serve(loops *sync.WaitGroup, fail func(error)) {

@@ -78,6 +78,7 @@ func (b backend) Status(ctx context.Context) api.Status {
 		}
 	}
 	status.Problems = append(status.Problems, n.disagreements(view)...)
+	status.Problems = append(status.Problems, n.securityProblems(view)...)
 	return status
 }
 

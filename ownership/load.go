@@ -113,7 +113,7 @@ func (l *loader) addMember(r *pb.MemberRecord) error {
 func (l *loader) addWorker(r *pb.WorkerRecord) error {
 	w := worker{
 		name: r.GetName(), lease: r.GetLease(), ttl: time.Duration(r.GetTtl()), removeAfter: time.Duration(r.GetRemoveAfter()),
-		downSince: r.GetDownSince(), downAt: r.GetDownAt(),
+		downSince: r.GetDownSince(), downAt: r.GetDownAt(), opener: r.GetOpener(),
 	}
 	if err := cmp.Or(w.check(), l.checkNewName(w.name, w.lease)); err != nil {
 		return err

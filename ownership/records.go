@@ -55,7 +55,7 @@ func (m member) record() *pb.OwnershipRecord {
 func (w worker) record() *pb.OwnershipRecord {
 	return &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Worker{Worker: &pb.WorkerRecord{
 		Name: w.name, Lease: w.lease, Ttl: int64(w.ttl), RemoveAfter: int64(w.removeAfter),
-		DownSince: w.downSince, DownAt: w.downAt,
+		DownSince: w.downSince, DownAt: w.downAt, Opener: w.opener,
 	}}}
 }
 

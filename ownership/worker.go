@@ -12,6 +12,7 @@ import (
 type worker struct {
 	name        string
 	lease       string // "" once stopped
+	opener      string
 	ttl         time.Duration
 	removeAfter time.Duration
 	downSince   uint64 // the revision at which it became unreachable, or 0
@@ -34,6 +35,12 @@ func (t *Table) Worker(name string) (api.Worker, bool) {
 	return t.describeWorker(w), true
 }
 
+// Opener returns the name of the API token to which a worker belongs, or "" if it is the admin's.
+func (t *Table) Opener(name string) (token string, isWorker bool) {
+	w, ok := t.workers.Get(name)
+	return w.opener, ok
+}
+
 // Workers yields the workers whose names sort after the given one, in order.
 func (t *Table) Workers(after string) iter.Seq[api.Worker] {
 	return func(yield func(api.Worker) bool) {
@@ -50,6 +57,7 @@ func (t *Table) describeWorker(w worker) api.Worker {
 
 func (s *step) openWorker(cmd *pb.OpenWorker) error {
 	w := worker{name: cmd.GetName(), lease: cmd.GetLease(), ttl: time.Duration(cmd.GetTtl()), removeAfter: time.Duration(cmd.GetRemoveAfter())}
+	w.opener = cmd.GetOpener()
 	if err := cmp.Or(w.check(), checkLeaseID(w.lease)); err != nil {
 		return err
 	}
@@ -57,6 +65,7 @@ func (s *step) openWorker(cmd *pb.OpenWorker) error {
 		return api.ErrConflict.Errorf("a member is named %q; choose another name", w.name)
 	}
 	previous, _ := s.workers.Get(w.name)
+	w.opener = cmp.Or(w.opener, previous.opener)
 	if previous.lease == w.lease {
 		return nil
 	}

@@ -19,6 +19,8 @@ import (
 type clientFlags struct {
 	endpoints []string
 	token     string
+	tokenFile string
+	caFile    string
 	timeout   time.Duration
 	json      bool
 }
@@ -27,17 +29,37 @@ func addClientFlags(set *pflag.FlagSet) *clientFlags {
 	f := new(clientFlags)
 	devCluster := []string{"http://127.0.0.1:7420", "http://127.0.0.1:7430", "http://127.0.0.1:7440"}
 	set.StringSliceVar(&f.endpoints, "endpoints", devCluster, "the `URLs` of the cluster's nodes")
-	set.StringVar(&f.token, "token", "", "the API token")
+	set.StringVar(&f.token, "token", "", "the API token; other users can see a command line, so prefer TENURE_TOKEN")
+	set.StringVar(&f.tokenFile, "token-file", "", "the `file` whose first line is the API token, unless --token is given")
+	set.StringVar(&f.caFile, "tls-ca", "", "the PEM `file` with the authorities of the nodes' certificates (default: the system's)")
 	set.DurationVar(&f.timeout, "timeout", 10*time.Second, "how long each call to the cluster may take")
 	set.BoolVar(&f.json, "json", false, "print JSON")
 	return f
 }
 
-func (f *clientFlags) config() client.Config {
-	return client.Config{Endpoints: f.endpoints, Token: f.token, Timeout: f.timeout}
+func (f *clientFlags) config() (client.Config, error) {
+	config := client.Config{Endpoints: f.endpoints, Token: f.token, Timeout: f.timeout}
+	var err error
+	if f.token == "" && f.tokenFile != "" {
+		if config.Token, err = readToken(f.tokenFile); err != nil {
+			return config, fmt.Errorf("--token-file: %w", err)
+		}
+	}
+	if f.caFile != "" {
+		if config.TLS, err = trusting(f.caFile); err != nil {
+			return config, fmt.Errorf("--tls-ca: %w", err)
+		}
+	}
+	return config, nil
 }
 
-func (f *clientFlags) connect() (*client.Client, error) { return client.New(f.config()) }
+func (f *clientFlags) connect() (*client.Client, error) {
+	config, err := f.config()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(config)
+}
 
 func (f *clientFlags) printer(cmd *cobra.Command) *printer {
 	return &printer{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), json: f.json}

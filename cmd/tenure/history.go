@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -26,15 +27,23 @@ func newHistoryCommand(flags *clientFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// A cluster without tokens has no authors, and then the column is left out.
+			header, signed := "REVISION\tTIME\tCHANGE\tVALUE", slices.ContainsFunc(history.Events, func(e api.Event) bool { return e.Author != "" })
+			if signed {
+				header = "REVISION\tTIME\tAUTHOR\tCHANGE\tVALUE"
+			}
 			var rows [][]string
 			for _, e := range history.Events {
 				row := []string{fmt.Sprint(e.Revision), e.Time.Format(timeLayout), string(e.Type), ""}
 				if e.Type == api.EventPut {
 					row[3] = showValue(e.Value)
 				}
+				if signed {
+					row = slices.Insert(row, 2, orDash(e.Author))
+				}
 				rows = append(rows, row)
 			}
-			if err := reportTable(p, history, "REVISION\tTIME\tCHANGE\tVALUE", rows); err != nil {
+			if err := reportTable(p, history, header, rows); err != nil {
 				return err
 			}
 			switch {

@@ -32,6 +32,7 @@ a write failed in such a way that it may have been applied.`,
 		newStatusCommand(flags),
 		newMemberCommand(flags),
 		newSettingsCommand(flags),
+		newTokenCommand(flags),
 	)
 
 	addSection(root, "Keys:",

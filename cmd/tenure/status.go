@@ -25,7 +25,10 @@ node answers or none knows of a leader.`,
   tenure status --json`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			config := flags.config()
+			config, err := flags.config()
+			if err != nil {
+				return err
+			}
 			if !cmd.Flags().Changed("timeout") {
 				config.Timeout = statusTimeout
 			}

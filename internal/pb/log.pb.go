@@ -67,7 +67,7 @@ func (x Op_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Op_Kind.Descriptor instead.
 func (Op_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{7, 0}
+	return file_log_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // Entry is one entry of the Raft log: the commands that were waiting together.
@@ -130,6 +130,12 @@ type Command struct {
 	IdempotencyKey *IdempotencyKey        `protobuf:"bytes,2,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// If set, the command is a leader's decision, and holds only in this term.
 	Term uint64 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
+	// The name of the API token that asked for it, if any did.
+	Author string `protobuf:"bytes,30,opt,name=author,proto3" json:"author,omitempty"`
+	// Set for a token with a scope: the revision that created it.
+	Token uint64 `protobuf:"varint,31,opt,name=token,proto3" json:"token,omitempty"`
+	// A candidate that such a token acts for, and which must be its own worker.
+	ActsFor string `protobuf:"bytes,32,opt,name=acts_for,json=actsFor,proto3" json:"acts_for,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Txn
@@ -144,6 +150,8 @@ type Command struct {
 	//	*Command_Takeover
 	//	*Command_RecordCheckpoint
 	//	*Command_Refuse
+	//	*Command_CreateToken
+	//	*Command_RevokeToken
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -198,6 +206,27 @@ func (x *Command) GetTerm() uint64 {
 		return x.Term
 	}
 	return 0
+}
+
+func (x *Command) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *Command) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *Command) GetActsFor() string {
+	if x != nil {
+		return x.ActsFor
+	}
+	return ""
 }
 
 func (x *Command) GetOp() isCommand_Op {
@@ -315,6 +344,24 @@ func (x *Command) GetRefuse() *Refusal {
 	return nil
 }
 
+func (x *Command) GetCreateToken() *Token {
+	if x != nil {
+		if x, ok := x.Op.(*Command_CreateToken); ok {
+			return x.CreateToken
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevokeToken() string {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RevokeToken); ok {
+			return x.RevokeToken
+		}
+	}
+	return ""
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -368,6 +415,15 @@ type Command_Refuse struct {
 	Refuse *Refusal `protobuf:"bytes,15,opt,name=refuse,proto3,oneof"`
 }
 
+type Command_CreateToken struct {
+	CreateToken *Token `protobuf:"bytes,33,opt,name=create_token,json=createToken,proto3,oneof"`
+}
+
+type Command_RevokeToken struct {
+	// The name of the token.
+	RevokeToken string `protobuf:"bytes,34,opt,name=revoke_token,json=revokeToken,proto3,oneof"`
+}
+
 func (*Command_Txn) isCommand_Op() {}
 
 func (*Command_DeletePrefix) isCommand_Op() {}
@@ -392,6 +448,112 @@ func (*Command_RecordCheckpoint) isCommand_Op() {}
 
 func (*Command_Refuse) isCommand_Op() {}
 
+func (*Command_CreateToken) isCommand_Op() {}
+
+func (*Command_RevokeToken) isCommand_Op() {}
+
+// Token is an api.Token, with the SHA-256 of its secret.
+type Token struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Digest     []byte                 `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Read       []string               `protobuf:"bytes,3,rep,name=read,proto3" json:"read,omitempty"`
+	Write      []string               `protobuf:"bytes,4,rep,name=write,proto3" json:"write,omitempty"`
+	ReadTypes  []string               `protobuf:"bytes,5,rep,name=read_types,json=readTypes,proto3" json:"read_types,omitempty"`
+	WriteTypes []string               `protobuf:"bytes,6,rep,name=write_types,json=writeTypes,proto3" json:"write_types,omitempty"`
+	// Those of its creation. A command leaves them out.
+	Revision      uint64 `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time          int64  `protobuf:"varint,8,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_log_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_log_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_log_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *Token) GetRead() []string {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *Token) GetWrite() []string {
+	if x != nil {
+		return x.Write
+	}
+	return nil
+}
+
+func (x *Token) GetReadTypes() []string {
+	if x != nil {
+		return x.ReadTypes
+	}
+	return nil
+}
+
+func (x *Token) GetWriteTypes() []string {
+	if x != nil {
+		return x.WriteTypes
+	}
+	return nil
+}
+
+func (x *Token) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *Token) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
 type RequestID struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -403,7 +565,7 @@ type RequestID struct {
 
 func (x *RequestID) Reset() {
 	*x = RequestID{}
-	mi := &file_log_proto_msgTypes[2]
+	mi := &file_log_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -415,7 +577,7 @@ func (x *RequestID) String() string {
 func (*RequestID) ProtoMessage() {}
 
 func (x *RequestID) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[2]
+	mi := &file_log_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -428,7 +590,7 @@ func (x *RequestID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RequestID.ProtoReflect.Descriptor instead.
 func (*RequestID) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{2}
+	return file_log_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RequestID) GetId() []byte {
@@ -457,7 +619,7 @@ type IdempotencyKey struct {
 
 func (x *IdempotencyKey) Reset() {
 	*x = IdempotencyKey{}
-	mi := &file_log_proto_msgTypes[3]
+	mi := &file_log_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -469,7 +631,7 @@ func (x *IdempotencyKey) String() string {
 func (*IdempotencyKey) ProtoMessage() {}
 
 func (x *IdempotencyKey) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[3]
+	mi := &file_log_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -482,7 +644,7 @@ func (x *IdempotencyKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdempotencyKey.ProtoReflect.Descriptor instead.
 func (*IdempotencyKey) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{3}
+	return file_log_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *IdempotencyKey) GetId() []byte {
@@ -512,7 +674,7 @@ type Txn struct {
 
 func (x *Txn) Reset() {
 	*x = Txn{}
-	mi := &file_log_proto_msgTypes[4]
+	mi := &file_log_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -524,7 +686,7 @@ func (x *Txn) String() string {
 func (*Txn) ProtoMessage() {}
 
 func (x *Txn) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[4]
+	mi := &file_log_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -537,7 +699,7 @@ func (x *Txn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Txn.ProtoReflect.Descriptor instead.
 func (*Txn) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{4}
+	return file_log_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Txn) GetConditions() []*Condition {
@@ -584,7 +746,7 @@ type Condition struct {
 
 func (x *Condition) Reset() {
 	*x = Condition{}
-	mi := &file_log_proto_msgTypes[5]
+	mi := &file_log_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +758,7 @@ func (x *Condition) String() string {
 func (*Condition) ProtoMessage() {}
 
 func (x *Condition) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[5]
+	mi := &file_log_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +771,7 @@ func (x *Condition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Condition.ProtoReflect.Descriptor instead.
 func (*Condition) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{5}
+	return file_log_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Condition) GetKey() string {
@@ -700,7 +862,7 @@ type Fence struct {
 
 func (x *Fence) Reset() {
 	*x = Fence{}
-	mi := &file_log_proto_msgTypes[6]
+	mi := &file_log_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +874,7 @@ func (x *Fence) String() string {
 func (*Fence) ProtoMessage() {}
 
 func (x *Fence) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[6]
+	mi := &file_log_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +887,7 @@ func (x *Fence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fence.ProtoReflect.Descriptor instead.
 func (*Fence) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{6}
+	return file_log_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Fence) GetEntity() *EntityRef {
@@ -754,7 +916,7 @@ type Op struct {
 
 func (x *Op) Reset() {
 	*x = Op{}
-	mi := &file_log_proto_msgTypes[7]
+	mi := &file_log_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -766,7 +928,7 @@ func (x *Op) String() string {
 func (*Op) ProtoMessage() {}
 
 func (x *Op) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[7]
+	mi := &file_log_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -779,7 +941,7 @@ func (x *Op) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Op.ProtoReflect.Descriptor instead.
 func (*Op) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{7}
+	return file_log_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Op) GetKind() Op_Kind {
@@ -819,7 +981,7 @@ type DeletePrefix struct {
 
 func (x *DeletePrefix) Reset() {
 	*x = DeletePrefix{}
-	mi := &file_log_proto_msgTypes[8]
+	mi := &file_log_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +993,7 @@ func (x *DeletePrefix) String() string {
 func (*DeletePrefix) ProtoMessage() {}
 
 func (x *DeletePrefix) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[8]
+	mi := &file_log_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +1006,7 @@ func (x *DeletePrefix) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeletePrefix.ProtoReflect.Descriptor instead.
 func (*DeletePrefix) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{8}
+	return file_log_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *DeletePrefix) GetPrefix() string {
@@ -865,7 +1027,7 @@ type Rollback struct {
 
 func (x *Rollback) Reset() {
 	*x = Rollback{}
-	mi := &file_log_proto_msgTypes[9]
+	mi := &file_log_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -877,7 +1039,7 @@ func (x *Rollback) String() string {
 func (*Rollback) ProtoMessage() {}
 
 func (x *Rollback) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[9]
+	mi := &file_log_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -890,7 +1052,7 @@ func (x *Rollback) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rollback.ProtoReflect.Descriptor instead.
 func (*Rollback) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{9}
+	return file_log_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Rollback) GetKey() string {
@@ -923,7 +1085,7 @@ type NameCluster struct {
 
 func (x *NameCluster) Reset() {
 	*x = NameCluster{}
-	mi := &file_log_proto_msgTypes[10]
+	mi := &file_log_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -935,7 +1097,7 @@ func (x *NameCluster) String() string {
 func (*NameCluster) ProtoMessage() {}
 
 func (x *NameCluster) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[10]
+	mi := &file_log_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -948,7 +1110,7 @@ func (x *NameCluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NameCluster.ProtoReflect.Descriptor instead.
 func (*NameCluster) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{10}
+	return file_log_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *NameCluster) GetId() string {
@@ -968,7 +1130,7 @@ type Settings struct {
 
 func (x *Settings) Reset() {
 	*x = Settings{}
-	mi := &file_log_proto_msgTypes[11]
+	mi := &file_log_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +1142,7 @@ func (x *Settings) String() string {
 func (*Settings) ProtoMessage() {}
 
 func (x *Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[11]
+	mi := &file_log_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +1155,7 @@ func (x *Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settings.ProtoReflect.Descriptor instead.
 func (*Settings) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{11}
+	return file_log_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settings) GetChangeLogBytes() int64 {
@@ -1023,7 +1185,7 @@ type Feed struct {
 
 func (x *Feed) Reset() {
 	*x = Feed{}
-	mi := &file_log_proto_msgTypes[12]
+	mi := &file_log_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1197,7 @@ func (x *Feed) String() string {
 func (*Feed) ProtoMessage() {}
 
 func (x *Feed) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[12]
+	mi := &file_log_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1210,7 @@ func (x *Feed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Feed.ProtoReflect.Descriptor instead.
 func (*Feed) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{12}
+	return file_log_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Feed) GetTopic() string {
@@ -1090,7 +1252,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_log_proto_msgTypes[13]
+	mi := &file_log_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1264,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[13]
+	mi := &file_log_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,7 +1277,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{13}
+	return file_log_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Route) GetPrefix() string {
@@ -1148,7 +1310,7 @@ type DeleteRoute struct {
 
 func (x *DeleteRoute) Reset() {
 	*x = DeleteRoute{}
-	mi := &file_log_proto_msgTypes[14]
+	mi := &file_log_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1322,7 @@ func (x *DeleteRoute) String() string {
 func (*DeleteRoute) ProtoMessage() {}
 
 func (x *DeleteRoute) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[14]
+	mi := &file_log_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1335,7 @@ func (x *DeleteRoute) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteRoute.ProtoReflect.Descriptor instead.
 func (*DeleteRoute) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{14}
+	return file_log_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DeleteRoute) GetPrefix() string {
@@ -1194,7 +1356,7 @@ type Takeover struct {
 
 func (x *Takeover) Reset() {
 	*x = Takeover{}
-	mi := &file_log_proto_msgTypes[15]
+	mi := &file_log_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1206,7 +1368,7 @@ func (x *Takeover) String() string {
 func (*Takeover) ProtoMessage() {}
 
 func (x *Takeover) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[15]
+	mi := &file_log_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1219,7 +1381,7 @@ func (x *Takeover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Takeover.ProtoReflect.Descriptor instead.
 func (*Takeover) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{15}
+	return file_log_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Takeover) GetEpoch() string {
@@ -1251,7 +1413,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_log_proto_msgTypes[16]
+	mi := &file_log_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1425,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[16]
+	mi := &file_log_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1438,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{16}
+	return file_log_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Checkpoint) GetCluster() string {
@@ -1353,7 +1515,7 @@ type Result struct {
 
 func (x *Result) Reset() {
 	*x = Result{}
-	mi := &file_log_proto_msgTypes[17]
+	mi := &file_log_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1365,7 +1527,7 @@ func (x *Result) String() string {
 func (*Result) ProtoMessage() {}
 
 func (x *Result) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[17]
+	mi := &file_log_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1378,7 +1540,7 @@ func (x *Result) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Result.ProtoReflect.Descriptor instead.
 func (*Result) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{17}
+	return file_log_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Result) GetRefusal() *Refusal {
@@ -1457,7 +1619,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_log_proto_msgTypes[18]
+	mi := &file_log_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1469,7 +1631,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[18]
+	mi := &file_log_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1482,7 +1644,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{18}
+	return file_log_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Refusal) GetCode() string {
@@ -1524,7 +1686,7 @@ type OpResult struct {
 
 func (x *OpResult) Reset() {
 	*x = OpResult{}
-	mi := &file_log_proto_msgTypes[19]
+	mi := &file_log_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1698,7 @@ func (x *OpResult) String() string {
 func (*OpResult) ProtoMessage() {}
 
 func (x *OpResult) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[19]
+	mi := &file_log_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1711,7 @@ func (x *OpResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpResult.ProtoReflect.Descriptor instead.
 func (*OpResult) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{19}
+	return file_log_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *OpResult) GetFound() bool {
@@ -1588,7 +1750,7 @@ type EntityResult struct {
 
 func (x *EntityResult) Reset() {
 	*x = EntityResult{}
-	mi := &file_log_proto_msgTypes[20]
+	mi := &file_log_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1600,7 +1762,7 @@ func (x *EntityResult) String() string {
 func (*EntityResult) ProtoMessage() {}
 
 func (x *EntityResult) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[20]
+	mi := &file_log_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1613,7 +1775,7 @@ func (x *EntityResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntityResult.ProtoReflect.Descriptor instead.
 func (*EntityResult) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{20}
+	return file_log_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *EntityResult) GetEntity() *EntityRef {
@@ -1668,7 +1830,7 @@ type Checkpoint_Topic struct {
 
 func (x *Checkpoint_Topic) Reset() {
 	*x = Checkpoint_Topic{}
-	mi := &file_log_proto_msgTypes[21]
+	mi := &file_log_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1680,7 +1842,7 @@ func (x *Checkpoint_Topic) String() string {
 func (*Checkpoint_Topic) ProtoMessage() {}
 
 func (x *Checkpoint_Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[21]
+	mi := &file_log_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1693,7 +1855,7 @@ func (x *Checkpoint_Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint_Topic.ProtoReflect.Descriptor instead.
 func (*Checkpoint_Topic) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{16, 0}
+	return file_log_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *Checkpoint_Topic) GetName() string {
@@ -1720,7 +1882,7 @@ type Checkpoint_TopicID struct {
 
 func (x *Checkpoint_TopicID) Reset() {
 	*x = Checkpoint_TopicID{}
-	mi := &file_log_proto_msgTypes[22]
+	mi := &file_log_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1894,7 @@ func (x *Checkpoint_TopicID) String() string {
 func (*Checkpoint_TopicID) ProtoMessage() {}
 
 func (x *Checkpoint_TopicID) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[22]
+	mi := &file_log_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1907,7 @@ func (x *Checkpoint_TopicID) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint_TopicID.ProtoReflect.Descriptor instead.
 func (*Checkpoint_TopicID) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{16, 1}
+	return file_log_proto_rawDescGZIP(), []int{17, 1}
 }
 
 func (x *Checkpoint_TopicID) GetName() string {
@@ -1772,7 +1934,7 @@ type EntityResult_Candidate struct {
 
 func (x *EntityResult_Candidate) Reset() {
 	*x = EntityResult_Candidate{}
-	mi := &file_log_proto_msgTypes[23]
+	mi := &file_log_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1946,7 @@ func (x *EntityResult_Candidate) String() string {
 func (*EntityResult_Candidate) ProtoMessage() {}
 
 func (x *EntityResult_Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_log_proto_msgTypes[23]
+	mi := &file_log_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1959,7 @@ func (x *EntityResult_Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntityResult_Candidate.ProtoReflect.Descriptor instead.
 func (*EntityResult_Candidate) Descriptor() ([]byte, []int) {
-	return file_log_proto_rawDescGZIP(), []int{20, 0}
+	return file_log_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *EntityResult_Candidate) GetName() string {
@@ -1821,11 +1983,14 @@ const file_log_proto_rawDesc = "" +
 	"\tlog.proto\x12\x06tenure\x1a\x0fownership.proto\"H\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12+\n" +
-	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\x87\x06\n" +
+	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\xa9\a\n" +
 	"\aCommand\x12+\n" +
 	"\arequest\x18\x01 \x01(\v2\x11.tenure.RequestIDR\arequest\x12?\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\v2\x16.tenure.IdempotencyKeyR\x0eidempotencyKey\x12\x12\n" +
-	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x1f\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x16\n" +
+	"\x06author\x18\x1e \x01(\tR\x06author\x12\x14\n" +
+	"\x05token\x18\x1f \x01(\x04R\x05token\x12\x19\n" +
+	"\bacts_for\x18  \x01(\tR\aactsFor\x12\x1f\n" +
 	"\x03txn\x18\x04 \x01(\v2\v.tenure.TxnH\x00R\x03txn\x12;\n" +
 	"\rdelete_prefix\x18\x05 \x01(\v2\x14.tenure.DeletePrefixH\x00R\fdeletePrefix\x12.\n" +
 	"\brollback\x18\x06 \x01(\v2\x10.tenure.RollbackH\x00R\brollback\x128\n" +
@@ -1839,8 +2004,21 @@ const file_log_proto_rawDesc = "" +
 	"\fdelete_route\x18\f \x01(\v2\x13.tenure.DeleteRouteH\x00R\vdeleteRoute\x12.\n" +
 	"\btakeover\x18\r \x01(\v2\x10.tenure.TakeoverH\x00R\btakeover\x12A\n" +
 	"\x11record_checkpoint\x18\x0e \x01(\v2\x12.tenure.CheckpointH\x00R\x10recordCheckpoint\x12)\n" +
-	"\x06refuse\x18\x0f \x01(\v2\x0f.tenure.RefusalH\x00R\x06refuseB\x04\n" +
-	"\x02op\"/\n" +
+	"\x06refuse\x18\x0f \x01(\v2\x0f.tenure.RefusalH\x00R\x06refuse\x122\n" +
+	"\fcreate_token\x18! \x01(\v2\r.tenure.TokenH\x00R\vcreateToken\x12#\n" +
+	"\frevoke_token\x18\" \x01(\tH\x00R\vrevokeTokenB\x04\n" +
+	"\x02op\"\xcd\x01\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06digest\x18\x02 \x01(\fR\x06digest\x12\x12\n" +
+	"\x04read\x18\x03 \x03(\tR\x04read\x12\x14\n" +
+	"\x05write\x18\x04 \x03(\tR\x05write\x12\x1d\n" +
+	"\n" +
+	"read_types\x18\x05 \x03(\tR\treadTypes\x12\x1f\n" +
+	"\vwrite_types\x18\x06 \x03(\tR\n" +
+	"writeTypes\x12\x1a\n" +
+	"\brevision\x18\a \x01(\x04R\brevision\x12\x12\n" +
+	"\x04time\x18\b \x01(\x03R\x04time\"/\n" +
 	"\tRequestID\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04seen\x18\x02 \x01(\x04R\x04seen\"B\n" +
@@ -1964,74 +2142,76 @@ func file_log_proto_rawDescGZIP() []byte {
 }
 
 var file_log_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_log_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_log_proto_goTypes = []any{
 	(Op_Kind)(0),                   // 0: tenure.Op.Kind
 	(*Entry)(nil),                  // 1: tenure.Entry
 	(*Command)(nil),                // 2: tenure.Command
-	(*RequestID)(nil),              // 3: tenure.RequestID
-	(*IdempotencyKey)(nil),         // 4: tenure.IdempotencyKey
-	(*Txn)(nil),                    // 5: tenure.Txn
-	(*Condition)(nil),              // 6: tenure.Condition
-	(*Fence)(nil),                  // 7: tenure.Fence
-	(*Op)(nil),                     // 8: tenure.Op
-	(*DeletePrefix)(nil),           // 9: tenure.DeletePrefix
-	(*Rollback)(nil),               // 10: tenure.Rollback
-	(*NameCluster)(nil),            // 11: tenure.NameCluster
-	(*Settings)(nil),               // 12: tenure.Settings
-	(*Feed)(nil),                   // 13: tenure.Feed
-	(*Route)(nil),                  // 14: tenure.Route
-	(*DeleteRoute)(nil),            // 15: tenure.DeleteRoute
-	(*Takeover)(nil),               // 16: tenure.Takeover
-	(*Checkpoint)(nil),             // 17: tenure.Checkpoint
-	(*Result)(nil),                 // 18: tenure.Result
-	(*Refusal)(nil),                // 19: tenure.Refusal
-	(*OpResult)(nil),               // 20: tenure.OpResult
-	(*EntityResult)(nil),           // 21: tenure.EntityResult
-	(*Checkpoint_Topic)(nil),       // 22: tenure.Checkpoint.Topic
-	(*Checkpoint_TopicID)(nil),     // 23: tenure.Checkpoint.TopicID
-	(*EntityResult_Candidate)(nil), // 24: tenure.EntityResult.Candidate
-	(*OwnershipCommand)(nil),       // 25: tenure.OwnershipCommand
-	(*EntityRef)(nil),              // 26: tenure.EntityRef
+	(*Token)(nil),                  // 3: tenure.Token
+	(*RequestID)(nil),              // 4: tenure.RequestID
+	(*IdempotencyKey)(nil),         // 5: tenure.IdempotencyKey
+	(*Txn)(nil),                    // 6: tenure.Txn
+	(*Condition)(nil),              // 7: tenure.Condition
+	(*Fence)(nil),                  // 8: tenure.Fence
+	(*Op)(nil),                     // 9: tenure.Op
+	(*DeletePrefix)(nil),           // 10: tenure.DeletePrefix
+	(*Rollback)(nil),               // 11: tenure.Rollback
+	(*NameCluster)(nil),            // 12: tenure.NameCluster
+	(*Settings)(nil),               // 13: tenure.Settings
+	(*Feed)(nil),                   // 14: tenure.Feed
+	(*Route)(nil),                  // 15: tenure.Route
+	(*DeleteRoute)(nil),            // 16: tenure.DeleteRoute
+	(*Takeover)(nil),               // 17: tenure.Takeover
+	(*Checkpoint)(nil),             // 18: tenure.Checkpoint
+	(*Result)(nil),                 // 19: tenure.Result
+	(*Refusal)(nil),                // 20: tenure.Refusal
+	(*OpResult)(nil),               // 21: tenure.OpResult
+	(*EntityResult)(nil),           // 22: tenure.EntityResult
+	(*Checkpoint_Topic)(nil),       // 23: tenure.Checkpoint.Topic
+	(*Checkpoint_TopicID)(nil),     // 24: tenure.Checkpoint.TopicID
+	(*EntityResult_Candidate)(nil), // 25: tenure.EntityResult.Candidate
+	(*OwnershipCommand)(nil),       // 26: tenure.OwnershipCommand
+	(*EntityRef)(nil),              // 27: tenure.EntityRef
 }
 var file_log_proto_depIdxs = []int32{
 	2,  // 0: tenure.Entry.commands:type_name -> tenure.Command
-	3,  // 1: tenure.Command.request:type_name -> tenure.RequestID
-	4,  // 2: tenure.Command.idempotency_key:type_name -> tenure.IdempotencyKey
-	5,  // 3: tenure.Command.txn:type_name -> tenure.Txn
-	9,  // 4: tenure.Command.delete_prefix:type_name -> tenure.DeletePrefix
-	10, // 5: tenure.Command.rollback:type_name -> tenure.Rollback
-	25, // 6: tenure.Command.ownership:type_name -> tenure.OwnershipCommand
-	11, // 7: tenure.Command.name_cluster:type_name -> tenure.NameCluster
-	12, // 8: tenure.Command.change_settings:type_name -> tenure.Settings
-	13, // 9: tenure.Command.enable_feed:type_name -> tenure.Feed
-	14, // 10: tenure.Command.set_route:type_name -> tenure.Route
-	15, // 11: tenure.Command.delete_route:type_name -> tenure.DeleteRoute
-	16, // 12: tenure.Command.takeover:type_name -> tenure.Takeover
-	17, // 13: tenure.Command.record_checkpoint:type_name -> tenure.Checkpoint
-	19, // 14: tenure.Command.refuse:type_name -> tenure.Refusal
-	6,  // 15: tenure.Txn.conditions:type_name -> tenure.Condition
-	8,  // 16: tenure.Txn.then:type_name -> tenure.Op
-	8,  // 17: tenure.Txn.otherwise:type_name -> tenure.Op
-	7,  // 18: tenure.Condition.fence:type_name -> tenure.Fence
-	26, // 19: tenure.Fence.entity:type_name -> tenure.EntityRef
-	0,  // 20: tenure.Op.kind:type_name -> tenure.Op.Kind
-	14, // 21: tenure.Feed.routes:type_name -> tenure.Route
-	14, // 22: tenure.Checkpoint.routes:type_name -> tenure.Route
-	22, // 23: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
-	23, // 24: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
-	19, // 25: tenure.Result.refusal:type_name -> tenure.Refusal
-	20, // 26: tenure.Result.ops:type_name -> tenure.OpResult
-	21, // 27: tenure.Result.entity:type_name -> tenure.EntityResult
-	14, // 28: tenure.Result.routes:type_name -> tenure.Route
-	12, // 29: tenure.Result.settings:type_name -> tenure.Settings
-	26, // 30: tenure.EntityResult.entity:type_name -> tenure.EntityRef
-	24, // 31: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	4,  // 1: tenure.Command.request:type_name -> tenure.RequestID
+	5,  // 2: tenure.Command.idempotency_key:type_name -> tenure.IdempotencyKey
+	6,  // 3: tenure.Command.txn:type_name -> tenure.Txn
+	10, // 4: tenure.Command.delete_prefix:type_name -> tenure.DeletePrefix
+	11, // 5: tenure.Command.rollback:type_name -> tenure.Rollback
+	26, // 6: tenure.Command.ownership:type_name -> tenure.OwnershipCommand
+	12, // 7: tenure.Command.name_cluster:type_name -> tenure.NameCluster
+	13, // 8: tenure.Command.change_settings:type_name -> tenure.Settings
+	14, // 9: tenure.Command.enable_feed:type_name -> tenure.Feed
+	15, // 10: tenure.Command.set_route:type_name -> tenure.Route
+	16, // 11: tenure.Command.delete_route:type_name -> tenure.DeleteRoute
+	17, // 12: tenure.Command.takeover:type_name -> tenure.Takeover
+	18, // 13: tenure.Command.record_checkpoint:type_name -> tenure.Checkpoint
+	20, // 14: tenure.Command.refuse:type_name -> tenure.Refusal
+	3,  // 15: tenure.Command.create_token:type_name -> tenure.Token
+	7,  // 16: tenure.Txn.conditions:type_name -> tenure.Condition
+	9,  // 17: tenure.Txn.then:type_name -> tenure.Op
+	9,  // 18: tenure.Txn.otherwise:type_name -> tenure.Op
+	8,  // 19: tenure.Condition.fence:type_name -> tenure.Fence
+	27, // 20: tenure.Fence.entity:type_name -> tenure.EntityRef
+	0,  // 21: tenure.Op.kind:type_name -> tenure.Op.Kind
+	15, // 22: tenure.Feed.routes:type_name -> tenure.Route
+	15, // 23: tenure.Checkpoint.routes:type_name -> tenure.Route
+	23, // 24: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
+	24, // 25: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
+	20, // 26: tenure.Result.refusal:type_name -> tenure.Refusal
+	21, // 27: tenure.Result.ops:type_name -> tenure.OpResult
+	22, // 28: tenure.Result.entity:type_name -> tenure.EntityResult
+	15, // 29: tenure.Result.routes:type_name -> tenure.Route
+	13, // 30: tenure.Result.settings:type_name -> tenure.Settings
+	27, // 31: tenure.EntityResult.entity:type_name -> tenure.EntityRef
+	25, // 32: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -2053,8 +2233,10 @@ func file_log_proto_init() {
 		(*Command_Takeover)(nil),
 		(*Command_RecordCheckpoint)(nil),
 		(*Command_Refuse)(nil),
+		(*Command_CreateToken)(nil),
+		(*Command_RevokeToken)(nil),
 	}
-	file_log_proto_msgTypes[5].OneofWrappers = []any{
+	file_log_proto_msgTypes[6].OneofWrappers = []any{
 		(*Condition_Revision)(nil),
 		(*Condition_Value)(nil),
 		(*Condition_Exists)(nil),
@@ -2066,7 +2248,7 @@ func file_log_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_log_proto_rawDesc), len(file_log_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -607,11 +607,13 @@ func (x *RemoveMember) GetId() string {
 }
 
 type OpenWorker struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Lease         string                 `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
-	Ttl           int64                  `protobuf:"varint,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
-	RemoveAfter   int64                  `protobuf:"varint,4,opt,name=remove_after,json=removeAfter,proto3" json:"remove_after,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Lease       string                 `protobuf:"bytes,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	Ttl         int64                  `protobuf:"varint,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	RemoveAfter int64                  `protobuf:"varint,4,opt,name=remove_after,json=removeAfter,proto3" json:"remove_after,omitempty"`
+	// The name of the API token that opens it, if that has a scope.
+	Opener        string `protobuf:"bytes,30,opt,name=opener,proto3" json:"opener,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -672,6 +674,13 @@ func (x *OpenWorker) GetRemoveAfter() int64 {
 		return x.RemoveAfter
 	}
 	return 0
+}
+
+func (x *OpenWorker) GetOpener() string {
+	if x != nil {
+		return x.Opener
+	}
+	return ""
 }
 
 type RemoveWorker struct {
@@ -1588,6 +1597,7 @@ type WorkerRecord struct {
 	// The revision and the time, in Unix nanoseconds, at which it became unreachable, or 0.
 	DownSince     uint64 `protobuf:"varint,5,opt,name=down_since,json=downSince,proto3" json:"down_since,omitempty"`
 	DownAt        int64  `protobuf:"varint,6,opt,name=down_at,json=downAt,proto3" json:"down_at,omitempty"`
+	Opener        string `protobuf:"bytes,30,opt,name=opener,proto3" json:"opener,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1662,6 +1672,13 @@ func (x *WorkerRecord) GetDownAt() int64 {
 		return x.DownAt
 	}
 	return 0
+}
+
+func (x *WorkerRecord) GetOpener() string {
+	if x != nil {
+		return x.Opener
+	}
+	return ""
 }
 
 type EntityRecord struct {
@@ -1866,13 +1883,14 @@ const file_ownership_proto_rawDesc = "" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\"2\n" +
 	"\fRemoveMember\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"k\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x83\x01\n" +
 	"\n" +
 	"OpenWorker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x10\n" +
 	"\x03ttl\x18\x03 \x01(\x03R\x03ttl\x12!\n" +
-	"\fremove_after\x18\x04 \x01(\x03R\vremoveAfter\"8\n" +
+	"\fremove_after\x18\x04 \x01(\x03R\vremoveAfter\x12\x16\n" +
+	"\x06opener\x18\x1e \x01(\tR\x06opener\"8\n" +
 	"\fRemoveWorker\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\"4\n" +
@@ -1938,7 +1956,7 @@ const file_ownership_proto_rawDesc = "" +
 	"\bendpoint\x18\x06 \x01(\tR\bendpoint\x12\x14\n" +
 	"\x05voter\x18\a \x01(\bR\x05voter\x12\x1c\n" +
 	"\treachable\x18\b \x01(\bR\treachable\x12\x18\n" +
-	"\aremoved\x18\t \x01(\x04R\aremoved\"\xa5\x01\n" +
+	"\aremoved\x18\t \x01(\x04R\aremoved\"\xbd\x01\n" +
 	"\fWorkerRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x10\n" +
@@ -1946,7 +1964,8 @@ const file_ownership_proto_rawDesc = "" +
 	"\fremove_after\x18\x04 \x01(\x03R\vremoveAfter\x12\x1d\n" +
 	"\n" +
 	"down_since\x18\x05 \x01(\x04R\tdownSince\x12\x17\n" +
-	"\adown_at\x18\x06 \x01(\x03R\x06downAt\"\x97\x02\n" +
+	"\adown_at\x18\x06 \x01(\x03R\x06downAt\x12\x16\n" +
+	"\x06opener\x18\x1e \x01(\tR\x06opener\"\x97\x02\n" +
 	"\fEntityRecord\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x124\n" +

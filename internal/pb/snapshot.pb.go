@@ -27,6 +27,7 @@ type Frame struct {
 	// Types that are valid to be assigned to Piece:
 	//
 	//	*Frame_Header
+	//	*Frame_Token
 	//	*Frame_Key
 	//	*Frame_Revision
 	//	*Frame_Change
@@ -81,6 +82,15 @@ func (x *Frame) GetHeader() *Header {
 	if x != nil {
 		if x, ok := x.Piece.(*Frame_Header); ok {
 			return x.Header
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetToken() *Token {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_Token); ok {
+			return x.Token
 		}
 	}
 	return nil
@@ -166,6 +176,10 @@ type Frame_Header struct {
 	Header *Header `protobuf:"bytes,1,opt,name=header,proto3,oneof"`
 }
 
+type Frame_Token struct {
+	Token *Token `protobuf:"bytes,30,opt,name=token,proto3,oneof"`
+}
+
 type Frame_Key struct {
 	Key *Version `protobuf:"bytes,2,opt,name=key,proto3,oneof"`
 }
@@ -201,6 +215,8 @@ type Frame_End struct {
 }
 
 func (*Frame_Header) isFrame_Piece() {}
+
+func (*Frame_Token) isFrame_Piece() {}
 
 func (*Frame_Key) isFrame_Piece() {}
 
@@ -342,6 +358,7 @@ type Version struct {
 	Revision      uint64                 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
 	Time          int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
 	Lease         string                 `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
+	Author        string                 `protobuf:"bytes,6,opt,name=author,proto3" json:"author,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,10 +428,18 @@ func (x *Version) GetLease() string {
 	return ""
 }
 
+func (x *Version) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
 type LoggedRevision struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	Author        string                 `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -461,6 +486,13 @@ func (x *LoggedRevision) GetTime() int64 {
 		return x.Time
 	}
 	return 0
+}
+
+func (x *LoggedRevision) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
 }
 
 type LoggedChange struct {
@@ -721,9 +753,10 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xae\x03\n" +
+	"\x0esnapshot.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xd5\x03\n" +
 	"\x05Frame\x12(\n" +
-	"\x06header\x18\x01 \x01(\v2\x0e.tenure.HeaderH\x00R\x06header\x12#\n" +
+	"\x06header\x18\x01 \x01(\v2\x0e.tenure.HeaderH\x00R\x06header\x12%\n" +
+	"\x05token\x18\x1e \x01(\v2\r.tenure.TokenH\x00R\x05token\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x0f.tenure.VersionH\x00R\x03key\x124\n" +
 	"\brevision\x18\x03 \x01(\v2\x16.tenure.LoggedRevisionH\x00R\brevision\x12.\n" +
 	"\x06change\x18\x04 \x01(\v2\x14.tenure.LoggedChangeH\x00R\x06change\x12+\n" +
@@ -746,16 +779,18 @@ const file_snapshot_proto_rawDesc = "" +
 	"checkpoint\x12(\n" +
 	"\x10change_log_floor\x18\t \x01(\x04R\x0echangeLogFloor\x12#\n" +
 	"\rrequest_floor\x18\n" +
-	" \x01(\x04R\frequestFloor\"w\n" +
+	" \x01(\x04R\frequestFloor\"\x8f\x01\n" +
 	"\aVersion\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x14\n" +
-	"\x05lease\x18\x05 \x01(\tR\x05lease\"<\n" +
+	"\x05lease\x18\x05 \x01(\tR\x05lease\x12\x16\n" +
+	"\x06author\x18\x06 \x01(\tR\x06author\"T\n" +
 	"\x0eLoggedRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"^\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x16\n" +
+	"\x06author\x18\x03 \x01(\tR\x06author\"^\n" +
 	"\fLoggedChange\x12'\n" +
 	"\x06before\x18\x01 \x01(\v2\x0f.tenure.VersionR\x06before\x12%\n" +
 	"\x05after\x18\x02 \x01(\v2\x0f.tenure.VersionR\x05after\"\xaa\x02\n" +
@@ -802,30 +837,32 @@ var file_snapshot_proto_goTypes = []any{
 	(*LoggedChange)(nil),    // 4: tenure.LoggedChange
 	(*LoggedEvent)(nil),     // 5: tenure.LoggedEvent
 	(*Remembered)(nil),      // 6: tenure.Remembered
-	(*OwnershipRecord)(nil), // 7: tenure.OwnershipRecord
-	(*Settings)(nil),        // 8: tenure.Settings
-	(*Feed)(nil),            // 9: tenure.Feed
-	(*Checkpoint)(nil),      // 10: tenure.Checkpoint
+	(*Token)(nil),           // 7: tenure.Token
+	(*OwnershipRecord)(nil), // 8: tenure.OwnershipRecord
+	(*Settings)(nil),        // 9: tenure.Settings
+	(*Feed)(nil),            // 10: tenure.Feed
+	(*Checkpoint)(nil),      // 11: tenure.Checkpoint
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: tenure.Frame.header:type_name -> tenure.Header
-	2,  // 1: tenure.Frame.key:type_name -> tenure.Version
-	3,  // 2: tenure.Frame.revision:type_name -> tenure.LoggedRevision
-	4,  // 3: tenure.Frame.change:type_name -> tenure.LoggedChange
-	5,  // 4: tenure.Frame.event:type_name -> tenure.LoggedEvent
-	6,  // 5: tenure.Frame.request:type_name -> tenure.Remembered
-	6,  // 6: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
-	7,  // 7: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
-	8,  // 8: tenure.Header.settings:type_name -> tenure.Settings
-	9,  // 9: tenure.Header.feed:type_name -> tenure.Feed
-	10, // 10: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
-	2,  // 11: tenure.LoggedChange.before:type_name -> tenure.Version
-	2,  // 12: tenure.LoggedChange.after:type_name -> tenure.Version
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	7,  // 1: tenure.Frame.token:type_name -> tenure.Token
+	2,  // 2: tenure.Frame.key:type_name -> tenure.Version
+	3,  // 3: tenure.Frame.revision:type_name -> tenure.LoggedRevision
+	4,  // 4: tenure.Frame.change:type_name -> tenure.LoggedChange
+	5,  // 5: tenure.Frame.event:type_name -> tenure.LoggedEvent
+	6,  // 6: tenure.Frame.request:type_name -> tenure.Remembered
+	6,  // 7: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
+	8,  // 8: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
+	9,  // 9: tenure.Header.settings:type_name -> tenure.Settings
+	10, // 10: tenure.Header.feed:type_name -> tenure.Feed
+	11, // 11: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
+	2,  // 12: tenure.LoggedChange.before:type_name -> tenure.Version
+	2,  // 13: tenure.LoggedChange.after:type_name -> tenure.Version
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -837,6 +874,7 @@ func file_snapshot_proto_init() {
 	file_ownership_proto_init()
 	file_snapshot_proto_msgTypes[0].OneofWrappers = []any{
 		(*Frame_Header)(nil),
+		(*Frame_Token)(nil),
 		(*Frame_Key)(nil),
 		(*Frame_Revision)(nil),
 		(*Frame_Change)(nil),

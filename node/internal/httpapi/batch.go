@@ -104,12 +104,16 @@ func (c *call) runBatch(ctx context.Context, requests []batched) ([]*pb.Result, 
 	for i, request := range requests {
 		txn := request.cmd.GetTxn()
 		ops += len(txn.GetConditions()) + len(txn.GetThen()) + len(txn.GetOtherwise())
+		if request.err == nil {
+			request.err = c.mayRun(request.cmd)
+		}
 		switch {
 		case request.err != nil:
 			results[i] = refusal(request.err)
 		case txn.ReadOnly():
 			readAt = append(readAt, i)
 		default:
+			c.sign(request.cmd)
 			writes, writeAt = append(writes, request.cmd), append(writeAt, i)
 			writeGets += txn.Gets()
 		}

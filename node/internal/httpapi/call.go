@@ -30,6 +30,10 @@ type call struct {
 	r       *http.Request
 	backend Backend
 
+	caller
+	// actsFor is the candidate in whose name a token with a scope writes, if any.
+	actsFor string
+
 	path  pathParams
 	query url.Values
 	body  []byte
@@ -51,11 +55,17 @@ func (c *call) read(ctx context.Context) (view *fsm.View, err error) {
 		return nil, api.ErrInvalid.Errorf("consistency is %q; it must be \"linearizable\" or \"stale\"", consistency)
 	}
 	c.setRevision(view.Revision())
+	if err := c.standsAt(view); err != nil {
+		return nil, err
+	}
 	return view, nil
 }
 
 // write commits a command, under whatever names the caller gave the request.
 func (c *call) write(ctx context.Context, cmd *pb.Command) (result *pb.Result, err error) {
+	if err := c.mayRun(cmd); err != nil {
+		return nil, err
+	}
 	if cmd.Request, err = parseRequestID(c.r.Header.Get(api.HeaderRequestID)); err != nil {
 		return nil, err
 	}
@@ -65,6 +75,8 @@ func (c *call) write(ctx context.Context, cmd *pb.Command) (result *pb.Result, e
 			return nil, err
 		}
 	}
+	c.sign(cmd)
+	cmd.ActsFor = c.actsFor
 	if result = c.backend.WriteAll(ctx, []*pb.Command{cmd})[0]; result.Revision > 0 {
 		c.setRevision(result.Revision)
 	}
@@ -126,6 +138,9 @@ func (c *call) fail(err error) {
 	e := asError(err)
 	if e.RetryAfter > 0 {
 		c.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(time.Duration(e.RetryAfter).Seconds()))))
+	}
+	if e.Code == api.ErrUnauthorized {
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	if c.errorStatus == 0 {
 		c.errorStatus = e.Code.HTTPStatus()

@@ -3,6 +3,7 @@ package httpapi
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/tenure/tenure/api"
@@ -42,7 +43,8 @@ func listEntities(ctx context.Context, c *call) error {
 		return err
 	}
 	const candidateBytes = 64
-	first, more := page(view.Ownership().Entities(filter), limit, func(e api.Entity) int { return len(e.ID) + candidateBytes*len(e.Candidates) })
+	entities := visible(&c.caller, view.Ownership().Entities(filter), func(e api.Entity) string { return e.Type })
+	first, more := page(entities, limit, func(e api.Entity) int { return len(e.ID) + candidateBytes*len(e.Candidates) })
 	return reply(c, api.EntityList{Revision: view.Revision(), Entities: first, More: more})
 }
 
@@ -96,7 +98,8 @@ func listPolicies(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	return reply(c, api.PolicyList{Revision: view.Revision(), Policies: append([]api.Policy{}, view.Ownership().Policies()...)})
+	policies := visible(&c.caller, slices.Values(view.Ownership().Policies()), func(p api.Policy) string { return p.Type })
+	return reply(c, api.PolicyList{Revision: view.Revision(), Policies: slices.AppendSeq([]api.Policy{}, policies)})
 }
 
 func getPolicy(ctx context.Context, c *call) error {

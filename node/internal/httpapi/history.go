@@ -96,6 +96,9 @@ func rollback(ctx context.Context, c *call) error {
 }
 
 func planRollback(ctx context.Context, c *call, scope fsm.Scope, revision uint64) error {
+	if err := c.mayRead(cmp.Or(scope.Key, scope.Prefix)); err != nil {
+		return err
+	}
 	view, err := c.read(ctx)
 	if err != nil {
 		return err

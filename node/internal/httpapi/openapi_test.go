@@ -170,6 +170,10 @@ func TestRepliesMatchTheSpec(test *testing.T) {
 	t.call(409, "POST /v1/kafka/takeover", "")
 	t.call(200, "PATCH /v1/settings", `{"change_log_bytes":1024,"change_log_max_bytes":1024}`)
 	t.call(200, "GET /v1/settings", "")
+	t.call(200, "POST /v1/tokens", `{"name":"app","read":["/"],"write":["/a/"],"read_types":["*"],"write_types":["device"]}`)
+	t.call(200, "GET /v1/tokens", "")
+	t.call(200, "DELETE /v1/tokens/{name}", "", "app")
+	t.call(200, "GET /debug/pprof/{name}", "", "heap")
 	t.call(410, "GET /v1/kv?revision=1", "")
 	for _, route := range []string{"GET /v1/hash", "GET /v1/status", "GET /healthz", "GET /readyz"} {
 		t.call(200, route, "")

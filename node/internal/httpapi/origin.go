@@ -11,30 +11,43 @@ import (
 )
 
 // SameOrigin keeps web pages of other origins from using the API through a
-// user's browser. If hosts is not nil, a request must also name an IP address,
-// localhost or one of them: any other name may have been rebound to this address.
-func SameOrigin(next http.Handler, hosts []string) http.Handler {
+// user's browser. All that they may do is link to it.
+func SameOrigin(next http.Handler) http.Handler {
 	protection := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		c := &call{w: w, r: r}
-		switch {
-		case protection.Check(r) != nil:
-			c.fail(api.ErrForbidden.Errorf("a web page of another origin may not use this API"))
-		case hosts != nil && !knownHost(r.Host, hosts):
-			c.fail(api.ErrForbidden.Errorf("this node does not answer to the name %.100q; use its address, or give the name in --http-advertise", r.Host))
-		default:
-			next.ServeHTTP(w, r)
+		isLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Dest") == "document"
+		// The library lets every read pass, so it is asked about a write with the same headers.
+		if !isLink && protection.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {
+			(&call{w: w, r: r}).fail(api.ErrForbidden.Errorf("a web page of another origin may not use this API"))
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
 }
 
-func knownHost(host string, hosts []string) bool {
+// OwnNames refuses a request for a public DNS name other than those given:
+// whoever owns that name may have rebound it to this address.
+func OwnNames(next http.Handler, names []string) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !ownName(r.Host, names) {
+			(&call{w: w, r: r}).fail(api.ErrForbidden.Errorf("this node does not answer to the name %.100q; use its address, or give the name in --http-names", r.Host))
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// privateZones are not delegated in the public DNS. Kubernetes uses the last two.
+var privateZones = []string{"localhost", "internal", "local", "svc"}
+
+func ownName(host string, names []string) bool {
 	if name, _, err := net.SplitHostPort(host); err == nil {
 		host = name
 	}
-	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil || host == "" {
+	if _, err := netip.ParseAddr(strings.Trim(host, "[]")); err == nil {
 		return true
 	}
-	named := func(name string) bool { return strings.EqualFold(name, host) }
-	return named("localhost") || slices.ContainsFunc(hosts, named)
+	dot := strings.LastIndexByte(host, '.')
+	return dot < 0 || slices.Contains(privateZones, strings.ToLower(host[dot+1:])) ||
+		slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, host) })
 }

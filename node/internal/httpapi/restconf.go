@@ -32,7 +32,8 @@ func (a *API) entityOwners(ctx context.Context, c *call) error {
 	ctx, cancel := context.WithTimeout(ctx, dumpTimeout)
 	defer cancel()
 	s.text(`{"entity-owners":{"entity-type":`)
-	array(ctx, s, entityTypes(table), func(entityType string) {
+	types := visible(&c.caller, entityTypes(table), func(entityType string) string { return entityType })
+	array(ctx, s, types, func(entityType string) {
 		s.text(`{"type":`)
 		s.bytes(json.Marshal(entityType))
 		s.text(`,"entity":`)

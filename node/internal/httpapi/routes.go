@@ -15,6 +15,7 @@ type route struct {
 	method   string
 	path     string
 	segments []string
+	needs    access
 	query    []string // the parameters that it takes
 	maxBody  int64
 	// A vital route is served even when the node is overloaded. Its requests are small, or bounded otherwise.
@@ -33,62 +34,66 @@ func (a *API) table() []route {
 		restconf  = "/restconf/operational/entity-owners:entity-owners"
 	)
 	return []route{
-		on(put, "/v1/kv/{key}", putKey, "lease").body(api.MaxValueBytes),
-		on(get, "/v1/kv/{key}", getKey, "revision consistency"),
-		on(del, "/v1/kv/{key}", deleteKey, ""),
-		on(put, "/v1/kv", putKey, "key lease").body(api.MaxValueBytes),
-		on(get, "/v1/kv", keyOr(getKey, inTurn(a.scans, listKeys)), "key prefix limit after revision consistency"),
-		on(del, "/v1/kv", keyOr(deleteKey, deletePrefix), "key prefix all"),
-		on(post, "/v1/txn", txn, "").body(api.MaxTxnBytes),
-		on(post, "/v1/batch", batch, "").body(api.MaxTxnBytes),
+		on(put, "/v1/kv/{key}", byCommand, putKey, "lease").body(api.MaxValueBytes),
+		on(get, "/v1/kv/{key}", readsKeys, getKey, "revision consistency"),
+		on(del, "/v1/kv/{key}", byCommand, deleteKey, ""),
+		on(put, "/v1/kv", byCommand, putKey, "key lease").body(api.MaxValueBytes),
+		on(get, "/v1/kv", readsKeys, keyOr(getKey, inTurn(a.scans, listKeys)), "key prefix limit after revision consistency"),
+		on(del, "/v1/kv", byCommand, keyOr(deleteKey, deletePrefix), "key prefix all"),
+		on(post, "/v1/txn", byCommand, txn, "").body(api.MaxTxnBytes),
+		on(post, "/v1/batch", byCommand, batch, "").body(api.MaxTxnBytes),
 
-		on(get, "/v1/history/{key}", inTurn(a.scans, history), "limit before consistency"),
-		on(get, "/v1/history", inTurn(a.scans, history), "key limit before consistency"),
-		on(get, "/v1/diff", inTurn(a.scans, diff), "key prefix from to limit after consistency"),
-		on(post, "/v1/rollback", inTurn(a.scans, rollback), "dry_run").body(smallBody),
-		on(get, "/v1/snapshot", inTurn(a.dumps, a.snapshot), "prefix revision ownership items consistency"),
-		on(get, "/v1/watch", a.watch, "prefix entity_type owner ownership after_revision initial format consistency").always(),
+		on(get, "/v1/history/{key}", readsKeys, inTurn(a.scans, history), "limit before consistency"),
+		on(get, "/v1/history", readsKeys, inTurn(a.scans, history), "key limit before consistency"),
+		on(get, "/v1/diff", readsKeys, inTurn(a.scans, diff), "key prefix from to limit after consistency"),
+		on(post, "/v1/rollback", byCommand, inTurn(a.scans, rollback), "dry_run").body(smallBody),
+		on(get, "/v1/snapshot", snapshots, inTurn(a.dumps, a.snapshot), "prefix revision ownership items consistency"),
+		on(get, "/v1/watch", watches, a.watch, "prefix entity_type owner ownership after_revision initial format consistency").always(),
 
-		on(get, "/v1/kafka/routes", listRoutes, "consistency"),
-		on(put, "/v1/kafka/routes", setRoute, "prefix").body(smallBody),
-		on(del, "/v1/kafka/routes", deleteRoute, "prefix"),
-		on(post, "/v1/kafka/takeover", takeOver, ""),
+		on(get, "/v1/kafka/routes", admin, listRoutes, "consistency"),
+		on(put, "/v1/kafka/routes", admin, setRoute, "prefix").body(smallBody),
+		on(del, "/v1/kafka/routes", admin, deleteRoute, "prefix"),
+		on(post, "/v1/kafka/takeover", admin, takeOver, ""),
 
-		on(get, "/v1/entities", inTurn(a.scans, listEntities), "type owner limit after consistency"),
-		on(get, entity, getEntity, "consistency"),
-		on(del, entity, deleteEntity, ""),
-		on(put, candidate, register, "lease ephemeral"),
-		on(del, candidate, withdraw, "lease"),
-		on(post, entity+"/release", release, "").body(smallBody),
-		on(get, "/v1/policies", listPolicies, "consistency"),
-		on(get, "/v1/policies/{type}", getPolicy, "consistency"),
-		on(put, "/v1/policies/{type}", setPolicy, "").body(smallBody),
-		on(get, restconf, inTurn(a.dumps, a.entityOwners), "consistency"),
-		on(get, restconf+"/", inTurn(a.dumps, a.entityOwners), "consistency"),
+		on(get, "/v1/entities", readsSomeType, inTurn(a.scans, listEntities), "type owner limit after consistency"),
+		on(get, entity, readsType, getEntity, "consistency"),
+		on(del, entity, writesType, deleteEntity, ""),
+		on(put, candidate, writesType.forName(), register, "lease ephemeral"),
+		on(del, candidate, writesType.forName(), withdraw, "lease"),
+		on(post, entity+"/release", writesType, release, "").body(smallBody),
+		on(get, "/v1/policies", readsSomeType, listPolicies, "consistency"),
+		on(get, "/v1/policies/{type}", readsType, getPolicy, "consistency"),
+		on(put, "/v1/policies/{type}", writesType, setPolicy, "").body(smallBody),
+		on(get, restconf, readsSomeType, inTurn(a.dumps, a.entityOwners), "consistency"),
+		on(get, restconf+"/", readsSomeType, inTurn(a.dumps, a.entityOwners), "consistency"),
 
-		on(post, "/v1/workers", openWorker, "").body(smallBody),
-		on(get, "/v1/workers", inTurn(a.scans, listWorkers), "limit after consistency"),
-		on(get, "/v1/workers/{name}", getWorker, "consistency"),
-		on(del, "/v1/workers/{name}", removeWorker, "lease"),
-		on(post, "/v1/workers/{name}/renew", renew, "").body(smallBody).always(),
-		on(post, "/v1/workers/{name}/stop", stopLease, "").body(smallBody),
+		on(post, "/v1/workers", holds, openWorker, "").body(smallBody),
+		on(get, "/v1/workers", readsSomeType, inTurn(a.scans, listWorkers), "limit after consistency"),
+		on(get, "/v1/workers/{name}", readsSomeType, getWorker, "consistency"),
+		on(del, "/v1/workers/{name}", holds.forName(), removeWorker, "lease"),
+		on(post, "/v1/workers/{name}/renew", holds, renew, "").body(smallBody).always(),
+		on(post, "/v1/workers/{name}/stop", holds.forName(), stopLease, "").body(smallBody),
 
-		on(get, "/v1/members", listMembers, "consistency"),
-		on(del, "/v1/members/{name}", removeMember, ""),
-		on(post, "/v1/members/{name}/leave", leave, ""),
-		on(get, "/v1/settings", getSettings, "consistency"),
-		on(patch, "/v1/settings", changeSettings, "").body(smallBody),
-		on(get, "/v1/hash", inTurn(a.dumps, hash), ""),
-		on(get, "/v1/status", status, "").always(),
-		on(get, "/healthz", healthz, "").always(),
-		on(get, "/readyz", readyz, "").always(),
+		on(get, "/v1/members", anyToken, listMembers, "consistency"),
+		on(del, "/v1/members/{name}", admin, removeMember, ""),
+		on(post, "/v1/members/{name}/leave", admin, leave, ""),
+		on(get, "/v1/settings", admin, getSettings, "consistency"),
+		on(patch, "/v1/settings", admin, changeSettings, "").body(smallBody),
+		on(post, "/v1/tokens", admin, createToken, "").body(smallBody),
+		on(get, "/v1/tokens", admin, listTokens, "consistency"),
+		on(del, "/v1/tokens/{name}", admin, revokeToken, ""),
+		on(get, "/debug/pprof/{name}", admin, inTurn(a.dumps, a.profile), "seconds debug").always(),
+		on(get, "/v1/hash", admin, inTurn(a.dumps, hash), ""),
+		on(get, "/v1/status", anyToken, status, "").always(),
+		on(get, "/healthz", anyone, healthz, "").always(),
+		on(get, "/readyz", anyone, readyz, "").always(),
 	}
 }
 
-func on(method, path string, handle handler, query string) route {
+func on(method, path string, needs access, handle handler, query string) route {
 	return route{
 		method: method, path: path, segments: strings.Split(path, "/"),
-		query: strings.Fields(query), maxBody: emptyBody, handle: handle,
+		needs: needs, query: strings.Fields(query), maxBody: emptyBody, handle: handle,
 	}
 }
 

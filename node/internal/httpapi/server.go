@@ -50,12 +50,13 @@ const (
 	maxWatches = 10_000
 )
 
-// API is the handler of every route.
+// API is the handler of every route. It trusts its callers, unless it is [API.Guarded].
 type API struct {
 	backend Backend
 	routes  []route
+	isAdmin func(fsm.TokenDigest) bool // nil unless guarded
 
-	budget, scans, dumps, watches *semaphore.Weighted
+	budget, scans, dumps, watches, strangers *semaphore.Weighted
 	// streams ends when the node begins to stop, and every stream with it.
 	streams context.Context
 }
@@ -66,6 +67,7 @@ func New(streams context.Context, backend Backend) *API {
 		backend: backend, streams: streams,
 		budget: semaphore.NewWeighted(requestBudget), scans: semaphore.NewWeighted(maxScans),
 		dumps: semaphore.NewWeighted(maxDumps), watches: semaphore.NewWeighted(maxWatches),
+		strangers: semaphore.NewWeighted(maxStrangers),
 	}
 	a.routes = a.table()
 	return a
@@ -98,11 +100,19 @@ func (a *API) serve(c *call) error {
 	if err != nil {
 		return err
 	}
+	timeout, err := parseTimeout(c.r.Header.Get(api.HeaderTimeout))
+	if err != nil {
+		return err
+	}
+	if a.isAdmin != nil && !route.needs.public {
+		if c.caller, err = a.identify(c.r, timeout); err != nil {
+			return err
+		}
+	}
 	if err := c.parseQuery(route.query); err != nil {
 		return err
 	}
-	timeout, err := parseTimeout(c.r.Header.Get(api.HeaderTimeout))
-	if err != nil {
+	if err := c.authorize(route.needs); err != nil {
 		return err
 	}
 	if c.r.ContentLength > route.maxBody {

@@ -289,12 +289,13 @@ func TestOverloadSparesRenewalsAndProbes(t *testing.T) {
 }
 
 func TestOtherOriginsAndReboundNamesAreRefused(t *testing.T) {
-	handler := SameOrigin(newFixture(t).API, []string{"tenure.test"})
+	handler := SameOrigin(OwnNames(newFixture(t).API, []string{"tenure.test"}))
 	for _, c := range []struct {
 		host, origin string
 		status       int
 	}{
 		{"127.0.0.1:7420", "", 200}, {"[::1]:7420", "", 200}, {"localhost:7420", "http://localhost:7420", 200}, {"tenure.test", "", 200},
+		{"tenure1:7420", "", 200}, {"tenure.default.svc", "", 200}, {"svc.rebound.test", "", 403}, {"rebound.test.", "", 403},
 		{"localhost:7420", "http://other.test", 403}, {"rebound.test:7420", "http://rebound.test:7420", 403},
 	} {
 		r, w := httptest.NewRequest(http.MethodPost, "/v1/txn", strings.NewReader("{}")), httptest.NewRecorder()

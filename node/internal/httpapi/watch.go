@@ -24,6 +24,7 @@ const (
 type watcher struct {
 	*stream
 	backend Backend
+	caller  caller
 	watch   api.Watch
 	sse     bool
 	stale   bool // it goes on without a leader
@@ -32,7 +33,7 @@ type watcher struct {
 }
 
 func (a *API) watch(ctx context.Context, c *call) error {
-	w := &watcher{backend: a.backend, stale: c.query.Get("consistency") == "stale"}
+	w := &watcher{backend: a.backend, caller: c.caller, stale: c.query.Get("consistency") == "stale"}
 	if err := w.parse(c); err != nil {
 		return err
 	}
@@ -124,6 +125,9 @@ func (w *watcher) follow(ctx context.Context) error {
 	var table *ownership.Table
 	for progressDue, leaderless := true, false; w.err == nil; {
 		view, before := w.backend.View(), w.sent
+		if err := w.caller.standsAt(view); err != nil {
+			return err
+		}
 		reached, err := w.catchUp(view)
 		if err != nil {
 			return err

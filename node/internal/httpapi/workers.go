@@ -32,6 +32,9 @@ func openWorker(ctx context.Context, c *call) error {
 	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_OpenWorker{
 		OpenWorker: &pb.OpenWorker{Name: request.Name, Lease: rand.Text(), Ttl: int64(ttl), RemoveAfter: int64(removeAfter)},
 	}}
+	if c.token != nil {
+		cmd.GetOpenWorker().Opener, c.actsFor = c.token.Name, request.Name
+	}
 	result, err := c.write(ctx, cmd.Command())
 	if err != nil {
 		return err

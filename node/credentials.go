@@ -1,0 +1,69 @@
+package node
+
+import (
+	"crypto/sha256"
+	"crypto/tls"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/node/internal/credential"
+)
+
+// credentials is what the configuration's files hold. Each is nil if its file was not named.
+type credentials struct {
+	admin       *credential.File[credential.AdminTokens]
+	certificate *credential.File[*tls.Certificate]
+}
+
+func loadCredentials(config Config) (c credentials, err error) {
+	if config.AdminTokenFile != "" {
+		if c.admin, err = credential.LoadAdminTokens(config.AdminTokenFile); err != nil {
+			return c, err
+		}
+	}
+	if config.TLSCert != "" || config.TLSKey != "" {
+		c.certificate, err = credential.LoadCertificate(config.TLSCert, config.TLSKey)
+	}
+	return c, err
+}
+
+func (c credentials) isAdmin(digest fsm.TokenDigest) bool {
+	return slices.Contains(c.admin.Value(), [sha256.Size]byte(digest))
+}
+
+// apiTLS offers HTTP/1.1 alone, as without TLS: each request then has a connection, which the limits count.
+func (c credentials) apiTLS() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate.Value(), nil },
+	}
+}
+
+// followCredentials puts changes to the files to use, for as long as the node runs.
+func (n *Node) followCredentials() {
+	n.loops.Go(func() { n.credentials.admin.Follow(n.running, n.config.Logger, nil) })
+	n.loops.Go(func() { n.credentials.certificate.Follow(n.running, n.config.Logger, nil) })
+}
+
+// securityProblems lists, for the status, where the node is less safe than it seems, or about to fail.
+func (n *Node) securityProblems(view *fsm.View) (problems []string) {
+	c := n.credentials
+	for _, err := range []error{c.admin.Err(), c.certificate.Err()} {
+		if err != nil {
+			problems = append(problems, fmt.Sprintf("%v; its last sound content stays in use until the node restarts", err))
+		}
+	}
+	if c.certificate != nil {
+		if leaf := c.certificate.Value().Leaf; leaf != nil && time.Now().After(leaf.NotAfter) {
+			problems = append(problems, fmt.Sprintf("the certificate in --tls-cert expired at %s; replace it", leaf.NotAfter.Format(time.RFC3339)))
+		}
+	}
+	if c.admin == nil {
+		for range view.Tokens() {
+			return append(problems, "the cluster has API tokens, but this node has no --admin-token-file, so it asks for none")
+		}
+	}
+	return problems
+}
