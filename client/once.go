@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/holder"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -22,6 +23,8 @@ type earlier struct {
 	deadline time.Time
 	id       *pb.RequestID
 	doubt    bool // the batch may have applied it
+	// resumed says that the doubt is that of a holder's earlier call.
+	resumed bool
 }
 
 // deadline returns when a call that begins now must end.
@@ -33,12 +36,30 @@ func (c *Client) deadline(ctx context.Context) time.Time {
 	return deadline
 }
 
-// send takes one call to the cluster. It gives a write the id under which every
-// attempt is applied once.
-func (c *Client) send(ctx context.Context, r *request) (*reply, error) {
-	if r.err != nil {
+// send takes one call to the cluster. A holder's write that is left in doubt
+// keeps its id for the next call, until the cluster answers for that id or
+// turns it away for good.
+func (c *Client) send(ctx context.Context, r *request) (rep *reply, err error) {
+	doubt := holder.DoubtOf(ctx)
+	switch {
+	case r.err != nil:
 		return nil, r.err
+	case doubt == nil || !r.write:
+		return c.sendOnce(ctx, r)
+	case doubt.RequestID == "":
+		rep, err = c.sendOnce(ctx, r)
+	default:
+		r.header.Set(api.HeaderRequestID, doubt.RequestID)
+		rep, err = c.failover(ctx, r.after(earlier{doubt: true, resumed: true}), c.deadline(ctx))
 	}
+	if doubt.RequestID = ""; errors.Is(err, api.ErrOutcomeUnknown) {
+		doubt.RequestID = r.header.Get(api.HeaderRequestID)
+	}
+	return rep, err
+}
+
+// sendOnce gives a write the id under which every attempt is applied once.
+func (c *Client) sendOnce(ctx context.Context, r *request) (*reply, error) {
 	deadline := r.earlier.deadline
 	if deadline.IsZero() {
 		deadline = c.deadline(ctx)

@@ -14,6 +14,8 @@ import (
 type verdict struct {
 	nodes *endpoints
 	write bool
+	// resumed says that the caller knows of the doubt, and asks only whether a copy may yet be applied.
+	resumed bool
 
 	// settled is the attempt that decides the request, whatever came of the others.
 	settled *attempt
@@ -26,7 +28,7 @@ type verdict struct {
 }
 
 func newVerdict(c *Client, r *request) *verdict {
-	return &verdict{nodes: &c.nodes, write: r.write, doubt: r.earlier.doubt, faults: make([]error, len(c.nodes.urls))}
+	return &verdict{nodes: &c.nodes, write: r.write, resumed: r.earlier.resumed, doubt: r.earlier.doubt, faults: make([]error, len(c.nodes.urls))}
 }
 
 func (v *verdict) add(a attempt) {
@@ -93,6 +95,8 @@ func (v *verdict) result(ctx context.Context) (*reply, error) {
 func (v *verdict) failure(ctx context.Context) error {
 	var err *api.Error
 	switch {
+	case v.resumed && v.hopeless:
+		err = v.refusal
 	case v.write && v.doubt:
 		err = api.ErrOutcomeUnknown.Errorf("the write may have been applied, or may yet be; read to find out before you repeat it (%s)", v.story())
 	case v.refusal != nil && v.refusal.Code != api.ErrOutcomeUnknown:

@@ -16,6 +16,8 @@ type candidacy struct {
 	// withdrawn is nil until a withdrawal starts, and closed when it is over. Holder.mu guards it.
 	withdrawn chan struct{}
 	err       error // of the withdrawal
+	// registration is the doubt about the request that began the candidacy.
+	registration Doubt
 }
 
 // RegisterCandidate joins the entity's queue for as long as this lease lasts.
@@ -33,7 +35,7 @@ func (h *Holder) RegisterCandidate(ctx context.Context, id api.EntityID) (api.Ca
 	}
 	doubtful := false
 	err = retry(ctx, func() error {
-		_, err := h.backend.AddCandidate(ctx, api.Candidacy{Entity: id, Name: h.name, Lease: h.lease.ID, Ephemeral: true})
+		err := c.register(ctx)
 		doubtful = doubtful || !refused(err) && !errors.Is(err, api.ErrNoLeader)
 		return err
 	})
@@ -48,6 +50,12 @@ func (h *Holder) RegisterCandidate(ctx context.Context, id api.EntityID) (api.Ca
 		delete(h.candidacies, id)
 	}
 	return nil, fmt.Errorf("registering for %s: %w", id, err)
+}
+
+func (c *candidacy) register(ctx context.Context) error {
+	request := api.Candidacy{Entity: c.id, Name: c.h.name, Lease: c.h.lease.ID, Ephemeral: true}
+	_, err := c.h.backend.AddCandidate(c.registration.Attach(ctx), request)
+	return err
 }
 
 // reserve makes the entity's one candidacy, after waiting for an earlier one to be withdrawn.
@@ -122,6 +130,9 @@ func (c *candidacy) startWithdrawal() {
 // so then the cluster is left to take the entity by a handover.
 func (c *candidacy) withdraw(a activity) error {
 	h := c.h
+	if c.registration.RequestID != "" {
+		_ = h.write(c.register) // whatever the answer, no copy can now overtake the withdrawal
+	}
 	request := api.Candidacy{Entity: c.id, Name: h.name}
 	patience, cancel := context.WithTimeout(h.live, h.ttl())
 	defer cancel()

@@ -91,5 +91,6 @@ func (h *Holder) write(call func(context.Context) error) error {
 	case <-h.live.Done():
 		return context.Cause(h.live)
 	}
-	return retry(h.live, func() error { return call(h.live) })
+	ctx := new(Doubt).Attach(h.live)
+	return retry(ctx, func() error { return call(ctx) })
 }

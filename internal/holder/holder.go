@@ -22,7 +22,8 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// Backend is the cluster, as a holder needs it. Every call returns once its context ends.
+// Backend is the cluster, as a holder needs it. Every call returns once its
+// context ends, and a write honours the [Doubt] that is attached to that.
 type Backend interface {
 	Watch(ctx context.Context, watch api.Watch) iter.Seq2[[]api.Event, error]
 	Entity(ctx context.Context, id api.EntityID) (api.Entity, error)
