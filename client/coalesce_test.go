@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -120,4 +121,40 @@ func TestOutcomeOfASharedWrite(t *testing.T) {
 			})
 		})
 	}
+}
+
+// unstoppable delivers its handler's reply even if the request was cancelled meanwhile.
+type unstoppable http.HandlerFunc
+
+func (handle unstoppable) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	w.Header().Set(api.HeaderRevision, "7")
+	handle(w, r)
+	return w.Result(), nil
+}
+
+// All nodes are given the same cutoff, so their answers do arrive together.
+func TestABatchThatTwoNodesAnswerIsInDoubt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, err := client.New(client.Config{Endpoints: []string{"n0", "n1"}, HTTPClient: &http.Client{
+			Transport: unstoppable(func(w http.ResponseWriter, r *http.Request) {
+				switch {
+				case r.URL.Path == "/healthz":
+				case r.URL.Path != "/v1/batch":
+					awaitsLeader(w, r)
+				case r.URL.Host == "n0":
+					slowly(time.Second, batchRefuses(api.ErrNoLeader))(w, r)
+				default:
+					<-r.Context().Done()
+					batchRefuses(api.ErrOutcomeUnknown)(w, r)
+				}
+			}),
+		}})
+		wantCode(t, err, "")
+		go func() { _, _ = c.Put(t.Context(), "/first", nil) }() // It keeps the next call from going alone.
+		synctest.Wait()
+		_, err = c.Put(t.Context(), "/shared", nil)
+		time.Sleep(time.Minute) // for the first call to end
+		wantCode(t, err, api.ErrOutcomeUnknown)
+	})
 }

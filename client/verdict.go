@@ -35,6 +35,8 @@ func (v *verdict) add(a attempt) {
 	v.doubt = v.doubt || a.doubt
 	switch {
 	case v.settled != nil:
+		// The reply to a batch can say "not applied" of a write, and the one that is dropped here otherwise.
+		v.doubt = v.doubt || a.reply != nil
 	case a.fault != nil:
 		if v.faults[a.node] == nil || !cutShort(a.fault) {
 			v.faults[a.node] = a.fault
