@@ -67,6 +67,15 @@ func (s *session) run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	// The other cluster has gone on publishing since the operator spoke, and its consumers never go back.
+	if found.takeover() && found.last.Revision >= found.view.Revision() {
+		if err := s.src.Overtake(ctx, *found.last); err != nil {
+			return fmt.Errorf("lift the revision past the other cluster's: %w", err)
+		}
+		if found.view, err = s.confirm(ctx); err != nil {
+			return err
+		}
+	}
 	s.routing = routingOf(found.view.Feed())
 	if err := s.resume(ctx, found); err != nil {
 		return err

@@ -18,6 +18,8 @@ type Source interface {
 	// Record copies a committed checkpoint into the state. It takes no
 	// revision, and clears Takeover.
 	Record(ctx context.Context, checkpoint api.Checkpoint) error
+	// Overtake lifts the revision past that of a checkpoint that is being taken over.
+	Overtake(ctx context.Context, checkpoint api.Checkpoint) error
 }
 
 // View is the state at one revision. It never changes.

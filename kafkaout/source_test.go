@@ -111,6 +111,11 @@ func (l leader) Record(ctx context.Context, checkpoint api.Checkpoint) error {
 	return err
 }
 
+func (l leader) Overtake(_ context.Context, checkpoint api.Checkpoint) error {
+	l.update(func(v *view) { v.revision = max(v.revision, checkpoint.Revision+1) })
+	return nil
+}
+
 func (v *view) Cluster() string             { return v.cluster }
 func (v *view) Revision() uint64            { return v.revision }
 func (v *view) Feed() api.Feed              { return v.feed }

@@ -57,6 +57,24 @@ func TestAnotherClusterIsLeftAloneUntilTakeover(t *testing.T) {
 	restored.read(theirs).converges().empty(theirs)
 }
 
+func TestTakeoverGoesPastWhatWasPublishedMeanwhile(t *testing.T) {
+	t.Parallel()
+	production := newFeed(t, 1)
+	production.populate()
+	old := production.lead().catchUp()
+	rival := production.rival("rival")
+	rival.commit(put("/k", "v"))
+	ordered := production.read().last()
+
+	production.churn()
+	old.catchUp().stop()
+	rival.update(func(v *view) { v.takeover, v.revision = ordered.Epoch, ordered.Revision+1 })
+	rival.lead()
+	if got, theirs := rival.awaitRecord(ordered.Epoch).Revision, production.newest().revision; got <= theirs {
+		t.Errorf("the topics were taken over at revision %d, and their consumers are at %d", got, theirs)
+	}
+}
+
 func TestInterruptedTakeoverStopsTheOtherCluster(t *testing.T) {
 	t.Parallel()
 	production := newFeed(t, 1)

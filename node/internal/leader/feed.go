@@ -35,6 +35,15 @@ func (f *feed) Record(ctx context.Context, checkpoint api.Checkpoint) error {
 	return err
 }
 
+func (f *feed) Overtake(ctx context.Context, checkpoint api.Checkpoint) error {
+	_, err := f.log.decide(ctx, &pb.Command{Op: takeoverOf(checkpoint)})
+	return err
+}
+
+func takeoverOf(checkpoint api.Checkpoint) *pb.Command_Takeover {
+	return &pb.Command_Takeover{Takeover: &pb.Takeover{Epoch: checkpoint.Epoch, Revision: checkpoint.Revision}}
+}
+
 func (f *feed) status() api.FeedStatus {
 	if f.publisher != nil {
 		return f.publisher.Status()
@@ -55,10 +64,7 @@ func (f *feed) status() api.FeedStatus {
 func (f *feed) takeOver(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
 	if f.publisher != nil {
 		if blocker, blocked := f.publisher.Blocker(); blocked {
-			return f.log.commitOne(ctx, &pb.Command{
-				Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey,
-				Op: &pb.Command_Takeover{Takeover: &pb.Takeover{Epoch: blocker.Epoch, Revision: blocker.Revision}},
-			})
+			return f.log.commitOne(ctx, &pb.Command{Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey, Op: takeoverOf(blocker)})
 		}
 	}
 	return nil, api.ErrConflict.Errorf("the feed is %s, and not blocked by another cluster's topics, so there is nothing to take over", f.status().State)
