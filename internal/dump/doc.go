@@ -5,5 +5,5 @@
 // A file is read and checked whole, so a bad one is refused, with the line or
 // the key at fault, before anything is written.
 //
-// It imports api and client.
+// It imports api, client and internal/jsoncheck.
 package dump

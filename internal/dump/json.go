@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/tenure/tenure/internal/jsoncheck"
 )
 
 // jsonFile walks through valid JSON, and knows the line that it is on.
@@ -20,6 +22,10 @@ type jsonFile struct {
 
 func openJSON(text []byte) (*jsonFile, error) {
 	if json.Valid(text) {
+		if offset, found := jsoncheck.LoneSurrogate(text); found {
+			line := 1 + bytes.Count(text[:offset], []byte("\n"))
+			return nil, atLine(line, fmt.Errorf("%s is half of a surrogate pair, which UTF-8 cannot hold; complete it or remove it", text[offset:offset+6]))
+		}
 		return &jsonFile{text: text, dec: json.NewDecoder(bytes.NewReader(text))}, nil
 	}
 	// A line break after the cut would pass for a mistake inside a string.

@@ -63,6 +63,7 @@ func TestReadMapRefuses(t *testing.T) {
 		"{\"/a\":1,\n\"/a\":2}":        {"line 2", `"/a" is repeated from line 1`},
 		"{\"/a\":1,\n\"/b\":2":         {"line 2", "truncated"},
 		"{\"/a\":1 // one\n}":          {"line 1", "not valid JSON"},
+		"{\n\"/a\":\"\\ud83d\"}":       {"line 2", "surrogate"},
 		`{"/a":1,}`:                    {"line 1", "not valid JSON"},
 		`{"/a":null}`:                  {"line 1", `"/a" has no value`},
 		`{"/a":{}}`:                    {"line 1", `"/a" is a map or a list`},

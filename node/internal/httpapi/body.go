@@ -9,14 +9,18 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/jsoncheck"
 )
 
 // emptyBody is the limit of a route that takes no body. It lets "{}" through, which some clients always send.
 const emptyBody = 4
+
+// maxMembers is twice what the largest batch has. Decoded, each takes a hundred
+// bytes, however few it was sent in.
+const maxMembers = 100_000
 
 func (c *call) readBody(limit int64) (err error) {
 	switch length := c.r.ContentLength; {
@@ -46,13 +50,16 @@ func bodyTooLarge(limit int64) error {
 // encoding/json would silently drop or replace.
 func decode[T any](body []byte) (v T, err error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	_, loneSurrogate := jsoncheck.LoneSurrogate(body)
 	switch {
 	case !utf8.Valid(body):
 		return v, api.ErrInvalid.Errorf("the body is not UTF-8; send binary values as value_base64")
 	case !bytes.HasPrefix(body, []byte("{")):
 		return v, api.ErrInvalid.Errorf("the body must be a JSON object")
-	case hasLoneSurrogate(body):
+	case loneSurrogate:
 		return v, api.ErrInvalid.Errorf(`the body has half of a \u surrogate pair; send binary values as value_base64`)
+	case jsoncheck.Members(body) > maxMembers:
+		return v, api.ErrTooLarge.Errorf("the JSON body has over %d fields and elements; split the request", maxMembers)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
@@ -61,6 +68,9 @@ func decode[T any](body []byte) (v T, err error) {
 	}
 	if end := decoder.InputOffset(); end < int64(len(body)) {
 		return v, api.ErrInvalid.Errorf("the JSON body goes on after its object ends, at byte %d", end)
+	}
+	if name, repeated := jsoncheck.RepeatedField(body); repeated {
+		return v, api.ErrInvalid.Errorf("the JSON body has the field %.100s twice in one object; give it once", name)
 	}
 	return v, nil
 }
@@ -97,30 +107,4 @@ func describeType(t reflect.Type) string {
 		return "an object"
 	}
 	return "a whole number"
-}
-
-func hasLoneSurrogate(body []byte) bool {
-	// escaped returns the rune that a \uXXXX at the start of b spells, or 0.
-	escaped := func(b []byte) rune {
-		if len(b) < 6 || b[0] != '\\' || b[1] != 'u' {
-			return 0
-		}
-		n, _ := strconv.ParseUint(string(b[2:6]), 16, 16)
-		return rune(n)
-	}
-	for {
-		i := bytes.IndexByte(body, '\\')
-		if i < 0 || i+2 > len(body) {
-			return false
-		}
-		first := escaped(body[i:])
-		switch {
-		case !utf16.IsSurrogate(first):
-			body = body[i+2:]
-		case utf16.DecodeRune(first, escaped(body[i+6:])) == utf8.RuneError:
-			return true
-		default:
-			body = body[i+12:]
-		}
-	}
 }

@@ -2,7 +2,8 @@
 // It checks each request, turns it into a command or a read of one view, and
 // leaves the rest to its [Backend].
 //
-// It imports api, fsm, ownership and internal/pb, and knows nothing of Raft.
+// It imports api, fsm, ownership, internal/jsoncheck and internal/pb, and knows
+// nothing of Raft.
 package httpapi
 
 import (

@@ -151,6 +151,8 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{400, "not both", "POST /v1/txn", `{"then":[{"op":"put","key":"/k","value":"","value_base64":""}]}`},
 		{400, "if[0]", "POST /v1/txn", `{"if":[{"key":"/k"}],"then":[` + put + `]}`},
 		{400, "if[0]", "POST /v1/txn", `{"if":[{"entity_type":"t","entity_id":"e","fencing_token":0}],"then":[` + put + `]}`},
+		{400, `\"if\" twice`, "POST /v1/txn", `{"if":[{"key":"/k","exists":true}],"if":[],"then":[` + put + `]}`},
+		{413, "fields and elements", "POST /v1/txn", `{"if":[` + strings.Repeat("{},", 1<<20) + `{}]}`},
 		{400, "surrogate", "POST /v1/txn", `{"then":[{"op":"put","key":"/k","value":"\ud83d"}]}`},
 		{400, "not UTF-8", "POST /v1/txn", "{\"then\":[{\"op\":\"put\",\"key\":\"/k\",\"value\":\"\xff\"}]}"},
 		{400, "go back to", "POST /v1/rollback", `{"prefix":"/"}`},
