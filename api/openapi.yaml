@@ -660,6 +660,8 @@ paths:
     get:
       operationId: status
       summary: Read what this node knows, with or without a quorum
+      parameters:
+        - $ref: '#/components/parameters/consistency'
       responses:
         '200':
           description: OK
