@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -23,14 +24,29 @@ func (m *Mirror) loadFirst(ctx context.Context) (cached bool, err error) {
 			return true, nil
 		}
 	}
+	// A node sends only a few snapshots at once, so a fleet that starts together must take turns.
+	for {
+		if err = m.loadUncached(ctx); !errors.Is(err, api.ErrOverloaded) {
+			return false, err
+		}
+		m.config.Logger.Warn("waiting for a turn at a snapshot", "err", err)
+		select {
+		case <-time.After(rand.N(m.config.ReloadDelay)):
+		case <-ctx.Done():
+			return false, errors.Join(err, ctx.Err())
+		}
+	}
+}
+
+func (m *Mirror) loadUncached(ctx context.Context) error {
 	var fromCluster error
 	if m.config.Client != nil {
 		fromCluster = m.loadSnapshot(ctx, "")
 		if fromCluster == nil || m.config.Ownership || errors.Is(fromCluster, errRefused) {
-			return false, fromCluster
+			return fromCluster
 		}
 	}
-	return false, either(fromCluster, m.loadFirstFromKafka(ctx))
+	return either(fromCluster, m.loadFirstFromKafka(ctx))
 }
 
 // errRefused marks a snapshot that the cluster will not give, or that shows the

@@ -70,7 +70,8 @@ type origin struct {
 }
 
 // Open loads a first view and starts to follow the feed. It tries the cache,
-// then the cluster, then Kafka alone, and fails if none gives a view. The
+// then the cluster, then Kafka alone, and fails if none gives a view. While the
+// cluster is merely busy with other snapshots, it waits for its turn. The
 // context bounds Open only; the mirror runs until Close.
 func Open(ctx context.Context, config Config) (*Mirror, error) {
 	if err := config.complete(); err != nil {

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -236,6 +239,27 @@ func TestKafkaAloneWhenTheClusterIsDown(t *testing.T) {
 	// Compaction could by now have let this record displace the one that the checkpoint covers.
 	f.Write("/a=2")
 	f.refuse("compaction may have removed")
+}
+
+func TestOpenWaitsForItsTurnAtASnapshot(t *testing.T) {
+	f := newFixture(t)
+	f.Write("/a=1")
+	f.Checkpoint()
+	var asked atomic.Int32
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if asked.Add(1) > 2 {
+			f.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Retry-After", "3600") // Longer than the client's timeout, so it gives up at once.
+		http.Error(w, `{"error":{"code":"overloaded"}}`, http.StatusTooManyRequests)
+	}))
+	defer busy.Close()
+	var err error
+	if f.config.Client, err = client.New(client.Config{Endpoints: []string{busy.URL}, Timeout: patience}); err != nil {
+		t.Fatal(err)
+	}
+	f.expect(f.open().View(), "/a=1")
 }
 
 func TestOpenRefusesMistakes(t *testing.T) {
