@@ -101,7 +101,7 @@ func addKafkaFlags(set *pflag.FlagSet, brokers ...string) *kafkaFlags {
 func flagsFromEnvironment(set *pflag.FlagSet) error {
 	var errs []error
 	set.VisitAll(func(flag *pflag.Flag) {
-		for _, variable := range variablesOf(flag.Name) {
+		for _, variable := range variablesOf(flag) {
 			if value := os.Getenv(variable); value != "" && !flag.Changed {
 				if err := set.Set(flag.Name, value); err != nil {
 					errs = append(errs, fmt.Errorf("the environment variable %s: %w", variable, err))
@@ -112,9 +112,15 @@ func flagsFromEnvironment(set *pflag.FlagSet) error {
 	return errors.Join(errs...)
 }
 
+// ownVariable annotates a flag whose usual variable means something else to other commands.
+const ownVariable = "variable"
+
 // variablesOf returns the environment variables of a flag, the one that wins first.
-func variablesOf(flag string) []string {
-	name := strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+func variablesOf(flag *pflag.Flag) []string {
+	if own := flag.Annotations[ownVariable]; own != nil {
+		return own
+	}
+	name := strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 	switch name {
 	case "HELP":
 		return nil

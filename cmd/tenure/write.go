@@ -80,7 +80,8 @@ func newDelCommand(flags *clientFlags) *cobra.Command {
 	}
 	write.addIdempotencyKey(cmd.Flags())
 	write.addIfRevision(cmd.Flags())
-	cmd.Flags().BoolVar(&prefix, "prefix", false, "take KEY as a prefix, which must end in a slash")
+	cmd.Flags().BoolVar(&prefix, "prefix", false, "take KEY as a prefix, which must end in a slash (TENURE_DEL_PREFIX)")
+	cobra.CheckErr(cmd.Flags().SetAnnotation("prefix", ownVariable, []string{"TENURE_DEL_PREFIX"}))
 	cmd.Flags().BoolVar(&all, "all", false, "allow the prefix /, which is the whole store")
 	cmd.MarkFlagsMutuallyExclusive("prefix", "if-revision")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
