@@ -15,6 +15,7 @@ type Status struct {
 	// SnapshotIndex is the position in the Raft log of the node's newest snapshot.
 	SnapshotIndex uint64     `json:"snapshot_index"`
 	Keys          int        `json:"keys"`
+	Usage         Usage      `json:"usage"`
 	Kafka         FeedStatus `json:"kafka"`
 	// Problems says in plain words what is wrong, if anything is.
 	Problems []string `json:"problems,omitempty"`

@@ -656,6 +656,18 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/StateHash'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/backup:
+    get:
+      operationId: backup
+      summary: Stream the whole state at one revision, for `tenure restore`
+      description: A transfer that is cut short can still end in status 200. `tenure restore --dry-run` checks a file.
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/octet-stream: {schema: {type: string, format: binary}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/status:
     get:
       operationId: status
@@ -1197,6 +1209,16 @@ components:
       properties:
         change_log_bytes: {type: integer}
         change_log_max_bytes: {type: integer}
+        quota_bytes: {type: integer}
+        max_worker_ttl: {$ref: '#/components/schemas/Duration'}
+    Usage:
+      type: object
+      required: [store_bytes, quota_bytes, change_log_bytes, change_log_max_bytes]
+      properties:
+        store_bytes: {type: integer}
+        quota_bytes: {type: integer}
+        change_log_bytes: {type: integer}
+        change_log_max_bytes: {type: integer}
     Prefixes: {type: array, items: {type: string}, description: Key prefixes. Each ends in a slash.}
     Types: {type: array, items: {type: string}, description: 'Entity types, or * for all.'}
     TokenRequest:
@@ -1243,7 +1265,7 @@ components:
         hash: {type: string}
     Status:
       type: object
-      required: [name, version, cluster, leader, term, revision, oldest_revision, snapshot_index, keys, kafka]
+      required: [name, version, cluster, leader, term, revision, oldest_revision, snapshot_index, keys, usage, kafka]
       properties:
         name: {type: string}
         version: {type: string}
@@ -1254,6 +1276,7 @@ components:
         oldest_revision: {$ref: '#/components/schemas/Revision'}
         snapshot_index: {type: integer}
         keys: {type: integer}
+        usage: {$ref: '#/components/schemas/Usage'}
         kafka: {$ref: '#/components/schemas/FeedStatus'}
         problems: {type: array, items: {type: string}}
     FeedStatus:

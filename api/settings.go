@@ -6,4 +6,16 @@ type Settings struct {
 	ChangeLogBytes int64 `json:"change_log_bytes,omitempty"`
 	// ChangeLogMaxBytes is how far the change log may grow to keep what Kafka has not yet received.
 	ChangeLogMaxBytes int64 `json:"change_log_max_bytes,omitempty"`
+	// QuotaBytes is how much the keys and the entities may take up.
+	QuotaBytes int64 `json:"quota_bytes,omitempty"`
+	// MaxWorkerTTL is the longest TTL that a worker may choose, and so how long a restored cluster grants nothing.
+	MaxWorkerTTL Duration `json:"max_worker_ttl,omitempty"`
+}
+
+// Usage is how much of its two limits a cluster uses. The bytes are roughly those in a node's memory.
+type Usage struct {
+	StoreBytes        int64 `json:"store_bytes"`
+	QuotaBytes        int64 `json:"quota_bytes"`
+	ChangeLogBytes    int64 `json:"change_log_bytes"`
+	ChangeLogMaxBytes int64 `json:"change_log_max_bytes"`
 }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/tenure/tenure/api"
@@ -45,4 +46,16 @@ func (c *Client) Settings(ctx context.Context, opts ...ReadOption) (api.Settings
 // ChangeSettings changes the settings that are not 0 in change, and returns them all.
 func (c *Client) ChangeSettings(ctx context.Context, change api.Settings) (api.Settings, error) {
 	return call[api.Settings](ctx, c, withJSON(newWrite(http.MethodPatch, "/v1/settings"), change))
+}
+
+// Backup returns a stream of the whole state at one revision, which the caller must
+// close. A stream that breaks off may end without an error: check it with node.VerifyBackup.
+func (c *Client) Backup(ctx context.Context, opts ...ReadOption) (io.ReadCloser, error) {
+	r := newRead(http.MethodGet, "/v1/backup").reading(opts)
+	r.stream = true
+	rep, err := c.send(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return rep.stream, nil
 }

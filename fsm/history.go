@@ -177,6 +177,9 @@ func (c *contents) planRollback(scope Scope, revision uint64) ([]change, error) 
 		return nil, api.ErrTooLarge.Errorf("the rollback changes %d keys, and one revision holds %d; roll back longer prefixes, one at a time",
 			len(changes), api.MaxRevisionEvents)
 	}
+	if err := c.checkChanges(changes); err != nil {
+		return nil, err
+	}
 	return changes, nil
 }
 

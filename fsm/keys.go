@@ -62,6 +62,7 @@ func (s *state) commit(changes []change) {
 		if c.before != nil && c.before.lease != "" {
 			s.leased.Delete(leasedKey(c.before.lease, c.before.key))
 		}
+		s.keyBytes -= c.before.size()
 		if c.after == nil {
 			s.keys.Delete(c.before.key)
 		} else {
@@ -74,6 +75,7 @@ func (s *state) commit(changes []change) {
 
 func (s *state) store(v *version) {
 	s.keys.Set(v.key, v)
+	s.keyBytes += v.size()
 	if v.lease != "" {
 		s.leased.Insert(leasedKey(v.lease, v.key))
 	}

@@ -56,13 +56,21 @@ func (v *View) writeSnapshot(w io.Writer) error {
 	return f.end()
 }
 
-func readSnapshot(r io.Reader) (*state, error) {
-	f := newFrameReader(r)
+func readHeader(f *frameReader) (*pb.Header, error) {
 	h := f.frame.GetHeader()
 	if h.GetSettings() == nil {
 		return nil, cmp.Or(f.err, fmt.Errorf("%w: it has no header", errDamaged))
 	}
 	f.advance()
+	return h, nil
+}
+
+func readSnapshot(r io.Reader) (*state, error) {
+	f := newFrameReader(r)
+	h, err := readHeader(f)
+	if err != nil {
+		return nil, err
+	}
 	s := newState()
 	s.cluster, s.index, s.revision, s.now = h.Cluster, h.Index, h.Revision, h.Time
 	s.settings, s.feed, s.takeover, s.checkpoint = h.Settings, h.Feed, h.Takeover, h.Checkpoint
@@ -87,7 +95,6 @@ func readSnapshot(r io.Reader) (*state, error) {
 	for r := range section(f, (*pb.Frame).GetIdempotencyKey) {
 		s.idempotencyKeys.add(decodeRemembered(r))
 	}
-	var err error
 	if s.table, err = ownership.Load(section(f, (*pb.Frame).GetOwnership)); err != nil {
 		return nil, cmp.Or(f.err, fmt.Errorf("%w: %w", errDamaged, err))
 	}

@@ -30,6 +30,8 @@ type contents struct {
 	keys  *btree.Map[string, *version]
 	log   changeLog
 	table *ownership.Table
+	// keyBytes is the sum of the sizes of the keys' versions.
+	keyBytes int64
 
 	tokens tokens
 
@@ -138,7 +140,10 @@ func (c *contents) refuse(err error) *pb.Result {
 
 // own takes one step of the ownership table, and deletes the keys of the leases that it ends.
 func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
-	outcome, err := s.table.Apply(cmd, ownership.Stamp{Revision: s.revision + 1, Time: timeOf(s.now)})
+	if err := s.checkOwnership(cmd); err != nil {
+		return err
+	}
+	outcome, err := s.table.Apply(cmd, s.stamp())
 	if err != nil {
 		return err
 	}
@@ -162,6 +167,10 @@ func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
 		result.Lease = op.OpenWorker.Lease
 	}
 	return nil
+}
+
+func (s *state) stamp() ownership.Stamp {
+	return ownership.Stamp{Revision: s.revision + 1, Time: timeOf(s.now)}
 }
 
 func (s *state) entityResult(id api.EntityID) *pb.EntityResult {

@@ -64,6 +64,9 @@ func (c *contents) stage(txn *pb.Txn, result *pb.Result) ([]change, error) {
 			out.Value, out.Revision = current.value, current.revision
 		}
 	}
+	if err := c.checkChanges(staged); err != nil {
+		return nil, err
+	}
 	return staged, nil
 }
 

@@ -51,7 +51,7 @@ func (b backend) Status(ctx context.Context) api.Status {
 	view := n.machine.View()
 	status := api.Status{
 		Name: n.config.Name, Version: version.String(), Cluster: n.dir.Cluster(),
-		Revision: view.Revision(), OldestRevision: view.Oldest(), Keys: view.Len(), Kafka: feed,
+		Revision: view.Revision(), OldestRevision: view.Oldest(), Keys: view.Len(), Usage: view.Usage(), Kafka: feed,
 	}
 	if n.consensus.isStarted() {
 		status.Term, status.SnapshotIndex = n.consensus.replica.Term(), n.consensus.replica.SnapshotIndex()
@@ -76,6 +76,9 @@ func (b backend) Status(ctx context.Context) api.Status {
 		if member.Status == api.Unreachable {
 			status.Problems = append(status.Problems, fmt.Sprintf("the member %q is unreachable; restart it, or remove it if it is gone for good", member.Name))
 		}
+	}
+	if wait := view.Ownership().Moratorium(); wait > 0 {
+		status.Problems = append(status.Problems, fmt.Sprintf("the cluster was restored, and grants nothing until it has had one leader for %v, in which the old leases run out", wait))
 	}
 	status.Problems = append(status.Problems, n.disagreements(view)...)
 	status.Problems = append(status.Problems, n.securityProblems(view)...)

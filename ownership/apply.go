@@ -72,6 +72,8 @@ func (s *step) run(cmd *pb.OwnershipCommand) error {
 		return s.deleteEntity(op.DeleteEntity)
 	case *pb.OwnershipCommand_SetPolicy:
 		return s.setPolicy(op.SetPolicy)
+	case *pb.OwnershipCommand_EndMoratorium:
+		s.endMoratorium(op.EndMoratorium)
 	case *pb.OwnershipCommand_LapseLease:
 		s.lapseLease(op.LapseLease)
 	case *pb.OwnershipCommand_ExpireHandover:

@@ -19,12 +19,14 @@ const (
 	maxIDBytes   = 128  // of a lease's id or a Raft id
 
 	minTTL   = time.Second
-	maxTTL   = time.Minute
 	maxDelay = 10 * time.Minute
 
 	maxCandidates     = 10_000 // in one queue
 	maxRemovedMembers = 64     // that stay listed
 )
+
+// MaxTTL is the longest TTL that a cluster can allow.
+const MaxTTL = 10 * time.Minute
 
 // CheckName returns an [*api.Error] unless a member or a worker can have this name.
 func CheckName(name string) error {
@@ -92,8 +94,8 @@ func checkLeaseID(id string) error {
 }
 
 func checkTTL(ttl time.Duration) error {
-	if ttl < minTTL || ttl > maxTTL {
-		return api.ErrInvalid.Errorf("the TTL %v is out of range; choose one from %v to %.0fs", ttl, minTTL, maxTTL.Seconds())
+	if ttl < minTTL || ttl > MaxTTL {
+		return api.ErrInvalid.Errorf("the TTL %v is out of range; choose one from %v to %.0fs", ttl, minTTL, MaxTTL.Seconds())
 	}
 	return nil
 }

@@ -81,6 +81,7 @@ func (t *Table) shareType(id api.EntityID) *api.EntityID {
 // replace puts next in the place of old, and keeps the indexes in step. Either may be absent.
 func (t *Table) replace(old *entity, next entity) *entity {
 	e := &next
+	t.entityBytes += e.size() - old.size()
 	if e.phase() == absent {
 		*e = entity{id: old.id}
 		t.entities.Delete(old)

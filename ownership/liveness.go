@@ -11,9 +11,16 @@ func (t *Table) lookup(name string) (string, bool) {
 	return w.name, ok
 }
 
-// eligible returns the incarnation that a grant to the name would go to, or nil
-// unless its lease runs and, if it is a member, gossip reaches it.
+// eligible returns the incarnation that a grant to the name would go to, or nil.
 func (t *Table) eligible(name string) *incarnation {
+	if t.moratorium.wait > 0 {
+		return nil
+	}
+	return t.alive(name)
+}
+
+// alive returns the name's incarnation, or nil unless its lease runs and, if it is a member, gossip reaches it.
+func (t *Table) alive(name string) *incarnation {
 	var id string
 	if m, ok := t.members.Get(name); ok && m.reachable {
 		id = m.lease
@@ -27,7 +34,7 @@ func (t *Table) eligible(name string) *incarnation {
 }
 
 func (t *Table) status(name string) api.Liveness {
-	if t.eligible(name) != nil {
+	if t.alive(name) != nil {
 		return api.Alive
 	}
 	if _, ok := t.lookup(name); ok {

@@ -44,6 +44,9 @@ func (l *loader) add(r *pb.OwnershipRecord) error {
 		return errors.New("it is no entity, but follows one")
 	}
 	switch kind := r.GetKind().(type) {
+	case *pb.OwnershipRecord_Moratorium:
+		l.moratorium = moratorium{max(time.Duration(kind.Moratorium.GetWait()), minTTL), kind.Moratorium.GetSince()}
+		return nil
 	case *pb.OwnershipRecord_Retired:
 		if _, ok := l.memberByID(kind.Retired); ok {
 			return fmt.Errorf("the Raft id %q is retired after its member", kind.Retired)

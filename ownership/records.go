@@ -9,6 +9,9 @@ import (
 // Records yields the table for a snapshot, as [Load] reads it. Equal tables give equal records.
 func (t *Table) Records() iter.Seq[*pb.OwnershipRecord] {
 	return func(yield func(*pb.OwnershipRecord) bool) {
+		if t.moratorium.wait > 0 && !yield(t.moratorium.record()) {
+			return
+		}
 		for id := range t.retired.Scan {
 			if !yield(&pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Retired{Retired: id}}) {
 				return

@@ -21,6 +21,9 @@ type Table struct {
 	retired  *btree.Map[string, struct{}]   // by Raft id
 	entities *btree.BTreeG[*entity]
 
+	moratorium  moratorium
+	entityBytes int64 // the sum of their sizes
+
 	// The rest follows from the entities, and only replace writes it. It lets a
 	// step find the entities that it changes without looking at any others.
 	lasting   index[string] // by the name of each lasting candidate
@@ -76,5 +79,8 @@ func (t *Table) Clone() *Table {
 		handovers: t.handovers.clone(),
 		delays:    t.delays.clone(),
 		loads:     t.loads.Copy(),
+
+		moratorium:  t.moratorium,
+		entityBytes: t.entityBytes,
 	}
 }

@@ -27,6 +27,9 @@ type Timer struct {
 // Timers yields the waits that stand. Entities that wait together share one.
 func (t *Table) Timers() iter.Seq[Timer] {
 	return func(yield func(Timer) bool) {
+		if t.moratorium.wait > 0 && !yield(t.moratorium.timer()) {
+			return
+		}
 		for _, l := range t.leases.Scan {
 			if l.state == running && !yield(l.timer()) {
 				return

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -18,7 +19,8 @@ func newSettingsCommand(flags *clientFlags) *cobra.Command {
 		Use:   "settings",
 		Short: "Show or change the replicated settings",
 		Example: `  tenure settings
-  tenure settings --change-log-bytes 128MiB`,
+  tenure settings --change-log-bytes 128MiB
+  tenure settings --quota-bytes 4GiB --max-worker-ttl 2m`,
 		Args: arguments(0, 0),
 		RunE: flags.run(func(ctx context.Context, c *client.Client, p *printer, _ []string) (err error) {
 			var settings api.Settings
@@ -33,6 +35,8 @@ func newSettingsCommand(flags *clientFlags) *cobra.Command {
 			return reportTable(p, settings, "SETTING\tVALUE", [][]string{
 				{"change-log-bytes", byteSize(settings.ChangeLogBytes).String()},
 				{"change-log-max-bytes", byteSize(settings.ChangeLogMaxBytes).String()},
+				{"quota-bytes", byteSize(settings.QuotaBytes).String()},
+				{"max-worker-ttl", settings.MaxWorkerTTL.String()},
 			})
 		}),
 	}
@@ -40,6 +44,15 @@ func newSettingsCommand(flags *clientFlags) *cobra.Command {
 		"how much of the newest changes is kept for history, watches and rollback")
 	cmd.Flags().Var((*byteSize)(&change.ChangeLogMaxBytes), "change-log-max-bytes",
 		"how far the change log may grow to keep what Kafka has not yet received")
+	cmd.Flags().Var((*byteSize)(&change.QuotaBytes), "quota-bytes", "how much the keys and the entities may take up")
+	cmd.Flags().Func("max-worker-ttl", "the longest `TTL` that a worker may choose", func(s string) error {
+		ttl, err := time.ParseDuration(s)
+		if err != nil || ttl <= 0 {
+			return fmt.Errorf("%q is not a duration above zero, such as 90s", s)
+		}
+		change.MaxWorkerTTL = api.Duration(ttl)
+		return nil
+	})
 	return cmd
 }
 

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 )
@@ -79,7 +81,7 @@ func judge(nodes []Node) (Report, error) {
 			problems = append(problems, fmt.Sprintf("%s and %s belong to different clusters; check the endpoints, and the nodes' --join", s.Name, best.Name))
 		}
 	}
-	best.Problems = slices.Concat(problems, ownProblems(statuses), feedProblems(best))
+	best.Problems = slices.Concat(problems, ownProblems(statuses), feedProblems(best), usageProblems(best))
 	return Report{Status: best, Nodes: nodes}, nil
 }
 
@@ -120,6 +122,34 @@ func feedProblems(s api.Status) []string {
 		return []string{fmt.Sprintf("nothing reaches Kafka, and %s; the feed catches up by itself once this is mended: %s", behind, s.Kafka.Error)}
 	case api.FeedBlocked:
 		return []string{fmt.Sprintf("the Kafka feed waits for an operator, and %s: %s", behind, s.Kafka.Error)}
+	case api.FeedResyncing:
+		return []string{fmt.Sprintf("the feed is writing the whole state to Kafka again, and until it has finished %s", behind)}
+	case api.FeedPublishing:
+		if s.Revision > s.Kafka.PublishedRevision+tolerableLag {
+			return []string{fmt.Sprintf("the feed is behind: %s; Kafka takes changes more slowly than they are made", behind)}
+		}
 	}
 	return nil
+}
+
+// tolerableLag is more revisions than a busy cluster makes during one of the feed's transactions.
+const tolerableLag = 50_000
+
+func usageProblems(s api.Status) (problems []string) {
+	u := s.Usage
+	share := func(used, limit int64) string {
+		return humanize.IBytes(uint64(used)) + " of " + humanize.IBytes(uint64(limit))
+	}
+	const cure = "delete something, or raise the limit with tenure settings --quota-bytes"
+	switch {
+	case u.StoreBytes > u.QuotaBytes-u.QuotaBytes/100:
+		problems = append(problems, fmt.Sprintf("the store is full (%s), and refuses writes that do not fit; %s", share(u.StoreBytes, u.QuotaBytes), cure))
+	case u.StoreBytes > u.QuotaBytes-u.QuotaBytes/10:
+		problems = append(problems, fmt.Sprintf("the store is nearly full (%s); %s", share(u.StoreBytes, u.QuotaBytes), cure))
+	}
+	if len(feedProblems(s)) > 0 && u.ChangeLogBytes > u.ChangeLogMaxBytes-u.ChangeLogMaxBytes/5 {
+		problems = append(problems, fmt.Sprintf("the change log is nearly full (%s); what no longer fits reaches Kafka as a resync, "+
+			"so mend the feed, or raise the limit with tenure settings --change-log-max-bytes", share(u.ChangeLogBytes, u.ChangeLogMaxBytes)))
+	}
+	return problems
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -28,5 +29,31 @@ func TestJudge(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, report.Problems); diff != "" || report.Name != "leader" {
 		t.Errorf("the report is that of %s; (-want +got):\n%s", report.Name, diff)
+	}
+}
+
+func TestLimitsAreNamedBeforeTheyAreReached(t *testing.T) {
+	publishing, down := api.FeedStatus{State: api.FeedPublishing, PublishedRevision: 99_990}, api.FeedStatus{State: api.FeedUnreachable}
+	for _, c := range []struct {
+		store, log int64
+		feed       api.FeedStatus
+		last       string
+	}{
+		{800, 1000, publishing, ""},
+		{950, 0, publishing, "the store is nearly full"},
+		{999, 0, publishing, "the store is full"},
+		{0, 0, api.FeedStatus{State: api.FeedPublishing}, "the feed is behind"},
+		{0, 700, down, "nothing reaches Kafka"},
+		{0, 900, down, "the change log is nearly full"},
+	} {
+		usage := api.Usage{StoreBytes: c.store, QuotaBytes: 1000, ChangeLogBytes: c.log, ChangeLogMaxBytes: 1000}
+		report, _ := judge([]Node{{Status: &api.Status{Revision: 100_000, Usage: usage, Kafka: c.feed}}})
+		last := ""
+		if n := len(report.Problems); n > 0 {
+			last = report.Problems[n-1]
+		}
+		if !strings.HasPrefix(last, c.last) || c.last == "" && last != "" {
+			t.Errorf("%+v: the problems are %q", c, report.Problems)
+		}
 	}
 }

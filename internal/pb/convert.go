@@ -75,9 +75,20 @@ func APIRoutes(routes []*Route) api.Routes {
 	return each(routes, func(r *Route) api.Route { return api.Route{Prefix: r.Prefix, Topic: r.Topic, Compact: r.Compact} })
 }
 
-// API converts the settings.
+// NewSettings converts the settings, or a change to them.
+func NewSettings(s api.Settings) *Settings {
+	return &Settings{
+		ChangeLogBytes: s.ChangeLogBytes, ChangeLogMaxBytes: s.ChangeLogMaxBytes,
+		QuotaBytes: s.QuotaBytes, MaxWorkerTtl: int64(s.MaxWorkerTTL),
+	}
+}
+
+// API converts the settings back.
 func (s *Settings) API() api.Settings {
-	return api.Settings{ChangeLogBytes: s.GetChangeLogBytes(), ChangeLogMaxBytes: s.GetChangeLogMaxBytes()}
+	return api.Settings{
+		ChangeLogBytes: s.GetChangeLogBytes(), ChangeLogMaxBytes: s.GetChangeLogMaxBytes(),
+		QuotaBytes: s.GetQuotaBytes(), MaxWorkerTTL: api.Duration(s.GetMaxWorkerTtl()),
+	}
 }
 
 // NewCheckpoint converts a checkpoint.

@@ -1124,6 +1124,8 @@ type Settings struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	ChangeLogBytes    int64                  `protobuf:"varint,1,opt,name=change_log_bytes,json=changeLogBytes,proto3" json:"change_log_bytes,omitempty"`
 	ChangeLogMaxBytes int64                  `protobuf:"varint,2,opt,name=change_log_max_bytes,json=changeLogMaxBytes,proto3" json:"change_log_max_bytes,omitempty"`
+	QuotaBytes        int64                  `protobuf:"varint,3,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
+	MaxWorkerTtl      int64                  `protobuf:"varint,4,opt,name=max_worker_ttl,json=maxWorkerTtl,proto3" json:"max_worker_ttl,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1168,6 +1170,20 @@ func (x *Settings) GetChangeLogBytes() int64 {
 func (x *Settings) GetChangeLogMaxBytes() int64 {
 	if x != nil {
 		return x.ChangeLogMaxBytes
+	}
+	return 0
+}
+
+func (x *Settings) GetQuotaBytes() int64 {
+	if x != nil {
+		return x.QuotaBytes
+	}
+	return 0
+}
+
+func (x *Settings) GetMaxWorkerTtl() int64 {
+	if x != nil {
+		return x.MaxWorkerTtl
 	}
 	return 0
 }
@@ -2061,10 +2077,13 @@ const file_log_proto_rawDesc = "" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\"\x1d\n" +
 	"\vNameCluster\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xac\x01\n" +
 	"\bSettings\x12(\n" +
 	"\x10change_log_bytes\x18\x01 \x01(\x03R\x0echangeLogBytes\x12/\n" +
-	"\x14change_log_max_bytes\x18\x02 \x01(\x03R\x11changeLogMaxBytes\"{\n" +
+	"\x14change_log_max_bytes\x18\x02 \x01(\x03R\x11changeLogMaxBytes\x12\x1f\n" +
+	"\vquota_bytes\x18\x03 \x01(\x03R\n" +
+	"quotaBytes\x12$\n" +
+	"\x0emax_worker_ttl\x18\x04 \x01(\x03R\fmaxWorkerTtl\"{\n" +
 	"\x04Feed\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1e\n" +
 	"\n" +

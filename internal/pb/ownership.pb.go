@@ -67,7 +67,7 @@ func (x LeaseRecord_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LeaseRecord_State.Descriptor instead.
 func (LeaseRecord_State) EnumDescriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{16, 0}
+	return file_ownership_proto_rawDescGZIP(), []int{17, 0}
 }
 
 // OwnershipCommand is one step of the ownership table. Durations are in nanoseconds.
@@ -91,6 +91,7 @@ type OwnershipCommand struct {
 	//	*OwnershipCommand_ExpireHandover
 	//	*OwnershipCommand_ExpireWorker
 	//	*OwnershipCommand_EndDelay
+	//	*OwnershipCommand_EndMoratorium
 	Op            isOwnershipCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -277,6 +278,15 @@ func (x *OwnershipCommand) GetEndDelay() *EndDelay {
 	return nil
 }
 
+func (x *OwnershipCommand) GetEndMoratorium() *Moratorium {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_EndMoratorium); ok {
+			return x.EndMoratorium
+		}
+	}
+	return nil
+}
+
 type isOwnershipCommand_Op interface {
 	isOwnershipCommand_Op()
 }
@@ -347,6 +357,10 @@ type OwnershipCommand_EndDelay struct {
 	EndDelay *EndDelay `protobuf:"bytes,16,opt,name=end_delay,json=endDelay,proto3,oneof"`
 }
 
+type OwnershipCommand_EndMoratorium struct {
+	EndMoratorium *Moratorium `protobuf:"bytes,31,opt,name=end_moratorium,json=endMoratorium,proto3,oneof"`
+}
+
 func (*OwnershipCommand_JoinMember) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_ObserveMember) isOwnershipCommand_Op() {}
@@ -378,6 +392,8 @@ func (*OwnershipCommand_ExpireHandover) isOwnershipCommand_Op() {}
 func (*OwnershipCommand_ExpireWorker) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_EndDelay) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_EndMoratorium) isOwnershipCommand_Op() {}
 
 // JoinMember starts an incarnation of a member, under a new lease.
 type JoinMember struct {
@@ -1243,12 +1259,66 @@ func (x *EndDelay) GetSince() uint64 {
 	return 0
 }
 
+// Moratorium is the wait after a restore, in which nothing is granted.
+type Moratorium struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Since         uint64                 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	Wait          int64                  `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Moratorium) Reset() {
+	*x = Moratorium{}
+	mi := &file_ownership_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Moratorium) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Moratorium) ProtoMessage() {}
+
+func (x *Moratorium) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Moratorium.ProtoReflect.Descriptor instead.
+func (*Moratorium) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Moratorium) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
+func (x *Moratorium) GetWait() int64 {
+	if x != nil {
+		return x.Wait
+	}
+	return 0
+}
+
 // OwnershipRecord is one piece of the ownership table in a snapshot. A record
 // refers only to records before it, so the kinds come in the order of this list.
 type OwnershipRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Kind:
 	//
+	//	*OwnershipRecord_Moratorium
 	//	*OwnershipRecord_Retired
 	//	*OwnershipRecord_Policy
 	//	*OwnershipRecord_Lease
@@ -1262,7 +1332,7 @@ type OwnershipRecord struct {
 
 func (x *OwnershipRecord) Reset() {
 	*x = OwnershipRecord{}
-	mi := &file_ownership_proto_msgTypes[15]
+	mi := &file_ownership_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1344,7 @@ func (x *OwnershipRecord) String() string {
 func (*OwnershipRecord) ProtoMessage() {}
 
 func (x *OwnershipRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[15]
+	mi := &file_ownership_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,12 +1357,21 @@ func (x *OwnershipRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnershipRecord.ProtoReflect.Descriptor instead.
 func (*OwnershipRecord) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{15}
+	return file_ownership_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *OwnershipRecord) GetKind() isOwnershipRecord_Kind {
 	if x != nil {
 		return x.Kind
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetMoratorium() *Moratorium {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Moratorium); ok {
+			return x.Moratorium
+		}
 	}
 	return nil
 }
@@ -1355,6 +1434,10 @@ type isOwnershipRecord_Kind interface {
 	isOwnershipRecord_Kind()
 }
 
+type OwnershipRecord_Moratorium struct {
+	Moratorium *Moratorium `protobuf:"bytes,15,opt,name=moratorium,proto3,oneof"`
+}
+
 type OwnershipRecord_Retired struct {
 	// A Raft id that was removed.
 	Retired string `protobuf:"bytes,1,opt,name=retired,proto3,oneof"`
@@ -1379,6 +1462,8 @@ type OwnershipRecord_Worker struct {
 type OwnershipRecord_Entity struct {
 	Entity *EntityRecord `protobuf:"bytes,6,opt,name=entity,proto3,oneof"`
 }
+
+func (*OwnershipRecord_Moratorium) isOwnershipRecord_Kind() {}
 
 func (*OwnershipRecord_Retired) isOwnershipRecord_Kind() {}
 
@@ -1407,7 +1492,7 @@ type LeaseRecord struct {
 
 func (x *LeaseRecord) Reset() {
 	*x = LeaseRecord{}
-	mi := &file_ownership_proto_msgTypes[16]
+	mi := &file_ownership_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1504,7 @@ func (x *LeaseRecord) String() string {
 func (*LeaseRecord) ProtoMessage() {}
 
 func (x *LeaseRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[16]
+	mi := &file_ownership_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1517,7 @@ func (x *LeaseRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseRecord.ProtoReflect.Descriptor instead.
 func (*LeaseRecord) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{16}
+	return file_ownership_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LeaseRecord) GetId() string {
@@ -1496,7 +1581,7 @@ type MemberRecord struct {
 
 func (x *MemberRecord) Reset() {
 	*x = MemberRecord{}
-	mi := &file_ownership_proto_msgTypes[17]
+	mi := &file_ownership_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1508,7 +1593,7 @@ func (x *MemberRecord) String() string {
 func (*MemberRecord) ProtoMessage() {}
 
 func (x *MemberRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[17]
+	mi := &file_ownership_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1521,7 +1606,7 @@ func (x *MemberRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemberRecord.ProtoReflect.Descriptor instead.
 func (*MemberRecord) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{17}
+	return file_ownership_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MemberRecord) GetName() string {
@@ -1604,7 +1689,7 @@ type WorkerRecord struct {
 
 func (x *WorkerRecord) Reset() {
 	*x = WorkerRecord{}
-	mi := &file_ownership_proto_msgTypes[18]
+	mi := &file_ownership_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1701,7 @@ func (x *WorkerRecord) String() string {
 func (*WorkerRecord) ProtoMessage() {}
 
 func (x *WorkerRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[18]
+	mi := &file_ownership_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1714,7 @@ func (x *WorkerRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerRecord.ProtoReflect.Descriptor instead.
 func (*WorkerRecord) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{18}
+	return file_ownership_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *WorkerRecord) GetName() string {
@@ -1700,7 +1785,7 @@ type EntityRecord struct {
 
 func (x *EntityRecord) Reset() {
 	*x = EntityRecord{}
-	mi := &file_ownership_proto_msgTypes[19]
+	mi := &file_ownership_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1797,7 @@ func (x *EntityRecord) String() string {
 func (*EntityRecord) ProtoMessage() {}
 
 func (x *EntityRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[19]
+	mi := &file_ownership_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1810,7 @@ func (x *EntityRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntityRecord.ProtoReflect.Descriptor instead.
 func (*EntityRecord) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{19}
+	return file_ownership_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *EntityRecord) GetType() string {
@@ -1794,7 +1879,7 @@ type EntityRecord_Candidate struct {
 
 func (x *EntityRecord_Candidate) Reset() {
 	*x = EntityRecord_Candidate{}
-	mi := &file_ownership_proto_msgTypes[20]
+	mi := &file_ownership_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1891,7 @@ func (x *EntityRecord_Candidate) String() string {
 func (*EntityRecord_Candidate) ProtoMessage() {}
 
 func (x *EntityRecord_Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[20]
+	mi := &file_ownership_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1904,7 @@ func (x *EntityRecord_Candidate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EntityRecord_Candidate.ProtoReflect.Descriptor instead.
 func (*EntityRecord_Candidate) Descriptor() ([]byte, []int) {
-	return file_ownership_proto_rawDescGZIP(), []int{19, 0}
+	return file_ownership_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *EntityRecord_Candidate) GetName() string {
@@ -1840,7 +1925,7 @@ var File_ownership_proto protoreflect.FileDescriptor
 
 const file_ownership_proto_rawDesc = "" +
 	"\n" +
-	"\x0fownership.proto\x12\x06tenure\"\x8f\a\n" +
+	"\x0fownership.proto\x12\x06tenure\"\xcc\a\n" +
 	"\x10OwnershipCommand\x125\n" +
 	"\vjoin_member\x18\x01 \x01(\v2\x12.tenure.JoinMemberH\x00R\n" +
 	"joinMember\x12>\n" +
@@ -1863,7 +1948,8 @@ const file_ownership_proto_rawDesc = "" +
 	"lapseLease\x12A\n" +
 	"\x0fexpire_handover\x18\x0e \x01(\v2\x16.tenure.ExpireHandoverH\x00R\x0eexpireHandover\x12;\n" +
 	"\rexpire_worker\x18\x0f \x01(\v2\x14.tenure.ExpireWorkerH\x00R\fexpireWorker\x12/\n" +
-	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelayB\x04\n" +
+	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelay\x12;\n" +
+	"\x0eend_moratorium\x18\x1f \x01(\v2\x12.tenure.MoratoriumH\x00R\rendMoratoriumB\x04\n" +
 	"\x02op\"\xde\x01\n" +
 	"\n" +
 	"JoinMember\x12\x12\n" +
@@ -1925,8 +2011,15 @@ const file_ownership_proto_rawDesc = "" +
 	"\x05since\x18\x02 \x01(\x04R\x05since\"6\n" +
 	"\bEndDelay\x12\x14\n" +
 	"\x05until\x18\x01 \x01(\x03R\x05until\x12\x14\n" +
-	"\x05since\x18\x02 \x01(\x04R\x05since\"\x9f\x02\n" +
-	"\x0fOwnershipRecord\x12\x1a\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"6\n" +
+	"\n" +
+	"Moratorium\x12\x14\n" +
+	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x12\n" +
+	"\x04wait\x18\x02 \x01(\x03R\x04wait\"\xd5\x02\n" +
+	"\x0fOwnershipRecord\x124\n" +
+	"\n" +
+	"moratorium\x18\x0f \x01(\v2\x12.tenure.MoratoriumH\x00R\n" +
+	"moratorium\x12\x1a\n" +
 	"\aretired\x18\x01 \x01(\tH\x00R\aretired\x12+\n" +
 	"\x06policy\x18\x02 \x01(\v2\x11.tenure.SetPolicyH\x00R\x06policy\x12+\n" +
 	"\x05lease\x18\x03 \x01(\v2\x13.tenure.LeaseRecordH\x00R\x05lease\x12.\n" +
@@ -1992,7 +2085,7 @@ func file_ownership_proto_rawDescGZIP() []byte {
 }
 
 var file_ownership_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ownership_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_ownership_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_ownership_proto_goTypes = []any{
 	(LeaseRecord_State)(0),         // 0: tenure.LeaseRecord.State
 	(*OwnershipCommand)(nil),       // 1: tenure.OwnershipCommand
@@ -2010,12 +2103,13 @@ var file_ownership_proto_goTypes = []any{
 	(*ExpireHandover)(nil),         // 13: tenure.ExpireHandover
 	(*ExpireWorker)(nil),           // 14: tenure.ExpireWorker
 	(*EndDelay)(nil),               // 15: tenure.EndDelay
-	(*OwnershipRecord)(nil),        // 16: tenure.OwnershipRecord
-	(*LeaseRecord)(nil),            // 17: tenure.LeaseRecord
-	(*MemberRecord)(nil),           // 18: tenure.MemberRecord
-	(*WorkerRecord)(nil),           // 19: tenure.WorkerRecord
-	(*EntityRecord)(nil),           // 20: tenure.EntityRecord
-	(*EntityRecord_Candidate)(nil), // 21: tenure.EntityRecord.Candidate
+	(*Moratorium)(nil),             // 16: tenure.Moratorium
+	(*OwnershipRecord)(nil),        // 17: tenure.OwnershipRecord
+	(*LeaseRecord)(nil),            // 18: tenure.LeaseRecord
+	(*MemberRecord)(nil),           // 19: tenure.MemberRecord
+	(*WorkerRecord)(nil),           // 20: tenure.WorkerRecord
+	(*EntityRecord)(nil),           // 21: tenure.EntityRecord
+	(*EntityRecord_Candidate)(nil), // 22: tenure.EntityRecord.Candidate
 }
 var file_ownership_proto_depIdxs = []int32{
 	2,  // 0: tenure.OwnershipCommand.join_member:type_name -> tenure.JoinMember
@@ -2034,20 +2128,22 @@ var file_ownership_proto_depIdxs = []int32{
 	13, // 13: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
 	14, // 14: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
 	15, // 15: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
-	8,  // 16: tenure.Candidacy.entity:type_name -> tenure.EntityRef
-	8,  // 17: tenure.Release.entity:type_name -> tenure.EntityRef
-	11, // 18: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
-	17, // 19: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
-	18, // 20: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
-	19, // 21: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
-	20, // 22: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
-	0,  // 23: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
-	21, // 24: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	16, // 16: tenure.OwnershipCommand.end_moratorium:type_name -> tenure.Moratorium
+	8,  // 17: tenure.Candidacy.entity:type_name -> tenure.EntityRef
+	8,  // 18: tenure.Release.entity:type_name -> tenure.EntityRef
+	16, // 19: tenure.OwnershipRecord.moratorium:type_name -> tenure.Moratorium
+	11, // 20: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
+	18, // 21: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
+	19, // 22: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
+	20, // 23: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
+	21, // 24: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
+	0,  // 25: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
+	22, // 26: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_ownership_proto_init() }
@@ -2072,9 +2168,11 @@ func file_ownership_proto_init() {
 		(*OwnershipCommand_ExpireHandover)(nil),
 		(*OwnershipCommand_ExpireWorker)(nil),
 		(*OwnershipCommand_EndDelay)(nil),
+		(*OwnershipCommand_EndMoratorium)(nil),
 	}
 	file_ownership_proto_msgTypes[1].OneofWrappers = []any{}
-	file_ownership_proto_msgTypes[15].OneofWrappers = []any{
+	file_ownership_proto_msgTypes[16].OneofWrappers = []any{
+		(*OwnershipRecord_Moratorium)(nil),
 		(*OwnershipRecord_Retired)(nil),
 		(*OwnershipRecord_Policy)(nil),
 		(*OwnershipRecord_Lease)(nil),
@@ -2088,7 +2186,7 @@ func file_ownership_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ownership_proto_rawDesc), len(file_ownership_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

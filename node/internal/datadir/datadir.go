@@ -5,11 +5,13 @@
 //	identity    the node's name, Raft id and cluster id
 //	raft.db     the Raft log and votes
 //	snapshots/  the newest snapshot
+//	former/     what a recovery has replaced
 //
 // It imports no other package of Tenure.
 package datadir
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
@@ -44,6 +46,10 @@ type Dir struct {
 // Open locks the data directory of the node called name. If the directory is
 // missing or empty, it creates one with a new Raft id.
 func Open(path, name string) (*Dir, error) {
+	return lockAnd(path, func(d *Dir) error { return d.load(name) })
+}
+
+func lockAnd(path string, load func(*Dir) error) (*Dir, error) {
 	if path == "" {
 		return nil, errors.New("no data directory was given: set --data-dir")
 	}
@@ -58,7 +64,10 @@ func Open(path, name string) (*Dir, error) {
 	if err := d.takeLock(); err != nil {
 		return nil, err
 	}
-	if err := d.load(name); err != nil {
+	if err := d.finishReplace(); err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	if err := load(d); err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
@@ -88,7 +97,7 @@ func (d *Dir) checkOurs() error {
 	var problem error
 	for _, entry := range entries {
 		switch name := entry.Name(); {
-		case name == identityFile:
+		case name == identityFile, name == incomingDir && Exists(d.path):
 			return nil
 		case name == logFile:
 			problem = d.Damaged(errors.New("it has a Raft log but no identity file"))
@@ -116,6 +125,7 @@ func (d *Dir) takeLock() error {
 	return nil
 }
 
+// load gives the name to a directory that has none. The name "" fits any directory.
 func (d *Dir) load(name string) error {
 	text, err := os.ReadFile(filepath.Join(d.path, identityFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -132,14 +142,14 @@ func (d *Dir) load(name string) error {
 	switch i := d.identity; {
 	case i.Format > format:
 		return fmt.Errorf("the data directory %s has format %d, and this release reads up to %d: run a newer release", d.path, i.Format, format)
-	case i.Name != name:
+	case i.Name != name && i.Name != "" && name != "":
 		return fmt.Errorf("the data directory %s belongs to the node %q, not %q: use that --name, or another --data-dir", d.path, i.Name, name)
 	case i.HasLog:
 		if _, err := os.Stat(d.LogPath()); errors.Is(err, fs.ErrNotExist) {
 			return d.Damaged(fmt.Errorf("%s is missing, and with it the votes that this node has cast", logFile))
 		}
 	}
-	return nil
+	return d.update(func(i *identity) { i.Name = cmp.Or(i.Name, name) })
 }
 
 // ID returns the node's Raft id: 32 random hex digits.

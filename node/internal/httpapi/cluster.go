@@ -45,9 +45,7 @@ func changeSettings(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	result, err := c.write(ctx, &pb.Command{Op: &pb.Command_ChangeSettings{
-		ChangeSettings: &pb.Settings{ChangeLogBytes: change.ChangeLogBytes, ChangeLogMaxBytes: change.ChangeLogMaxBytes},
-	}})
+	result, err := c.write(ctx, &pb.Command{Op: &pb.Command_ChangeSettings{ChangeSettings: pb.NewSettings(change)}})
 	if err != nil {
 		return err
 	}

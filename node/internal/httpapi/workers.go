@@ -28,7 +28,8 @@ func openWorker(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	ttl, removeAfter := *cmp.Or(request.TTL, new(defaultTTL)), *cmp.Or(request.RemoveAfter, new(defaultRemoveAfter))
+	ttl := *cmp.Or(request.TTL, new(min(defaultTTL, c.backend.View().Settings().MaxWorkerTTL)))
+	removeAfter := *cmp.Or(request.RemoveAfter, new(defaultRemoveAfter))
 	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_OpenWorker{
 		OpenWorker: &pb.OpenWorker{Name: request.Name, Lease: rand.Text(), Ttl: int64(ttl), RemoveAfter: int64(removeAfter)},
 	}}
