@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs a C compiler on most systems, so try it.
 RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
 
-.PHONY: build run test chaos chaos-judge fuzz lint generate
+.PHONY: build run test chaos chaos-judge bench fuzz lint generate
 
 build:
 	go build -o bin/tenure ./cmd/tenure
@@ -29,6 +29,10 @@ chaos:
 chaos-judge:
 	@go run ./cluster-test/chaos -judge '$(or $(HISTORY),$(error Give HISTORY, the history.json that a failed run kept))'
 
+# For example: make bench ARGS='-rows writes,reads -rounds 1 -only tenure'. See docs/performance.md.
+bench:
+	@go run -C cluster-test/bench . $(ARGS)
+
 # Runs every fuzz target in turn, each for FUZZTIME.
 FUZZTIME ?= 30s
 fuzz:
@@ -43,6 +47,8 @@ lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+	go vet -C cluster-test/bench ./...
+	cd cluster-test/bench && "$(CURDIR)/$(GOLANGCI_LINT)" run ./...
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
