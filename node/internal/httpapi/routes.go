@@ -85,7 +85,7 @@ func (a *API) table() []route {
 		on(get, "/debug/pprof/{name}", admin, inTurn(a.dumps, a.profile), "seconds debug").always(),
 		on(get, "/v1/hash", admin, inTurn(a.dumps, hash), ""),
 		on(get, "/v1/backup", admin, inTurn(a.dumps, a.backup), "consistency"),
-		on(get, "/v1/status", anyToken, status, "").always(),
+		on(get, "/v1/status", anyToken, status, "consistency").always(),
 		on(get, "/healthz", anyone, healthz, "").always(),
 		on(get, "/readyz", anyone, readyz, "").always(),
 	}
