@@ -114,4 +114,30 @@ type KafkaConnection struct {
 	ClientID string
 	// Timeout bounds each dial and request. The default is 10s.
 	Timeout time.Duration
+
+	// The files that these name are read again whenever Tenure connects anew.
+	TLS  KafkaTLS
+	SASL KafkaSASL
 }
+
+// KafkaTLS turns TLS on, if any of its fields is set.
+type KafkaTLS struct {
+	Enabled bool
+	// CAFile holds the authorities of the brokers' certificates, in PEM. The default is the system's.
+	CAFile string
+	// CertFile and KeyFile hold a client certificate and its key, in PEM.
+	CertFile, KeyFile string
+}
+
+// KafkaSASL has the client log in, if any of its fields is set.
+type KafkaSASL struct {
+	// Mechanism is "PLAIN", "SCRAM-SHA-256" or "SCRAM-SHA-512".
+	Mechanism string
+	User      string
+	// Password, if it is empty, is what PasswordFile holds, less a final newline.
+	Password     string `json:"-"`
+	PasswordFile string
+}
+
+// String leaves the password out, so that a configuration can be logged.
+func (s KafkaSASL) String() string { return "{" + s.Mechanism + " " + s.User + "}" }

@@ -37,6 +37,9 @@ type Config struct {
 	// Join lists the host:port of other nodes. A DNS name stands for all of
 	// its addresses, and is looked up again on every attempt.
 	Join []string
+	// Keys encrypt and authenticate every message: the first those that are sent,
+	// and any those that are received. Without keys, messages are plain.
+	Keys []Key
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 
@@ -51,12 +54,13 @@ type Peer struct {
 
 // Gossip is one node's part in the protocol. It is safe for concurrent use.
 type Gossip struct {
-	addr   string
-	list   *memberlist.Memberlist
-	roster *roster
-	joiner *joiner
-	stop   context.CancelFunc
-	loops  sync.WaitGroup
+	addr    string
+	list    *memberlist.Memberlist
+	keyring *memberlist.Keyring // nil without keys
+	roster  *roster
+	joiner  *joiner
+	stop    context.CancelFunc
+	loops   sync.WaitGroup
 
 	mu     sync.Mutex // serializes what this node announces
 	closed bool
@@ -86,6 +90,10 @@ func Start(cfg Config) (*Gossip, error) {
 }
 
 func start(ctx context.Context, cfg Config) (*Gossip, error) {
+	keyring, err := newKeyring(cfg.Keys)
+	if err != nil {
+		return nil, err
+	}
 	libraryLog := newLibraryLog(cfg.Logger)
 	network, err := listen(ctx, cfg.BindAddr, cfg.AdvertiseAddr, libraryLog)
 	if err != nil {
@@ -103,6 +111,7 @@ func start(ctx context.Context, cfg Config) (*Gossip, error) {
 	// restart under a known name, and refuse one at a new address.
 	conf.Name = self.nodeName()
 	conf.Transport = network
+	conf.Keyring = keyring
 	conf.Logger = libraryLog
 	conf.Delegate, conf.Events, conf.Alive, conf.Merge = hooks, hooks, hooks, hooks
 	// These declare a death in two to three seconds among three nodes.
@@ -123,10 +132,11 @@ func start(ctx context.Context, cfg Config) (*Gossip, error) {
 		return nil, errors.Join(fmt.Errorf("start gossip: %w", err), network.Shutdown())
 	}
 	return &Gossip{
-		addr:   network.addr(),
-		list:   list,
-		roster: roster,
-		joiner: newJoiner(list, roster, cfg.Join, cfg.Logger),
+		addr:    network.addr(),
+		list:    list,
+		keyring: keyring,
+		roster:  roster,
+		joiner:  newJoiner(list, roster, cfg.Join, cfg.Logger),
 	}, nil
 }
 

@@ -36,6 +36,7 @@ type joiner struct {
 type target struct {
 	busy     bool
 	answered bool // ever
+	mismatch bool // when last tried
 	failures int  // since the last answer
 	tried    time.Time
 }
@@ -119,8 +120,12 @@ func (j *joiner) finish(addr string, err error) {
 	defer j.mu.Unlock()
 	t := j.targets[addr]
 	t.busy, t.tried = false, time.Now()
+	was := t.mismatch
+	if t.mismatch = isKeyMismatch(err); t.mismatch && !was {
+		j.log.Warn("a node does not share this one's cluster secret; give every node the same --secret-file", "addr", addr)
+	}
 	if err != nil {
-		if t.failures++; t.failures == failuresWorthAWarning && !t.answered && slices.Contains(j.seeds, addr) {
+		if t.failures++; t.failures == failuresWorthAWarning && !t.answered && !t.mismatch && slices.Contains(j.seeds, addr) {
 			j.log.Warn("a join address does not answer; still trying", "addr", addr, "error", err)
 		}
 		return
@@ -130,6 +135,18 @@ func (j *joiner) finish(addr string, err error) {
 		t.answered = true
 		j.roster.wake()
 	}
+}
+
+func (j *joiner) mismatched() (addrs []string) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for addr, t := range j.targets {
+		if t.mismatch {
+			addrs = append(addrs, addr)
+		}
+	}
+	slices.Sort(addrs)
+	return addrs
 }
 
 func (j *joiner) unanswered() []string {

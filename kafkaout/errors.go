@@ -8,6 +8,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
 )
 
 var (
@@ -41,7 +42,8 @@ func (e *tooLargeError) Error() string {
 func diagnose(err error, conn api.KafkaConnection) (api.FeedState, string) {
 	_, isBlocked := errors.AsType[blockedError](err)
 	_, isTooLarge := errors.AsType[*tooLargeError](err)
-	if isBlocked || isTooLarge {
+	_, isCredential := errors.AsType[*kafka.CredentialError](err)
+	if isBlocked || isTooLarge || isCredential {
 		return api.FeedBlocked, err.Error()
 	}
 	code, isRefusal := errors.AsType[sarama.KError](err)

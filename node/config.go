@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/kafka"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
 )
@@ -38,6 +40,9 @@ type Config struct {
 	// LeaveOnExit has Close remove the node from the cluster for good.
 	LeaveOnExit bool
 
+	// SecretFile holds the cluster secret, from "tenure keygen". With it, all that passes
+	// between nodes is encrypted, and a node without it can neither join nor vote.
+	SecretFile string
 	// AdminTokenFile holds the admin's token. With it, every caller but [Node.Client] must show a token.
 	AdminTokenFile string
 	// TLSCert and TLSKey are PEM files, with which the API is served over TLS.
@@ -46,7 +51,7 @@ type Config struct {
 	// HTTPNames lists more DNS names under which the API answers. Without TLS, a node
 	// on loopback or without tokens refuses others, against DNS rebinding.
 	HTTPNames []string
-	// Insecure allows addresses other than loopback, where anyone who reaches them has full control.
+	// Insecure allows addresses other than loopback without all of those four files.
 	Insecure bool
 
 	Kafka KafkaConfig
@@ -95,8 +100,9 @@ func (c Config) checked() (Config, error) {
 	switch {
 	case err != nil:
 		return c, err
-	case exposed != "" && !c.Insecure:
-		return c, fmt.Errorf("%s is not a loopback address, and anyone who reaches it would control the cluster; pass --insecure if the network is trusted", exposed)
+	case exposed != "" && !c.Insecure && c.missingSafeguards() != nil:
+		return c, fmt.Errorf("%s is not a loopback address, so others could control the cluster or overhear it; give %s (see \"tenure keygen\"), or --insecure if the network is trusted",
+			exposed, strings.Join(c.missingSafeguards(), ", "))
 	case exposed != "" && alone:
 		return c, errors.New("off loopback, a node needs --join to find its cluster, or --bootstrap-expect to form one")
 	case c.BootstrapExpect < 0 || c.BootstrapExpect > maxFounders:
@@ -112,6 +118,16 @@ func (c Config) checked() (Config, error) {
 	return c, err
 }
 
+// missingSafeguards returns the flags that a node off loopback lacks.
+func (c Config) missingSafeguards() (flags []string) {
+	for _, file := range [][2]string{{"--secret-file", c.SecretFile}, {"--admin-token-file", c.AdminTokenFile}, {"--tls-cert", c.TLSCert}, {"--tls-key", c.TLSKey}} {
+		if file[1] == "" {
+			flags = append(flags, file[0])
+		}
+	}
+	return flags
+}
+
 func (k KafkaConfig) checked() (_ KafkaConfig, err error) {
 	k.Topic, k.Partitions = cmp.Or(k.Topic, "tenure"), cmp.Or(k.Partitions, 1)
 	if k.Prefix, err = api.ParseFolder(cmp.Or(k.Prefix, "/")); err != nil {
@@ -124,6 +140,11 @@ func (k KafkaConfig) checked() (_ KafkaConfig, err error) {
 	}
 	if k.Partitions < 0 || k.ReplicationFactor < 0 || k.Retention < 0 || k.Timeout < 0 {
 		return k, errors.New("--kafka-partitions, --kafka-replication-factor, --kafka-retention and --kafka-timeout cannot be negative")
+	}
+	if len(k.Brokers) > 0 {
+		if err := kafka.Check(k.KafkaConnection); err != nil {
+			return k, err
+		}
 	}
 	if err := fsm.CheckFeed(k.feed()); err != nil {
 		return k, fmt.Errorf("--kafka-topic or --kafka-partitions: %w", err)

@@ -48,7 +48,8 @@ func (n *Node) startRaft(cluster string) (err error) {
 		return errClosed
 	}
 	c.replica, err = replica.Start(replica.Config{
-		Dir: n.dir, Listener: c.listener, Resolve: n.gossip.RaftAddr, FSM: n.machine, Founders: n.foundersOf(cluster),
+		Dir: n.dir, Listener: c.listener, Resolve: n.gossip.RaftAddr, Keys: n.credentials.peerKeys,
+		FSM: n.machine, Founders: n.foundersOf(cluster),
 		SnapshotBytes: n.config.SnapshotBytes, TrailingLogs: n.config.TrailingLogs, Logger: n.config.Logger, Fail: n.stop,
 	})
 	if err != nil {

@@ -100,6 +100,7 @@ func (n *Node) start() (err error) {
 			RaftAddr: n.consensus.addr, Expect: n.config.BootstrapExpect,
 		},
 		BindAddr: n.config.GossipAddr, AdvertiseAddr: n.config.GossipAdvertise, Join: n.config.Join, Logger: n.config.Logger,
+		Keys: n.credentials.gossipKeys(),
 	})
 	if err != nil {
 		return err

@@ -3,9 +3,11 @@ package main
 import (
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tenure/tenure/internal/dev"
 )
@@ -36,10 +38,16 @@ Ctrl-C stops everything, and the data is there on the next run.`,
 		}
 		cfg.Alias, cfg.Out = os.Args[0], cmd.OutOrStdout()
 		cfg.Brokers, cfg.Topic = kafka.connection.Brokers, kafka.topic
-		for _, name := range []string{"kafka-topic", "kafka-client-id", "kafka-timeout"} {
-			if flag := set.Lookup(name); flag.Changed {
-				cfg.ServeFlags = append(cfg.ServeFlags, "--"+name, flag.Value.String())
+		set.Visit(func(flag *pflag.Flag) {
+			switch name := flag.Name; {
+			case name == "kafka-sasl-password": // The nodes' command lines are shown.
+				err = os.Setenv(variablesOf(flag)[0], flag.Value.String())
+			case strings.HasPrefix(name, "kafka-") && name != "kafka-brokers" && name != "kafka-port":
+				cfg.ServeFlags = append(cfg.ServeFlags, "--"+name+"="+flag.Value.String())
 			}
+		})
+		if err != nil {
+			return err
 		}
 		ctx := cmd.Context()
 		// The nodes do not hear the terminal close, so stop them; unless under nohup.

@@ -86,13 +86,22 @@ type kafkaFlags struct {
 	topic      string
 }
 
-// addKafkaFlags adds --kafka-brokers with its default, --kafka-topic, --kafka-client-id and --kafka-timeout.
+// addKafkaFlags adds --kafka-brokers with its default, --kafka-topic, and the flags of the connection.
 func addKafkaFlags(set *pflag.FlagSet, brokers ...string) *kafkaFlags {
 	f := new(kafkaFlags)
 	set.StringSliceVar(&f.connection.Brokers, "kafka-brokers", brokers, "`HOST:PORT` of one or more Kafka brokers")
 	set.StringVar(&f.topic, "kafka-topic", "tenure", "the feed's main topic, after which the others are named")
 	set.StringVar(&f.connection.ClientID, "kafka-client-id", "tenure", "the name by which the brokers know this client")
 	set.DurationVar(&f.connection.Timeout, "kafka-timeout", 10*time.Second, "how long each dial and request to Kafka may take")
+	tls, sasl := &f.connection.TLS, &f.connection.SASL
+	set.BoolVar(&tls.Enabled, "kafka-tls", false, "connect to Kafka over TLS, as each of the next three flags implies")
+	set.StringVar(&tls.CAFile, "kafka-tls-ca", "", "the PEM `file` with the authorities of the brokers' certificates (default: the system's)")
+	set.StringVar(&tls.CertFile, "kafka-tls-cert", "", "the PEM `file` with a client certificate for Kafka")
+	set.StringVar(&tls.KeyFile, "kafka-tls-key", "", "the PEM `file` with the key of --kafka-tls-cert")
+	set.StringVar(&sasl.Mechanism, "kafka-sasl-mechanism", "", "log in to Kafka with this `mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+	set.StringVar(&sasl.User, "kafka-sasl-user", "", "the Kafka `user`")
+	set.StringVar(&sasl.PasswordFile, "kafka-sasl-password-file", "", "the `file` with the Kafka password")
+	set.StringVar(&sasl.Password, "kafka-sasl-password", "", "the Kafka `password`; other users can see a command line, so prefer the file or the variable")
 	return f
 }
 

@@ -35,6 +35,7 @@ a write failed in such a way that it may have been applied.`,
 		newRestoreCommand(flags),
 		newRecoverCommand(flags),
 		newSettingsCommand(flags),
+		newKeygenCommand(flags),
 		newTokenCommand(flags),
 	)
 

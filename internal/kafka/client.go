@@ -41,13 +41,13 @@ type Client struct {
 // NewClient returns a client that connects when it is first used. A caller that
 // produces adds its own settings with tune.
 func NewClient(ctx context.Context, conn api.KafkaConnection, tune ...func(*sarama.Config)) (*Client, error) {
-	if err := Check(conn); err != nil {
+	config, err := configure(conn)
+	if err != nil {
 		return nil, err
 	}
 	timeout := cmp.Or(conn.Timeout, defaultTimeout)
 	ctx, cut := context.WithCancel(ctx)
 
-	config := sarama.NewConfig()
 	// The first version that has topic ids.
 	config.Version = sarama.V2_8_0_0
 	config.ClientID = cmp.Or(conn.ClientID, defaultClientID)
@@ -78,18 +78,25 @@ func NewClient(ctx context.Context, conn api.KafkaConnection, tune ...func(*sara
 
 // Check reports settings with which no connection could ever succeed.
 func Check(conn api.KafkaConnection) error {
+	_, err := configure(conn)
+	return err
+}
+
+// configure checks the settings, and returns sarama's defaults with their TLS and SASL.
+func configure(conn api.KafkaConnection) (*sarama.Config, error) {
 	if len(conn.Brokers) == 0 {
-		return errors.New("no Kafka broker is named; give at least one as HOST:PORT")
+		return nil, errors.New("no Kafka broker is named; give at least one as HOST:PORT")
 	}
 	for _, broker := range conn.Brokers {
 		if _, port, err := net.SplitHostPort(broker); err != nil || port == "" {
-			return fmt.Errorf("the Kafka broker %q is not HOST:PORT, as in 127.0.0.1:9092", broker)
+			return nil, fmt.Errorf("the Kafka broker %q is not HOST:PORT, as in 127.0.0.1:9092", broker)
 		}
 	}
 	if conn.Timeout < 0 {
-		return fmt.Errorf("the Kafka timeout is %s; give a positive one", conn.Timeout)
+		return nil, fmt.Errorf("the Kafka timeout is %s; give a positive one", conn.Timeout)
 	}
-	return nil
+	config := sarama.NewConfig()
+	return config, secure(config, conn)
 }
 
 // Close cuts the client's connections and ends its goroutines. It waits for no broker.
@@ -100,9 +107,14 @@ func (c *Client) Close() error {
 
 // explain puts the cause of a lost connection in place of its symptom.
 func (c *Client) explain(err error) error {
-	switch {
-	case err != nil && c.ctx.Err() != nil:
+	if err == nil {
+		return nil
+	}
+	switch blamed := c.blameCredential(err); {
+	case c.ctx.Err() != nil:
 		return c.ctx.Err()
+	case blamed != nil:
+		return blamed
 	case errors.Is(err, sarama.ErrOutOfBrokers):
 		return unreachable{c.brokers, err}
 	}
@@ -116,11 +128,16 @@ type unreachable struct {
 }
 
 func (u unreachable) Error() string {
-	why := ""
-	if cause, ok := errors.AsType[*net.OpError](u.err); ok {
+	why, cure := "", "check the address, and that Kafka is running"
+	cause, ok := errors.AsType[*net.OpError](u.err)
+	if ok {
 		why = " (" + cause.Error() + ")"
 	}
-	return fmt.Sprintf("no Kafka broker answers at %s%s; check the address, and that Kafka is running", strings.Join(u.brokers, ","), why)
+	// A broker hangs up on a client that speaks another protocol than its listener.
+	if !ok || cause.Op != "dial" {
+		cure += ", and that the TLS settings, the client certificate and the SASL mechanism suit that port"
+	}
+	return fmt.Sprintf("no Kafka broker answers at %s%s; %s", strings.Join(u.brokers, ","), why, cure)
 }
 
 func (u unreachable) Unwrap() error { return u.err }

@@ -17,14 +17,14 @@ import (
 //go:embed server.properties
 var commonProperties string
 
-func properties(data, addr, controller string, extra []string) []byte {
+func properties(data, addr, controller string, cfg Config) []byte {
 	return fmt.Appendf(nil, `%s
 log.dirs=%s
-listeners=PLAINTEXT://%[3]s,CONTROLLER://%[4]s
-advertised.listeners=PLAINTEXT://%[3]s
+listeners=%[6]sPLAINTEXT://%[3]s,CONTROLLER://%[4]s
+advertised.listeners=%[6]sPLAINTEXT://%[3]s
 controller.quorum.voters=1@%[4]s
-%s
-`, commonProperties, data, addr, controller, strings.Join(extra, "\n"))
+%[5]s
+`, commonProperties, data, addr, controller, strings.Join(cfg.Properties, "\n"), cfg.listeners)
 }
 
 // apache is Apache Kafka, in a process of its own.
@@ -39,7 +39,7 @@ func newApache(in installation, cfg Config, addr, controller string) (*apache, e
 	if err := os.CopyFS(data, os.DirFS(in.formatted())); err != nil {
 		return nil, err
 	}
-	if err := os.WriteFile(settings, properties(data, addr, controller, cfg.Properties), 0o600); err != nil {
+	if err := os.WriteFile(settings, properties(data, addr, controller, cfg), 0o600); err != nil {
 		return nil, err
 	}
 	return &apache{

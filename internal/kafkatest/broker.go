@@ -34,6 +34,8 @@ type Config struct {
 	// FullSpeed runs the JVM as in production: slower to start, and quicker
 	// under sustained load. Benchmarks want it.
 	FullSpeed bool
+
+	listeners string // further ones, each followed by a comma
 }
 
 // A Broker is a one-node Kafka cluster. It creates no topic unless asked to.

@@ -94,7 +94,7 @@ func (in installation) fill(ctx context.Context) error {
 		os.RemoveAll(dir),
 		os.Mkdir(dir, 0o755),
 		os.WriteFile(pomFile, pom, 0o644),
-		os.WriteFile(settings, properties(in.formatted(), "127.0.0.1:9092", "127.0.0.1:9093", nil), 0o644),
+		os.WriteFile(settings, properties(in.formatted(), "127.0.0.1:9092", "127.0.0.1:9093", Config{}), 0o644),
 	); err != nil {
 		return err
 	}

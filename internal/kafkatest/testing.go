@@ -12,7 +12,12 @@ import (
 // broker nor changes its properties should use a Shared one, which is cheaper.
 func Start(t testing.TB, properties ...string) *Broker {
 	t.Helper()
-	b, err := Open(t.Context(), Config{Properties: properties})
+	return start(t, Config{Properties: properties})
+}
+
+func start(t testing.TB, cfg Config) *Broker {
+	t.Helper()
+	b, err := Open(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

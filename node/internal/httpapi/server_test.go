@@ -307,6 +307,14 @@ func TestOtherOriginsAndReboundNamesAreRefused(t *testing.T) {
 			t.Errorf("host %s, origin %q: got %d, want %d", c.host, c.origin, w.Code, c.status)
 		}
 	}
+	for destination, status := range map[string]int{"empty": 403, "iframe": 403, "script": 403, "document": 200} {
+		r, w := httptest.NewRequest(http.MethodGet, "http://localhost/v1/kv", nil), httptest.NewRecorder()
+		r.Header.Set("Sec-Fetch-Site", "cross-site")
+		r.Header.Set("Sec-Fetch-Dest", destination)
+		if handler.ServeHTTP(w, r); w.Code != status {
+			t.Errorf("another site's read for a %s: got %d, want %d", destination, w.Code, status)
+		}
+	}
 }
 
 // FuzzRequest holds every route to the contract: a known code, never an

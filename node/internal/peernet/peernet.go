@@ -1,18 +1,20 @@
 // Package peernet carries every TCP connection between the nodes of a cluster,
 // over one port. Nodes are dialled by Raft id, and a connection opens only if
 // it has reached that very node of the same cluster, so a reused address cannot
-// answer for the node that had it before.
+// answer for the node that had it before. With [Keys], every connection is mutual TLS.
 //
 // It imports no other package of Tenure.
 package peernet
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -53,6 +55,8 @@ type Config struct {
 	Listener net.Listener
 	// Resolve gives a node's current host:port. It is called for every Dial.
 	Resolve func(id string) (addr string, ok bool)
+	// Keys is nil in a cluster without a secret.
+	Keys *Keys
 }
 
 // Network is one node's end of all its connections.
@@ -94,7 +98,7 @@ func (n *Network) Dial(ctx context.Context, id string, service Service) (net.Con
 		return c, nil
 	}
 	for _, refusal := range []error{syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.EPIPE, io.EOF} {
-		if errors.Is(err, refusal) {
+		if errors.Is(err, refusal) && !errors.Is(err, errAnswered) {
 			return nil, fmt.Errorf("%w %s: %w at %s (%w)", ErrDial, id, ErrRefused, addr, err)
 		}
 	}
@@ -113,23 +117,21 @@ func (n *Network) dial(ctx context.Context, addr string, h hello) (net.Conn, err
 		return nil, err
 	}
 	c := n.track(raw, route{h.recipient, h.service})
-	if err := handshake(ctx, c, func() error { return greet(c, h) }); err != nil {
-		return nil, err
-	}
-	return c, nil
+	return handshake(ctx, c, func() (net.Conn, error) { return n.greet(c, h) })
 }
 
 // handshake runs talk, and closes c if that fails or outlasts ctx.
-func handshake(ctx context.Context, c net.Conn, talk func() error) error {
+func handshake(ctx context.Context, c net.Conn, talk func() (net.Conn, error)) (net.Conn, error) {
 	stop := context.AfterFunc(ctx, func() { c.Close() })
-	err := talk()
+	opened, err := talk()
 	if !stop() {
 		err = ctx.Err()
 	}
 	if err != nil {
 		c.Close()
+		return nil, err
 	}
-	return err
+	return opened, nil
 }
 
 func (n *Network) acceptLoop() {
@@ -154,27 +156,31 @@ func (n *Network) acceptLoop() {
 	}
 }
 
-func (n *Network) admit(c net.Conn) {
+func (n *Network) admit(c *conn) {
 	ctx, cancel := context.WithTimeout(n.ctx, openTimeout)
 	defer cancel()
 	var service Service
-	err := handshake(ctx, c, func() (err error) {
-		service, err = answer(c, n.cfg.Cluster, n.cfg.ID)
-		return err
+	opened, err := handshake(ctx, c, func() (opened net.Conn, err error) {
+		opened, service, err = n.answer(c)
+		return opened, err
 	})
 	if err != nil {
 		return // the caller has been told why, and reports it
 	}
-	n.services[service].deliver(ctx, c)
+	n.services[service].deliver(ctx, opened)
 }
 
 // Cut closes the connections that were dialled to one service of one node,
 // which ends the calls that wait on them.
 func (n *Network) Cut(id string, service Service) {
+	n.closeIf(func(c *conn) bool { return c.route == route{id, service} })
+}
+
+func (n *Network) closeIf(doomed func(*conn) bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for c := range n.conns {
-		if c.route == (route{id, service}) {
+		if doomed(c) {
 			c.Conn.Close()
 			delete(n.conns, c)
 		}
@@ -205,10 +211,11 @@ type conn struct {
 	net.Conn
 	network *Network
 	route   route
+	peerKey atomic.Pointer[ed25519.PublicKey] // nil without TLS
 }
 
 // track makes a connection subject to Cut and Close.
-func (n *Network) track(raw net.Conn, to route) net.Conn {
+func (n *Network) track(raw net.Conn, to route) *conn {
 	c := &conn{Conn: raw, network: n, route: to}
 	n.mu.Lock()
 	defer n.mu.Unlock()

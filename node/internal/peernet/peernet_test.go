@@ -117,10 +117,10 @@ func FuzzAnswer(f *testing.F) {
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		rest := bytes.NewBuffer(input)
-		service, err := answer(struct {
+		service, err := answerHello(struct {
 			io.Reader
 			io.Writer
-		}{rest, io.Discard}, "c", "b")
+		}{rest, io.Discard}, (&Network{cfg: Config{Cluster: "c", ID: "b"}}).judge)
 		if err == nil && (service >= serviceCount || string(input) != preamble+string(rune(service))+ids+rest.String()) {
 			t.Errorf("%q was welcomed to service %d", input, service)
 		}

@@ -42,6 +42,8 @@ type Config struct {
 	Listener net.Listener
 	// Resolve gives the current address of another node's Raft port.
 	Resolve func(id string) (addr string, ok bool)
+	// Keys is nil in a cluster without a secret. After a change to them, call RecheckPeers.
+	Keys *peernet.Keys
 	// FSM is also given raft's configuration entries, which it must pass over.
 	FSM raft.BatchingFSM
 	// Founders are the voters of a new cluster, in any order. They are ignored
@@ -106,7 +108,7 @@ func Start(cfg Config) (*Replica, error) {
 		cfg.Listener.Close()
 		return nil, err
 	}
-	r.network = peernet.New(peernet.Config{Cluster: cfg.Dir.Cluster(), ID: r.id, Listener: cfg.Listener, Resolve: cfg.Resolve})
+	r.network = peernet.New(peernet.Config{Cluster: cfg.Dir.Cluster(), ID: r.id, Listener: cfg.Listener, Resolve: cfg.Resolve, Keys: cfg.Keys})
 	r.transport = newTransport(r.ctx, r.id, r.network, r.store.Log.Snapshot, r.log, libraryLog)
 	if err := r.startRaft(cfg, libraryLog); err != nil {
 		r.stop(err)
@@ -233,6 +235,9 @@ func (r *Replica) SnapshotIndex() uint64 { return r.store.Log.Snapshot().Index }
 func (r *Replica) DialPeer(ctx context.Context, id string) (net.Conn, error) {
 	return r.network.Dial(ctx, id, peernet.Calls)
 }
+
+// RecheckPeers closes the connections of peers whose keys are no longer accepted.
+func (r *Replica) RecheckPeers() { r.network.Recheck() }
 
 // PeerListener accepts the connections of DialPeer. They end with the replica.
 func (r *Replica) PeerListener() net.Listener { return r.network.Listener(peernet.Calls) }
