@@ -41,6 +41,16 @@ const (
 	ReasonRemoved Reason = "removed"
 	// ReasonDeleted means that the entity was deleted.
 	ReasonDeleted Reason = "deleted"
+	// ReasonDeclared means that the entity was declared.
+	ReasonDeclared Reason = "declared"
+	// ReasonRoom means that a candidate of an ownerless entity is no longer at its capacity.
+	ReasonRoom Reason = "room"
+	// ReasonTransferred means that somebody asked for the entity to move.
+	ReasonTransferred Reason = "transferred"
+	// ReasonDrained means that the owner was being drained.
+	ReasonDrained Reason = "drained"
+	// ReasonRebalanced means that the entity moved to even out the load.
+	ReasonRebalanced Reason = "rebalanced"
 )
 
 // Entity is an entity with its owner and its queue of candidates.
@@ -54,12 +64,21 @@ type Entity struct {
 	// Reason is that of the last change of owner, or of the handover under way.
 	Reason     Reason      `json:"reason,omitempty"`
 	Candidates []Candidate `json:"candidates"`
+	// Successor is whom the handover under way is meant for, if anyone.
+	Successor string `json:"successor,omitempty"`
+	// Declared says that the entity exists even without candidates of its own.
+	Declared bool `json:"declared,omitempty"`
+	// Why says in words why the owner has the entity, or why nobody does. Only a
+	// read of one entity has it, and has the type's pool among the Candidates.
+	Why string `json:"why,omitempty"`
 }
 
 // Candidate is a place in an entity's queue.
 type Candidate struct {
 	Name   string   `json:"name"`
 	Status Liveness `json:"status"`
+	// Pool says that it stands only through the type's pool.
+	Pool bool `json:"pool,omitempty"`
 }
 
 // Candidacy names a candidate of an entity, in a request to register or withdraw it.
@@ -89,7 +108,7 @@ type Strategy string
 const (
 	// StrategyFirst chooses the candidate that registered first.
 	StrategyFirst Strategy = "first"
-	// StrategyLeastLoaded chooses the candidate that owns the fewest entities of the type.
+	// StrategyLeastLoaded chooses the candidate that owns the fewest entities of the type, for its weight.
 	StrategyLeastLoaded Strategy = "least-loaded"
 )
 
@@ -99,6 +118,8 @@ type Policy struct {
 	Strategy Strategy `json:"strategy"`
 	// Delay lets candidates gather before an entity's first owner is chosen.
 	Delay Duration `json:"delay"`
+	// RebalanceAfter, if set, starts a rebalance once the type's pool has changed and then been stable this long.
+	RebalanceAfter Duration `json:"rebalance_after,omitempty"`
 }
 
 // PolicyList is the policies that have been set, in the order of their types.

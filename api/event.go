@@ -24,6 +24,16 @@ const (
 	EventCandidateRemoved EventType = "CANDIDATE_REMOVED"
 	EventMemberChanged    EventType = "MEMBER_CHANGED"
 	EventWorkerChanged    EventType = "WORKER_CHANGED"
+	// EventEntityDeclared reports that the entity exists, with or without
+	// candidates of its own, until an EventEntityDeleted.
+	EventEntityDeclared EventType = "ENTITY_DECLARED"
+	EventEntityDeleted  EventType = "ENTITY_DELETED"
+	// EventPoolJoined reports that Candidate is at the end of the pool of
+	// EntityType or, if it was in the pool already, that its Share has changed.
+	EventPoolJoined   EventType = "POOL_JOINED"
+	EventPoolLeft     EventType = "POOL_LEFT"
+	EventDrainStarted EventType = "DRAIN_STARTED"
+	EventDrainEnded   EventType = "DRAIN_ENDED"
 )
 
 // Marks in a stream.
@@ -56,8 +66,10 @@ type Event struct {
 	// FencingToken is that of Owner's grant, or 0 if there is no owner.
 	FencingToken uint64 `json:"-"`
 	Reason       Reason `json:"reason,omitempty"`
-	// Candidate is the name that joined or left the entity's queue.
+	// Candidate is the name that joined or left the entity's queue or the
+	// type's pool, or that a handover is meant for.
 	Candidate string `json:"candidate,omitempty"`
+	Share
 
 	// Name is the member or worker that changed.
 	Name   string   `json:"name,omitempty"`

@@ -8,13 +8,15 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/ownership"
 )
 
 // Machine applies committed entries. It implements [raft.BatchingFSM], and Raft
 // calls it from one goroutine. View and Err may be called from any.
 type Machine struct {
-	state *state
-	view  atomic.Pointer[View]
+	strategies []ownership.Strategy
+	state      *state
+	view       atomic.Pointer[View]
 
 	failure atomic.Pointer[error]
 	fail    func(error)
@@ -22,8 +24,9 @@ type Machine struct {
 
 // New returns an empty machine. On meeting an entry that it cannot apply, the
 // machine calls fail, which must not block, and applies nothing ever after.
-func New(fail func(error)) *Machine {
-	m := &Machine{state: newState(), fail: fail}
+// It has the given strategies beside the built-in ones.
+func New(fail func(error), strategies ...ownership.Strategy) *Machine {
+	m := &Machine{state: newState(strategies...), strategies: strategies, fail: fail}
 	m.view.Store(m.state.freeze())
 	return m
 }
@@ -54,17 +57,25 @@ func (m *Machine) ApplyBatch(logs []*raft.Log) []any {
 		}
 		entry, err := decodeEntry(log.Data)
 		if err != nil {
-			err = fmt.Errorf("entry %d of the Raft log %w", log.Index, err)
-			m.failure.Store(&err)
-			m.fail(err)
+			m.stop(fmt.Errorf("entry %d of the Raft log %w", log.Index, err))
 			continue
 		}
-		responses[i] = m.state.applyEntry(entry, log.Index, log.Term)
+		results := m.state.applyEntry(entry, log.Index, log.Term)
+		if err := m.state.diverged; err != nil {
+			m.stop(fmt.Errorf("entry %d of the Raft log cannot be applied: %w", log.Index, err))
+			continue
+		}
+		responses[i] = results
 	}
-	if m.state.index != before {
+	if m.state.index != before && m.state.diverged == nil {
 		m.publish()
 	}
 	return responses
+}
+
+func (m *Machine) stop(err error) {
+	m.failure.Store(&err)
+	m.fail(err)
 }
 
 // Results returns what an entry's response holds. It is false if the entry was not applied here.
@@ -86,9 +97,13 @@ func (m *Machine) Snapshot() (raft.FSMSnapshot, error) {
 // Restore implements [raft.FSM]. It changes nothing unless the whole snapshot is sound.
 func (m *Machine) Restore(source io.ReadCloser) error {
 	defer source.Close()
-	restored, err := readSnapshot(source)
+	restored, err := readSnapshot(source, m.strategies...)
 	if err != nil {
 		return fmt.Errorf("the snapshot %w", err)
+	}
+	if err := restored.table.CheckPolicies(); err != nil {
+		m.stop(err) // No other snapshot will do better.
+		return err
 	}
 	m.state = restored
 	m.publish()

@@ -65,7 +65,7 @@ func readHeader(f *frameReader) (*pb.Header, error) {
 	return h, nil
 }
 
-func readSnapshot(r io.Reader) (*state, error) {
+func readSnapshot(r io.Reader, strategies ...ownership.Strategy) (*state, error) {
 	f := newFrameReader(r)
 	h, err := readHeader(f)
 	if err != nil {
@@ -95,7 +95,7 @@ func readSnapshot(r io.Reader) (*state, error) {
 	for r := range section(f, (*pb.Frame).GetIdempotencyKey) {
 		s.idempotencyKeys.add(decodeRemembered(r))
 	}
-	if s.table, err = ownership.Load(section(f, (*pb.Frame).GetOwnership)); err != nil {
+	if s.table, err = ownership.Load(section(f, (*pb.Frame).GetOwnership), strategies...); err != nil {
 		return nil, cmp.Or(f.err, fmt.Errorf("%w: %w", errDamaged, err))
 	}
 	return s, f.end()

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"errors"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -46,13 +47,15 @@ type state struct {
 	author string            // of the command being applied
 
 	frozenTable *ownership.Table // the last view's, or nil if the table has changed since
+	// diverged is why this replica could not do what the others did. Nobody may see the state once it is set.
+	diverged error
 }
 
-func newState() *state {
+func newState(strategies ...ownership.Strategy) *state {
 	return &state{contents: contents{
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
-		table:           ownership.New(),
+		table:           ownership.New(strategies...),
 		tokens:          newTokens(),
 		requests:        newWindow(),
 		idempotencyKeys: newWindow(),
@@ -144,6 +147,9 @@ func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
 		return err
 	}
 	outcome, err := s.table.Apply(cmd, s.stamp())
+	if errors.Is(err, ownership.ErrMissingStrategy) {
+		s.diverged = err
+	}
 	if err != nil {
 		return err
 	}
@@ -163,6 +169,12 @@ func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
 		result.Entity = s.entityResult(op.Register.Entity.API())
 	case *pb.OwnershipCommand_Withdraw:
 		result.Entity = s.entityResult(op.Withdraw.Entity.API())
+	case *pb.OwnershipCommand_Transfer:
+		result.Entity = s.entityResult(api.EntityID{Type: op.Transfer.Type, ID: op.Transfer.Id})
+	case *pb.OwnershipCommand_Declare:
+		if ids := op.Declare.Ids; len(ids) == 1 {
+			result.Entity = s.entityResult(api.EntityID{Type: op.Declare.Type, ID: ids[0]})
+		}
 	case *pb.OwnershipCommand_OpenWorker:
 		result.Lease = op.OpenWorker.Lease
 	}

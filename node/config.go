@@ -56,6 +56,11 @@ type Config struct {
 
 	Kafka KafkaConfig
 
+	// Strategies are ways to choose owners, beside the built-in ones. A policy can
+	// name one once every member has it, and from then on a node that lacks it
+	// stops with an error. They have no flag.
+	Strategies []ownership.Strategy
+
 	// SnapshotBytes is how much Raft log is written between snapshots, at least. The default is 64 MiB.
 	SnapshotBytes int64
 	// TrailingLogs is how many entries a snapshot leaves for slow followers, at most. The default is 65,536.
@@ -94,6 +99,9 @@ func (c Config) checked() (Config, error) {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if err := ownership.CheckName(c.Name); err != nil {
 		return c, fmt.Errorf("--name: %w", err)
+	}
+	if err := ownership.CheckStrategies(c.Strategies); err != nil {
+		return c, fmt.Errorf("Config.Strategies: %w", err)
 	}
 	exposed, err := c.checkAddresses()
 	alone := c.BootstrapExpect == 0 && len(c.Join) == 0

@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/version"
 	"github.com/tenure/tenure/node/internal/replica"
+	"github.com/tenure/tenure/ownership"
 )
 
 const (
@@ -94,7 +95,7 @@ func (n *Node) join(ctx context.Context) (api.Lease, error) {
 	}
 	request := &pb.JoinMember{
 		Name: n.config.Name, Id: n.dir.ID(), Lease: rand.Text(), Ttl: int64(memberTTL),
-		Version: version.String(), Format: fsm.Format, Endpoint: n.endpoint,
+		Version: version.String(), Format: fsm.Format, Endpoint: n.endpoint, Strategies: ownership.StrategyNames(n.config.Strategies),
 	}
 	var refusedSince time.Time
 	for {

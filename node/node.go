@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/internal/holder"
 	"github.com/tenure/tenure/node/internal/datadir"
 	"github.com/tenure/tenure/node/internal/relay"
+	"github.com/tenure/tenure/ownership"
 )
 
 // Node is a running member of a cluster. It is safe for concurrent use.
@@ -61,14 +62,17 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	n.stopping, n.stop = context.WithCancelCause(context.Background())
 	n.running, n.halt = context.WithCancel(context.Background())
 	n.machine = fsm.New(func(err error) {
-		if !errors.Is(err, fsm.ErrNewer) {
+		if !errors.Is(err, fsm.ErrNewer) && !errors.Is(err, ownership.ErrMissingStrategy) {
 			err = n.dir.Damaged(err)
 		}
 		n.stop(err)
-	})
+	}, config.Strategies...)
 	if err := n.start(); err != nil {
 		n.stop(err)
 		n.release()
+		if cause := n.machine.Err(); errors.Is(cause, ownership.ErrMissingStrategy) {
+			return nil, cause // Raft reports only that no snapshot would load.
+		}
 		return nil, err
 	}
 	go func() {

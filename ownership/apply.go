@@ -25,16 +25,18 @@ type Outcome struct {
 	EndedLeases []string
 }
 
-// Apply carries out one command, with all the elections that it causes. An
-// error is an [*api.Error], and means that the table is unchanged.
+// Apply carries out one command, with the elections that it causes. An error
+// means that the table is unchanged. It is an [*api.Error], which every replica
+// gives alike, or else [ErrMissingStrategy].
 func (t *Table) Apply(cmd *pb.OwnershipCommand, at Stamp) (Outcome, error) {
 	if at.Revision == 0 {
 		return Outcome{}, api.ErrInvalid.Errorf("revisions start at 1")
 	}
-	s := step{Table: t, at: at}
+	s := t.newStep(at)
 	if err := s.run(cmd); err != nil {
 		return Outcome{}, err
 	}
+	s.doChores()
 	return s.out, nil
 }
 
@@ -44,6 +46,18 @@ type step struct {
 	*Table
 	at  Stamp
 	out Outcome
+
+	// fields remembers who is eligible, so a command settles that before its first election.
+	fields fields
+	// due is the chores that the command has caused, and budget how many entities they may still look at.
+	due    []chore
+	budget int
+	// opening says that some candidate may now take what it could not.
+	opening bool
+}
+
+func (t *Table) newStep(at Stamp) *step {
+	return &step{Table: t, at: at, fields: fields{table: t}, budget: t.pace.command}
 }
 
 func (s *step) run(cmd *pb.OwnershipCommand) error {
@@ -72,6 +86,30 @@ func (s *step) run(cmd *pb.OwnershipCommand) error {
 		return s.deleteEntity(op.DeleteEntity)
 	case *pb.OwnershipCommand_SetPolicy:
 		return s.setPolicy(op.SetPolicy)
+	case *pb.OwnershipCommand_Declare:
+		return s.declare(op.Declare)
+	case *pb.OwnershipCommand_JoinPool:
+		return s.joinPool(op.JoinPool)
+	case *pb.OwnershipCommand_LeavePool:
+		return s.leavePool(op.LeavePool)
+	case *pb.OwnershipCommand_Transfer:
+		return s.transfer(op.Transfer)
+	case *pb.OwnershipCommand_Drain:
+		return s.drain(op.Drain)
+	case *pb.OwnershipCommand_Undrain:
+		return s.undrain(op.Undrain)
+	case *pb.OwnershipCommand_Rebalance:
+		return s.rebalance(op.Rebalance)
+	case *pb.OwnershipCommand_StopRebalance:
+		return s.stopRebalance(op.StopRebalance)
+	default:
+		return s.endWait(cmd)
+	}
+}
+
+// endWait runs the command of a [Timer].
+func (s *step) endWait(cmd *pb.OwnershipCommand) error {
+	switch op := cmd.GetOp().(type) {
 	case *pb.OwnershipCommand_EndMoratorium:
 		s.endMoratorium(op.EndMoratorium)
 	case *pb.OwnershipCommand_LapseLease:
@@ -82,6 +120,14 @@ func (s *step) run(cmd *pb.OwnershipCommand) error {
 		s.expireWorker(op.ExpireWorker)
 	case *pb.OwnershipCommand_EndDelay:
 		s.endDelay(op.EndDelay)
+	case *pb.OwnershipCommand_ResumeBacklog:
+		s.resumeBacklog(op.ResumeBacklog)
+	case *pb.OwnershipCommand_ResumeDrain:
+		s.resumeDrain(op.ResumeDrain)
+	case *pb.OwnershipCommand_ResumeRebalance:
+		s.resumeRebalance(op.ResumeRebalance)
+	case *pb.OwnershipCommand_EndUnrest:
+		s.endUnrest(op.EndUnrest)
 	default:
 		return api.ErrInvalid.Errorf("the ownership command is empty, or from a newer version of Tenure")
 	}

@@ -11,15 +11,34 @@ import (
 // parseCandidacy returns the entity that the command is about, which may be absent.
 func (t *Table) parseCandidacy(cmd *pb.Candidacy) (*entity, error) {
 	id, err := parseEntity(cmd.GetEntity())
-	if err := cmp.Or(err, CheckName(cmd.GetName())); err != nil {
+	if err := cmp.Or(err, t.checkApplicant(cmd)); err != nil {
 		return nil, err
 	}
-	if cmd.GetLease() != "" {
-		if _, err := t.currentLease(cmd.GetName(), cmd.GetLease()); err != nil {
-			return nil, err
-		}
-	}
 	return t.entity(id), nil
+}
+
+// An applicant is who a command is about, whether for one entity or for a pool.
+type applicant interface {
+	GetName() string
+	GetLease() string
+	GetEphemeral() bool
+}
+
+func (t *Table) checkApplicant(a applicant) error {
+	if a.GetLease() == "" {
+		return CheckName(a.GetName())
+	}
+	_, err := t.currentLease(a.GetName(), a.GetLease())
+	return err
+}
+
+// admit returns the table's own copy of the applicant's name, if it may become a candidate.
+func (t *Table) admit(a applicant) (string, error) {
+	name, err := t.known(a.GetName())
+	if err == nil && a.GetEphemeral() && a.GetLease() == "" {
+		err = api.ErrInvalid.Errorf("an ephemeral candidacy ends with a lease; give that of %q", name)
+	}
+	return name, err
 }
 
 func (s *step) register(cmd *pb.Candidacy) error {
@@ -27,13 +46,10 @@ func (s *step) register(cmd *pb.Candidacy) error {
 	if err != nil {
 		return err
 	}
-	name, ok := s.lookup(cmd.GetName())
-	place := e.place(name)
-	switch {
-	case !ok:
-		return api.ErrNotFound.Errorf("%q is neither a member nor a worker; check the name, or open a worker under it first", cmd.GetName())
-	case cmd.GetEphemeral() && cmd.GetLease() == "":
-		return api.ErrInvalid.Errorf("an ephemeral candidacy ends with a lease; give that of %q", name)
+	name, err := s.admit(cmd)
+	switch place := e.place(name); {
+	case err != nil:
+		return err
 	case place >= 0:
 		if !cmd.GetEphemeral() {
 			s.makeLasting(e, place)
@@ -43,17 +59,50 @@ func (s *step) register(cmd *pb.Candidacy) error {
 		return api.ErrTooLarge.Errorf("%v has %d candidates, which is the limit; withdraw one first", e.id, len(e.queue))
 	}
 
-	next := *e
-	if e.phase() == absent {
-		next.id = s.shareType(*e.id)
-		d := s.selectionDelay(e.id.Type)
-		next.since, next.until = d.since, d.until
-	}
+	next := s.orNew(e)
 	next.queue = slices.Concat(e.queue, []candidate{{name, cmd.GetEphemeral()}})
 	e = s.replace(e, next)
 	s.emit(e.candidateEvent(api.EventCandidateAdded, name))
 	if e.phase() == vacant || e.phase() == gathering && s.allMembersStand(e) {
 		s.elect(e, api.ReasonRegistered)
+	}
+	s.wakeDrain(e.owner())
+	return nil
+}
+
+// orNew returns a copy of the entity to change. If it is absent, the copy begins its selection delay.
+func (s *step) orNew(e *entity) entity {
+	if e.phase() != absent {
+		return *e
+	}
+	d := s.selectionDelay(e.id.Type)
+	return entity{id: s.shareType(*e.id), since: d.since, until: d.until}
+}
+
+func (s *step) declare(cmd *pb.Declare) error {
+	ids := cmd.GetIds()
+	if len(ids) > api.MaxDeclared {
+		return api.ErrTooLarge.Errorf("%d entities are too many for one request; declare %d at a time", len(ids), api.MaxDeclared)
+	}
+	if len(ids) == 0 {
+		return api.ErrInvalid.Errorf("there is nothing to declare; give the ids of the entities")
+	}
+	for _, id := range ids {
+		if err := CheckEntity(api.EntityID{Type: cmd.GetType(), ID: id}); err != nil {
+			return err
+		}
+	}
+	for _, id := range ids {
+		e := s.entity(&api.EntityID{Type: cmd.GetType(), ID: id})
+		if e.declared {
+			continue
+		}
+		next := s.orNew(e)
+		next.declared = true
+		s.emit(next.entityEvent(api.EventEntityDeclared))
+		if e = s.replace(e, next); e.phase() == vacant {
+			s.elect(e, api.ReasonDeclared)
+		}
 	}
 	return nil
 }
@@ -78,8 +127,8 @@ func (s *step) withdraw(cmd *pb.Candidacy) error {
 	e = s.dequeue(e, cmd.GetName())
 	if e.heldBy(cmd.GetLease()) {
 		s.elect(e, api.ReasonWithdrawn)
-	} else if e.owner() == cmd.GetName() {
-		s.beginHandover(e, api.ReasonWithdrawn)
+	} else if e.owner() == cmd.GetName() && !s.stands(e, e.owner()) {
+		s.beginHandover(e, api.ReasonWithdrawn, "")
 	}
 	return nil
 }
@@ -91,15 +140,22 @@ func (s *step) deleteEntity(cmd *pb.EntityRef) error {
 	}
 	e := s.entity(id)
 	if e.phase() == absent {
-		return api.ErrNotFound.Errorf("there is no entity %v; list the entities to see their ids", id)
+		return noEntity(id)
 	}
 	for _, c := range e.queue {
 		s.emit(e.candidateEvent(api.EventCandidateRemoved, c.name))
 	}
+	if e.declared {
+		s.emit(e.entityEvent(api.EventEntityDeleted))
+	}
 	next := *e
-	next.queue = nil
-	s.beginHandover(s.replace(e, next), api.ReasonDeleted)
+	next.queue, next.declared = nil, false
+	s.beginHandover(s.replace(e, next), api.ReasonDeleted, "")
 	return nil
+}
+
+func noEntity(id *api.EntityID) error {
+	return api.ErrNotFound.Errorf("there is no entity %v; list the entities to see their ids", id)
 }
 
 // dequeue takes the name out of the queue, if it is there. If the name owns the
@@ -112,7 +168,22 @@ func (s *step) dequeue(e *entity, name string) *entity {
 	s.emit(e.candidateEvent(api.EventCandidateRemoved, name))
 	next := *e
 	next.queue = slices.Concat(e.queue[:place], e.queue[place+1:])
-	return s.replace(e, next)
+	// An owner from the pool loses an entity that only its queue kept in being.
+	// One whose lease has ended is left to its sweep.
+	if e = s.replace(e, next); !e.wanted() && e.phase() == owned && e.owner() != name && s.runs(e.holder.lease) {
+		return s.beginHandover(e, api.ReasonWithdrawn, "")
+	}
+	return e
+}
+
+// dropEphemeral ends the candidacies that belong to the name's last incarnation.
+func (s *step) dropEphemeral(name string) {
+	s.dropCandidacies(s.ephemeral, name)
+	for _, seat := range s.seatsOf(name) {
+		if seat.ephemeral {
+			s.unseat(seat)
+		}
+	}
 }
 
 // dropCandidacies takes the name out of every queue that one index lists for it.

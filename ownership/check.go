@@ -18,8 +18,17 @@ const (
 	maxTextBytes = 1024 // of an entity's id, a version or an endpoint
 	maxIDBytes   = 128  // of a lease's id or a Raft id
 
-	minTTL   = time.Second
-	maxDelay = 10 * time.Minute
+	minTTL            = time.Second
+	maxDelay          = 10 * time.Minute
+	maxRebalanceAfter = 24 * time.Hour
+
+	maxWeight     = 1_000_000
+	maxCapacity   = 1_000_000_000
+	maxSeats      = 2000 // in one pool
+	maxStrategies = 64   // of one member's own
+
+	defaultMaxMoves = 100
+	maxMaxMoves     = 1000
 
 	maxCandidates     = 10_000 // in one queue
 	maxRemovedMembers = 64     // that stay listed

@@ -37,6 +37,12 @@ func wrap(op any) command {
 		cmd.Op = &pb.OwnershipCommand_Release{Release: op}
 	case *pb.SetPolicy:
 		cmd.Op = &pb.OwnershipCommand_SetPolicy{SetPolicy: op}
+	case *pb.Declare:
+		cmd.Op = &pb.OwnershipCommand_Declare{Declare: op}
+	case *pb.Seat:
+		cmd.Op = &pb.OwnershipCommand_JoinPool{JoinPool: op}
+	case *pb.Transfer:
+		cmd.Op = &pb.OwnershipCommand_Transfer{Transfer: op}
 	default:
 		panic(fmt.Sprintf("%T does not say which command it is", op))
 	}
@@ -63,6 +69,41 @@ func withdraw(entity, name, lease string) command {
 
 func deleteEntity(entity string) command {
 	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_DeleteEntity{DeleteEntity: ref(entity)}}
+}
+
+func leavePool(typ, name, lease string) command {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: &pb.Seat{Type: typ, Name: name, Lease: lease}}}
+}
+
+func drain(name string, maxMoves int64) command {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Campaign{Subject: name, MaxMoves: maxMoves}}}
+}
+
+func undrain(name string) command {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Undrain{Undrain: &pb.Campaign{Subject: name}}}
+}
+
+func rebalance(typ string, maxMoves int64) command {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Campaign{Subject: typ, MaxMoves: maxMoves}}}
+}
+
+func stopRebalance(typ string) command {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StopRebalance{StopRebalance: &pb.Campaign{Subject: typ}}}
+}
+
+// last is a strategy of one's own. It misbehaves for the entities that are named after a fault.
+type last struct{}
+
+func (last) Name() api.Strategy { return "last" }
+
+func (last) Choose(entity api.EntityID, contenders []Contender) int {
+	switch entity.ID {
+	case "panic":
+		panic("a bug")
+	case "beyond":
+		return len(contenders)
+	}
+	return len(contenders) - 1
 }
 
 func ref(entity string) *pb.EntityRef {

@@ -8,17 +8,18 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// elect gives the entity to the candidate that its strategy chooses, or to
-// nobody. Every token comes from here. The caller knows that the holder, if
+// elect gives the entity to its successor, to the candidate that its strategy
+// chooses, or to nobody. Every token comes from here. The caller knows that the holder, if
 // there is one, has stopped acting. A handover that ends here keeps its own reason.
 func (s *step) elect(e *entity, reason api.Reason) {
 	if e.phase() == releasing {
 		reason = e.reason
 	}
-	next := entity{id: e.id, queue: e.queue, holder: s.choose(e), reason: reason}
+	next := entity{id: e.id, queue: e.queue, declared: e.declared, reason: reason}
+	next.holder, next.chosenBy = s.fields.of(e.id.Type).winner(e)
 	if e.holder == nil && next.holder == nil {
 		if e.phase() == gathering {
-			s.replace(e, entity{id: e.id, queue: e.queue})
+			s.replace(e, entity{id: e.id, queue: e.queue, declared: e.declared})
 			s.touch()
 		}
 		return
@@ -37,16 +38,9 @@ func (s *step) elect(e *entity, reason api.Reason) {
 	}
 }
 
-// fillVacancies holds the elections that waited for the name to be eligible.
-func (s *step) fillVacancies(name string) {
-	for _, id := range s.vacancies.list(name) {
-		s.elect(s.entity(id), api.ReasonReturned)
-	}
-}
-
 // A handover names the entities that one holder was asked to give up in one
 // step. None joins them later, so one wait of a TTL is long enough for them all.
-// The name stands for one lease: only its present one has anything left to ask for.
+// The name stands for one lease: no step asks two leases of one name.
 type handover struct {
 	name  string
 	since uint64
@@ -56,15 +50,47 @@ func (a handover) compare(b handover) int {
 	return cmp.Or(cmp.Compare(a.since, b.since), strings.Compare(a.name, b.name))
 }
 
-// beginHandover asks the entity's owner to stop, unless there is none or it has been asked.
-func (s *step) beginHandover(e *entity, reason api.Reason) {
+// beginHandover asks the entity's owner to stop, unless there is none or it
+// has been asked. The successor may be "", which leaves the choice to the strategy.
+func (s *step) beginHandover(e *entity, reason api.Reason, successor string) *entity {
 	if e.phase() != owned {
-		return
+		return e
 	}
 	next := *e
-	next.since, next.reason = s.at.Revision, reason
+	next.since, next.reason, next.successor = s.at.Revision, reason, successor
 	s.notify(e.holder, s.emit(next.releasingEvent()))
-	s.replace(e, next)
+	return s.replace(e, next)
+}
+
+func (s *step) transfer(cmd *pb.Transfer) error {
+	id, err := parseEntity(&pb.EntityRef{Type: cmd.GetType(), Id: cmd.GetId()})
+	if err != nil {
+		return err
+	}
+	e := s.entity(id)
+	if e.phase() == absent {
+		return noEntity(id)
+	}
+	to, err := s.known(cmd.GetTo())
+	switch {
+	case err != nil || e.bearer() == to:
+		return err
+	case !s.stands(e, to):
+		return api.ErrConflict.Errorf("%q is not a candidate for %v; register it, or have it join the pool", to, id)
+	case e.phase() == releasing:
+		return api.ErrConflict.Errorf("%v is already being handed over; ask again once it has moved", id)
+	}
+	if obstacle := s.fields.of(id.Type).runner(to).obstacle(); obstacle != "" {
+		return api.ErrConflict.Errorf("%q cannot take %v, because it is %s; choose another candidate", to, id, obstacle)
+	}
+	if e.phase() == owned {
+		s.beginHandover(e, api.ReasonTransferred, to)
+		return nil
+	}
+	next := *e
+	next.successor = to
+	s.elect(s.replace(e, next), api.ReasonTransferred)
+	return nil
 }
 
 func (s *step) release(cmd *pb.Release) error {

@@ -15,6 +15,10 @@ type entity struct {
 	reason api.Reason
 	since  uint64 // the revision at which its handover or selection delay began, or 0
 	until  int64  // the end of its selection delay, in Unix nanoseconds
+
+	successor string       // whom its handover is meant for, or ""
+	chosenBy  api.Strategy // what chose its holder; "" if that was a successor
+	declared  bool
 }
 
 type candidate struct {
@@ -25,7 +29,7 @@ type candidate struct {
 type phase uint8
 
 const (
-	absent phase = iota // no candidates and no holder: not kept
+	absent phase = iota // not wanted, and not held: not kept
 	gathering
 	vacant
 	owned
@@ -38,12 +42,23 @@ func (e *entity) phase() phase {
 		return owned
 	case e.holder != nil:
 		return releasing
-	case len(e.queue) == 0:
+	case !e.wanted():
 		return absent
 	case e.since != 0:
 		return gathering
 	}
 	return vacant
+}
+
+// wanted reports whether the entity should have an owner. Only then does its type's pool stand for it.
+func (e *entity) wanted() bool { return e.declared || len(e.queue) > 0 }
+
+// bearer returns the name toward whose load the entity counts, or "".
+func (e *entity) bearer() string {
+	if e.phase() == owned {
+		return e.holder.name
+	}
+	return e.successor
 }
 
 func (e *entity) owner() string {
@@ -99,9 +114,22 @@ func (t *Table) replace(old *entity, next entity) *entity {
 	t.markVacancies(left, old, false)
 	t.markVacancies(joined, e, true)
 
-	if old.phase() != e.phase() || old.holder != e.holder || old.since != e.since {
+	if old.phase() != e.phase() || old.holder != e.holder || old.since != e.since || old.successor != e.successor {
 		t.markPhase(old, false)
 		t.markPhase(e, true)
+		t.recount(old, e)
+	}
+	return e
+}
+
+// replace also keeps the step's fields true, and notices room that a capacity had denied.
+func (s *step) replace(old *entity, next entity) *entity {
+	e := s.Table.replace(old, next)
+	if from, to := old.bearer(), e.bearer(); from != to {
+		s.fields.shift(e.id.Type, from, to)
+		if p, _ := s.pools.Get(e.id.Type); from != "" && p.capped > 0 {
+			s.offerPool(e.id.Type, api.ReasonRoom)
+		}
 	}
 	return e
 }
@@ -144,10 +172,15 @@ func (t *Table) markPhase(e *entity, present bool) {
 	switch e.phase() {
 	case gathering:
 		t.delays.mark(delay{e.until, e.since}, e.id, present)
+	case vacant:
+		t.unowned.mark(struct{}{}, e.id, present)
 	case owned:
-		t.addLoad(e.holder.name, e.id.Type, delta)
+		t.addLoad(load{name: e.holder.name, typ: e.id.Type, owned: delta})
 	case releasing:
 		t.handovers.mark(handover{e.holder.name, e.since}, e.id, present)
+	}
+	if e.successor != "" {
+		t.addLoad(load{name: e.successor, typ: e.id.Type, coming: delta})
 	}
 	if e.holder != nil {
 		t.held.mark(e.holder.name, e.id, present)

@@ -7,8 +7,9 @@ import (
 )
 
 // Events restates the table as the events that would build it: the members
-// that are not removed, the workers, and then for each entity its candidates in
-// order, its owner even if it has none, and its handover if one is under way.
+// that are not removed, the workers, the drains, each pool in order, and then
+// for each entity its declaration, its candidates in order, its owner even if it
+// has none, and its handover if one is under way.
 // The events have no revision, index or time.
 func (t *Table) Events() iter.Seq[api.Event] {
 	return func(yield func(api.Event) bool) {
@@ -22,11 +23,24 @@ func (t *Table) Events() iter.Seq[api.Event] {
 				return
 			}
 		}
+		for name := range t.drains.Scan {
+			if !yield(api.Event{Type: api.EventDrainStarted, Name: name}) {
+				return
+			}
+		}
+		for seat := range t.allSeats() {
+			if !yield(seat.joinedEvent()) {
+				return
+			}
+		}
 		t.entities.Scan(func(e *entity) bool { return e.restate(yield) })
 	}
 }
 
 func (e *entity) restate(yield func(api.Event) bool) bool {
+	if e.declared && !yield(e.entityEvent(api.EventEntityDeclared)) {
+		return false
+	}
 	for _, c := range e.queue {
 		if !yield(e.candidateEvent(api.EventCandidateAdded, c.name)) {
 			return false
@@ -39,6 +53,8 @@ func (e *entity) restate(yield func(api.Event) bool) bool {
 	grant.Reason = "" // the reason that is kept is the handover's
 	return yield(grant) && yield(e.releasingEvent())
 }
+
+func (e *entity) entityEvent(typ api.EventType) api.Event { return e.candidateEvent(typ, "") }
 
 func (e *entity) candidateEvent(typ api.EventType, name string) api.Event {
 	return api.Event{Type: typ, EntityType: e.id.Type, EntityID: e.id.ID, Candidate: name}
@@ -53,6 +69,6 @@ func (e *entity) ownerEvent(previous string) api.Event {
 
 func (e *entity) releasingEvent() api.Event {
 	event := e.ownerEvent("")
-	event.Type = api.EventOwnerReleasing
+	event.Type, event.Candidate = api.EventOwnerReleasing, e.successor
 	return event
 }

@@ -59,6 +59,20 @@ func (x index[K]) from(key K, start api.EntityID) iter.Seq[*api.EntityID] {
 	}
 }
 
+// first returns the first entity under the key from start on, or nil. If typ is set, it must be of that type.
+func (x index[K]) first(key K, start api.EntityID, typ string) *api.EntityID {
+	if start.Type < typ {
+		start = api.EntityID{Type: typ}
+	}
+	if e, ok := seek(x.tree, entry[K]{key, &start}); ok && e.key == key && (typ == "" || e.id.Type == typ) {
+		return e.id
+	}
+	return nil
+}
+
+// following returns the least id above this one. No entity has it, as it ends in a control character.
+func following(id api.EntityID) api.EntityID { return api.EntityID{Type: id.Type, ID: id.ID + "\x00"} }
+
 // list returns the entities under the key. The caller may change them as it goes.
 func (x index[K]) list(key K) (ids []*api.EntityID) {
 	for id := range x.from(key, api.EntityID{}) {

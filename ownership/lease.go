@@ -23,10 +23,10 @@ func (i *incarnation) check() error {
 // The states of a lease. One that was stopped is not kept.
 const (
 	running = pb.LeaseRecord_RUNNING
-	// A lapsed lease holds nothing, and can be revived.
+	// A lapsed lease can be revived, once it has been swept and holds nothing.
 	lapsed = pb.LeaseRecord_LAPSED
-	// A superseded lease is no longer its name's, and cannot be renewed. All its
-	// entities are releasing, and it goes with the last of them.
+	// A superseded lease is no longer its name's, and cannot be renewed. Its
+	// entities are taken from it, and it goes with the last of them.
 	superseded = pb.LeaseRecord_SUPERSEDED
 )
 
@@ -35,8 +35,12 @@ type lease struct {
 	state   pb.LeaseRecord_State
 	since   uint64 // the revision at which it was opened, or last revived
 	changed uint64
-	grants  int // how many entities it holds
+	grants  int  // how many entities it holds
+	revoked bool // it is superseded, and its holder is known to have stopped acting
 }
+
+// stopped reports whether what the lease holds can move without a handover.
+func (l lease) stopped() bool { return l.revoked || l.state == lapsed }
 
 // Lease is what the leader needs in order to answer a renewal.
 type Lease struct {
@@ -100,9 +104,9 @@ func (t *Table) checkUnused(id string) error {
 func (s *step) incarnate(next *incarnation, previous string) {
 	s.leases.Set(next.lease, lease{incarnation: next, state: running, since: s.at.Revision, changed: s.at.Revision})
 	s.announce(next.name)
-	s.dropCandidacies(s.ephemeral, next.name)
+	s.dropEphemeral(next.name)
 	s.supersede(previous, api.ReasonRestarted)
-	s.fillVacancies(next.name)
+	s.offer(next.name, api.ReasonReturned)
 }
 
 // supersede takes a lease, if there is one, from a holder that may still be acting.
@@ -111,24 +115,26 @@ func (s *step) supersede(id string, reason api.Reason) {
 	if !ok {
 		return
 	}
-	s.setLeaseState(id, superseded)
-	for _, e := range s.entitiesOf(l) {
-		s.beginHandover(e, reason)
+	if l.state == lapsed {
+		s.revoke(l, api.ReasonUnreachable)
+		return
 	}
+	s.setLeaseState(id, superseded)
+	s.scheduleSweep(l.incarnation, "", reason)
 	s.forgetIfSpent(id)
 }
 
 // revoke ends a lease for good. Its holder is known to have stopped acting.
 func (s *step) revoke(l lease, reason api.Reason) {
-	s.setLeaseState(l.lease, superseded)
-	s.vacateAll(l, reason)
-	s.forgetIfSpent(l.lease)
-}
-
-func (s *step) vacateAll(l lease, reason api.Reason) {
-	for _, e := range s.entitiesOf(l) {
-		s.elect(e, reason)
+	if l.revoked {
+		return
 	}
+	s.setLeaseState(l.lease, superseded)
+	l, _ = s.leases.Get(l.lease)
+	l.revoked = true
+	s.leases.Set(l.lease, l)
+	s.scheduleSweep(l.incarnation, "", reason)
+	s.forgetIfSpent(l.lease)
 }
 
 func (s *step) forgetIfSpent(id string) {
@@ -187,7 +193,7 @@ func (s *step) stopLease(cmd *pb.LeaseRef) error {
 			w.lease = ""
 			s.workers.Set(w.name, w)
 			s.settle(w.name, was)
-			s.dropCandidacies(s.ephemeral, w.name)
+			s.dropEphemeral(w.name)
 		}
 	}
 	s.revoke(l, api.ReasonStopped)
@@ -198,6 +204,9 @@ func (s *step) reviveLease(cmd *pb.LeaseRef) error {
 	l, err := s.currentLease(cmd.GetName(), cmd.GetLease())
 	if err != nil || l.state == running {
 		return err
+	}
+	if l.grants > 0 {
+		return api.ErrOverloaded.Errorf("the lease of %q has lapsed, and its entities are still being reassigned; renew it again shortly", l.name)
 	}
 	s.setLeaseState(l.lease, running)
 	s.settle(l.name, api.Unreachable)
@@ -214,7 +223,7 @@ func (s *step) lapseLease(cmd *pb.LapseLease) {
 		was := s.status(l.name)
 		s.setLeaseState(l.lease, lapsed)
 		s.settle(l.name, was)
-		s.vacateAll(l, api.ReasonUnreachable)
+		s.scheduleSweep(l.incarnation, "", api.ReasonUnreachable)
 	case superseded:
 		// It had run out before it was superseded, and nothing has renewed it
 		// since, so its handovers have nobody to wait for.

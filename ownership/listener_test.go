@@ -10,6 +10,13 @@ import (
 type listener struct {
 	names    map[string]api.Event
 	entities map[api.EntityID]heardEntity
+	pools    map[string][]heardSeat
+	drained  map[string]bool
+}
+
+type heardSeat struct {
+	name string
+	api.Share
 }
 
 type heardEntity struct {
@@ -18,15 +25,29 @@ type heardEntity struct {
 	token     uint64
 	reason    api.Reason
 	releasing bool
+	successor string
+	declared  bool
 }
 
 func newListener() listener {
-	return listener{names: map[string]api.Event{}, entities: map[api.EntityID]heardEntity{}}
+	return listener{names: map[string]api.Event{}, entities: map[api.EntityID]heardEntity{}, pools: map[string][]heardSeat{}, drained: map[string]bool{}}
 }
 
 // hear applies an event, and fails on one that does not follow from those before it.
 func (l listener) hear(t failer, event api.Event) {
-	if event.Name != "" {
+	switch event.Type {
+	case api.EventPoolJoined, api.EventPoolLeft:
+		l.hearOfPool(t, event)
+		return
+	case api.EventDrainStarted, api.EventDrainEnded:
+		if l.drained[event.Name] == (event.Type == api.EventDrainStarted) {
+			t.Fatalf("%+v changes nothing", event)
+		}
+		if l.drained[event.Name] = true; event.Type == api.EventDrainEnded {
+			delete(l.drained, event.Name)
+		}
+		return
+	case api.EventMemberChanged, api.EventWorkerChanged:
 		l.names[event.Name] = api.Event{Type: event.Type, Status: event.Status, Voter: event.Voter}
 		if event.Status == api.Removed {
 			delete(l.names, event.Name)
@@ -38,19 +59,58 @@ func (l listener) hear(t failer, event api.Event) {
 	place := slices.Index(e.queue, event.Candidate)
 	_, known := l.names[event.Candidate]
 	switch {
+	case event.Type == api.EventEntityDeclared && !e.declared, event.Type == api.EventEntityDeleted && e.declared:
+		e.declared = !e.declared
 	case event.Type == api.EventCandidateAdded && place < 0 && known:
 		e.queue = append(e.queue, event.Candidate)
 	case event.Type == api.EventCandidateRemoved && place >= 0:
 		e.queue = append([]string(nil), slices.Delete(e.queue, place, place+1)...)
 	case event.Type == api.EventOwnerChanged && event.PreviousOwner == e.owner && (event.Owner == "") == (event.FencingToken == 0):
-		e.owner, e.token, e.reason, e.releasing = event.Owner, event.FencingToken, event.Reason, false
+		e.owner, e.token, e.reason, e.releasing, e.successor = event.Owner, event.FencingToken, event.Reason, false, ""
 	case event.Type == api.EventOwnerReleasing && event.Owner == e.owner && event.FencingToken == e.token && !e.releasing:
-		e.reason, e.releasing = event.Reason, true
+		e.reason, e.releasing, e.successor = event.Reason, true, event.Candidate
 	default:
 		t.Fatalf("%+v does not follow from %+v", event, e)
 	}
 	l.entities[event.Entity()] = e
-	if len(e.queue) == 0 && e.owner == "" {
+	if len(e.queue) == 0 && e.owner == "" && !e.declared {
 		delete(l.entities, event.Entity())
 	}
+}
+
+func (l listener) seat(typ, name string) int {
+	return slices.IndexFunc(l.pools[typ], func(s heardSeat) bool { return s.name == name })
+}
+
+func (l listener) hearOfPool(t failer, event api.Event) {
+	seats, place := l.pools[event.EntityType], l.seat(event.EntityType, event.Candidate)
+	switch {
+	case event.Type == api.EventPoolLeft && place >= 0:
+		seats = slices.Delete(seats, place, place+1)
+	case event.Type == api.EventPoolJoined && place < 0:
+		seats = append(seats, heardSeat{event.Candidate, event.Share})
+	case event.Type == api.EventPoolJoined && seats[place].Share != event.Share:
+		seats[place].Share = event.Share
+	default:
+		t.Fatalf("%+v does not follow from %+v", event, seats)
+	}
+	if l.pools[event.EntityType] = seats; len(seats) == 0 {
+		delete(l.pools, event.EntityType)
+	}
+}
+
+// mayTake reports whether the name is a candidate that is alive, is not drained, and has room for the entity.
+func (l listener) mayTake(name string, id api.EntityID) bool {
+	e, place := l.entities[id], l.seat(id.Type, name)
+	stands := slices.Contains(e.queue, name) || place >= 0 && (e.declared || len(e.queue) > 0)
+	if !stands || l.names[name].Status != api.Alive || l.drained[name] {
+		return false
+	}
+	load := 0
+	for other, e := range l.entities {
+		if other != id && other.Type == id.Type && (e.owner == name && !e.releasing || e.successor == name) {
+			load++
+		}
+	}
+	return place < 0 || l.pools[id.Type][place].Capacity == 0 || load < l.pools[id.Type][place].Capacity
 }

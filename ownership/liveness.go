@@ -1,6 +1,10 @@
 package ownership
 
-import "github.com/tenure/tenure/api"
+import (
+	"cmp"
+
+	"github.com/tenure/tenure/api"
+)
 
 // lookup returns the table's own copy of a name, if a member or a worker has it.
 func (t *Table) lookup(name string) (string, bool) {
@@ -9,6 +13,21 @@ func (t *Table) lookup(name string) (string, bool) {
 	}
 	w, ok := t.workers.Get(name)
 	return w.name, ok
+}
+
+// known is lookup for a name that a command gives.
+func (t *Table) known(name string) (string, error) {
+	if own, ok := t.lookup(name); ok {
+		return own, nil
+	}
+	return "", cmp.Or[error](CheckName(name), api.ErrNotFound.Errorf("%q is neither a member nor a worker; check the name, or open a worker under it first", name))
+}
+
+// presentLease returns the id of the name's lease, or "" if it has stopped or is unknown.
+func (t *Table) presentLease(name string) string {
+	m, _ := t.members.Get(name)
+	w, _ := t.workers.Get(name)
+	return cmp.Or(m.lease, w.lease)
 }
 
 // eligible returns the incarnation that a grant to the name would go to, or nil.
@@ -68,13 +87,19 @@ func (s *step) settle(name string, was api.Liveness) {
 		s.workers.Set(w.name, w)
 	}
 	if status == api.Alive {
-		s.fillVacancies(name)
+		s.offer(name, api.ReasonReturned)
+	} else {
+		s.disturbPoolsOf(name)
 	}
 }
 
-// dismiss announces that a member or a worker has been removed, and deletes its candidacies.
+// dismiss announces that a member or a worker has been removed, and deletes its candidacies and its drain.
 func (s *step) dismiss(name string) {
 	s.announce(name)
 	s.dropCandidacies(s.lasting, name)
 	s.dropCandidacies(s.ephemeral, name)
+	for _, seat := range s.seatsOf(name) {
+		s.unseat(seat)
+	}
+	s.endDrain(name)
 }

@@ -14,8 +14,11 @@ import (
 
 // Load builds the table that gave these [Table.Records]. It refuses records
 // that contradict each other or the rules, since Apply takes both for granted.
-func Load(records iter.Seq[*pb.OwnershipRecord]) (*Table, error) {
-	l := loader{Table: New(), handoverLeases: map[handover]*incarnation{}}
+//
+// It needs no strategies, so that any program can read a backup. A replica must
+// call [Table.CheckPolicies] before it applies anything.
+func Load(records iter.Seq[*pb.OwnershipRecord], custom ...Strategy) (*Table, error) {
+	l := loader{Table: New(custom...), handoverLeases: map[handover]*incarnation{}}
 	n := 0
 	for r := range records {
 		n++
@@ -23,7 +26,7 @@ func Load(records iter.Seq[*pb.OwnershipRecord]) (*Table, error) {
 			return nil, fmt.Errorf("ownership record %d: %w", n, err)
 		}
 	}
-	if err := l.checkLeases(); err != nil {
+	if err := cmp.Or(l.checkLeases(), l.checkVacancies()); err != nil {
 		return nil, fmt.Errorf("ownership records: %w", err)
 	}
 	return l.Table, nil
@@ -58,13 +61,24 @@ func (l *loader) add(r *pb.OwnershipRecord) error {
 		if _, twice := l.policies.Set(p.Type, p); twice {
 			return fmt.Errorf("the type %q has two policies", p.Type)
 		}
-		return err
+		return cmp.Or(err, CheckName(string(p.Strategy)))
 	case *pb.OwnershipRecord_Lease:
 		return l.addLease(kind.Lease)
 	case *pb.OwnershipRecord_Member:
 		return l.addMember(kind.Member)
 	case *pb.OwnershipRecord_Worker:
 		return l.addWorker(kind.Worker)
+	case *pb.OwnershipRecord_Seat:
+		return l.addSeat(kind.Seat)
+	case *pb.OwnershipRecord_Drain:
+		_, err := l.known(kind.Drain.GetSubject())
+		return cmp.Or(err, addCampaign(l.drains, kind.Drain))
+	case *pb.OwnershipRecord_Rebalance:
+		return cmp.Or(CheckType(kind.Rebalance.GetSubject()), addCampaign(l.rebalances, kind.Rebalance))
+	case *pb.OwnershipRecord_Unrest:
+		return l.addUnrest(kind.Unrest)
+	case *pb.OwnershipRecord_Backlog:
+		return l.addBacklog(kind.Backlog)
 	}
 	return errors.New("it is empty, or from a newer version of Tenure")
 }
@@ -77,7 +91,10 @@ func (l *loader) addLease(r *pb.LeaseRecord) error {
 	if _, known := pb.LeaseRecord_State_name[int32(r.GetState())]; !known || r.GetSince() == 0 || r.GetChanged() == 0 {
 		return fmt.Errorf("a lease of %q lacks its state or its revisions", i.name)
 	}
-	l.leases.Set(i.lease, lease{incarnation: i, state: r.GetState(), since: r.GetSince(), changed: r.GetChanged()})
+	if r.GetRevoked() && r.GetState() != superseded {
+		return fmt.Errorf("a lease of %q is revoked, but can be renewed", i.name)
+	}
+	l.leases.Set(i.lease, lease{incarnation: i, state: r.GetState(), since: r.GetSince(), changed: r.GetChanged(), revoked: r.GetRevoked()})
 	return nil
 }
 
@@ -98,9 +115,9 @@ func (l *loader) addMember(r *pb.MemberRecord) error {
 	m := member{
 		name: r.GetName(), id: r.GetId(), lease: r.GetLease(),
 		version: r.GetVersion(), endpoint: r.GetEndpoint(), format: r.GetFormat(),
-		voter: r.GetVoter(), reachable: r.GetReachable(), removed: r.GetRemoved(),
+		voter: r.GetVoter(), reachable: r.GetReachable(), removed: r.GetRemoved(), strategies: newStrategySet(r.GetStrategies()),
 	}
-	if err := cmp.Or(m.check(), l.checkNewName(m.name, m.lease)); err != nil {
+	if err := cmp.Or(m.check(), l.checkNewName(m.name, m.lease), checkStrategyNames(r.GetStrategies())); err != nil {
 		return err
 	}
 	if other, ok := l.memberByID(m.id); ok {
@@ -138,7 +155,10 @@ func (l *loader) addEntity(r *pb.EntityRecord) error {
 		return fmt.Errorf("%v appears twice", id)
 	}
 	reason := unique.Make(api.Reason(r.GetReason())).Value()
-	e := entity{id: old.id, token: r.GetToken(), reason: reason, since: r.GetSince(), until: r.GetUntil()}
+	e := entity{
+		id: old.id, token: r.GetToken(), reason: reason, since: r.GetSince(), until: r.GetUntil(),
+		declared: r.GetDeclared(), successor: r.GetSuccessor(), chosenBy: unique.Make(api.Strategy(r.GetChosenBy())).Value(),
+	}
 
 	e.queue = make([]candidate, 0, len(r.GetQueue()))
 	for _, c := range r.GetQueue() {
@@ -153,31 +173,30 @@ func (l *loader) addEntity(r *pb.EntityRecord) error {
 		return fmt.Errorf("%v: its lease is missing", id)
 	}
 	e.holder = holder.incarnation
-	if err := l.checkPhase(&e, holder.state); err != nil {
+	if err := l.checkPhase(&e, holder); err != nil {
 		return fmt.Errorf("%v: %w", id, err)
 	}
 	l.replace(old, e)
 	return nil
 }
 
-func (l *loader) checkPhase(e *entity, state pb.LeaseRecord_State) error {
+func (l *loader) checkPhase(e *entity, holder lease) error {
 	if (e.holder == nil) != (e.token == 0) {
 		return errors.New("it has only one of a holder and a token")
+	}
+	if e.successor != "" && e.phase() != releasing {
+		return errors.New("it has a successor, but no handover")
 	}
 	switch e.phase() {
 	case absent:
 		return errors.New("it has neither candidates nor a holder")
-	case vacant:
-		if c := l.choose(e); c != nil {
-			return fmt.Errorf("it has no owner, though %q is eligible", c.name)
-		}
 	case owned:
-		if state != running || e.place(e.owner()) < 0 {
+		if (holder.state != running || !l.stands(e, e.owner())) && !l.awaitsSweep(e, holder) {
 			return fmt.Errorf("its owner %q is not a candidate with a running lease", e.owner())
 		}
 	case releasing:
 		h := handover{e.owner(), e.since}
-		if other := l.handoverLeases[h]; state == lapsed || other != nil && other != e.holder {
+		if other := l.handoverLeases[h]; holder.stopped() && !l.awaitsSweep(e, holder) || other != nil && other != e.holder {
 			return errors.New("its handover is from a lapsed lease, or from two leases")
 		}
 		l.handoverLeases[h] = e.holder

@@ -32,6 +32,20 @@ func busyTable(t failer) *driver {
 	return d
 }
 
+// busyPools has every kind of record that placement adds, with work in mid-course.
+func busyPools(t failer) *driver {
+	d := &driver{t: t, Table: New()}
+	d.must(wrap(&pb.SetPolicy{Type: "p", Strategy: "least-loaded", RebalanceAfter: int64(time.Minute)}))
+	d.pool("p", "a", "b", "c")
+	d.declare("p", 12)
+	d.pool("p", "d")
+	d.must(rebalance("p", 1))
+	d.must(drain("b", 1))
+	d.pace.command = 1
+	d.fire("lapse/c/")
+	return d
+}
+
 // A snapshot is the records of busyTable, to be damaged.
 type snapshot []*pb.OwnershipRecord
 
@@ -63,7 +77,7 @@ func TestLoadRefusesInconsistentRecords(t *testing.T) {
 		{func(s *snapshot) { s.drop("m~2") }, `the lease of "m" is missing`},
 		{func(s *snapshot) { s.drop("w") }, `the candidate "w" is unknown`},
 		{func(s *snapshot) { s.drop("releasing") }, "nor handing anything over"},
-		{func(s *snapshot) { s.get("d").GetPolicy().Strategy = "random" }, "no strategy"},
+		{func(s *snapshot) { s.get("d").GetPolicy().Strategy = "no name" }, "must start with"},
 		{func(s *snapshot) { s.get("m~1").GetLease().State = running }, "neither its present one"},
 		{func(s *snapshot) { s.get("m~1").GetLease().State = lapsed }, "from a lapsed lease"},
 		{func(s *snapshot) { s.get("m~2").GetLease().State = lapsed }, "with a running lease"},
@@ -96,7 +110,7 @@ func TestLoadRefusesInconsistentRecords(t *testing.T) {
 func TestWhatLoadAcceptsIsSound(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 10 {
-			d := busyTable(t)
+			d := pick(t, busyTable, busyPools)(t)
 			s := slices.Collect(d.Records())
 			for range rapid.IntRange(1, 2).Draw(t, "blows") {
 				s = damage(t, s)

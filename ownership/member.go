@@ -10,15 +10,16 @@ import (
 )
 
 type member struct {
-	name      string
-	id        string
-	lease     string // "" once stopped or removed
-	version   string
-	endpoint  string
-	format    uint32
-	voter     bool
-	reachable bool
-	removed   uint64 // the revision of its removal, or 0
+	name       string
+	id         string
+	lease      string // "" once stopped or removed
+	version    string
+	endpoint   string
+	format     uint32
+	strategies strategySet
+	voter      bool
+	reachable  bool
+	removed    uint64 // the revision of its removal, or 0
 }
 
 func (m member) check() error {
@@ -69,10 +70,10 @@ func (s *step) joinMember(cmd *pb.JoinMember) error {
 	m := member{
 		name: cmd.GetName(), id: cmd.GetId(), lease: cmd.GetLease(),
 		version: cmd.GetVersion(), endpoint: cmd.GetEndpoint(), format: cmd.GetFormat(),
-		voter: cmd.GetVoter(), reachable: true,
+		voter: cmd.GetVoter(), reachable: true, strategies: newStrategySet(cmd.GetStrategies()),
 	}
 	next := &incarnation{name: m.name, lease: m.lease, ttl: time.Duration(cmd.GetTtl())}
-	if err := cmp.Or(m.check(), next.check(), s.checkSeat(m)); err != nil {
+	if err := cmp.Or(m.check(), next.check(), s.checkSeat(m), checkStrategyNames(cmd.GetStrategies()), s.checkEquipped(m)); err != nil {
 		return err
 	}
 	previous, _ := s.members.Get(m.name)

@@ -2,8 +2,6 @@ package ownership
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -23,12 +21,13 @@ func (t *Table) Policies() []api.Policy { return t.policies.Values() }
 
 func parsePolicy(cmd *pb.SetPolicy) (api.Policy, error) {
 	p := api.Policy{
-		Type:     cmd.GetType(),
-		Strategy: cmp.Or(api.Strategy(cmd.GetStrategy()), api.StrategyFirst),
-		Delay:    api.Duration(cmd.GetDelay()),
+		Type:           cmd.GetType(),
+		Strategy:       cmp.Or(api.Strategy(cmd.GetStrategy()), api.StrategyFirst),
+		Delay:          api.Duration(cmd.GetDelay()),
+		RebalanceAfter: api.Duration(cmd.GetRebalanceAfter()),
 	}
-	if strategies[p.Strategy] == nil {
-		return p, api.ErrInvalid.Errorf("there is no strategy %.40q; choose one of %q", p.Strategy, slices.Sorted(maps.Keys(strategies)))
+	if p.RebalanceAfter < 0 || time.Duration(p.RebalanceAfter) > maxRebalanceAfter {
+		return p, api.ErrInvalid.Errorf("rebalance_after is %v; choose up to %.0fh, or 0s for never", p.RebalanceAfter, maxRebalanceAfter.Hours())
 	}
 	if p.Delay < 0 || time.Duration(p.Delay) > maxDelay {
 		return p, api.ErrInvalid.Errorf("the delay %v is out of range; choose one from 0s to %.0fm", p.Delay, maxDelay.Minutes())
@@ -39,11 +38,14 @@ func parsePolicy(cmd *pb.SetPolicy) (api.Policy, error) {
 // setPolicy governs the elections to come. It moves no owner, and leaves the delays that have begun as they are.
 func (s *step) setPolicy(cmd *pb.SetPolicy) error {
 	p, err := parsePolicy(cmd)
-	if err != nil {
+	// The last check differs between replicas, so it must not hide one that does not.
+	if err := cmp.Or(err, s.checkShared(p.Strategy), s.checkLocal(p)); err != nil {
 		return err
 	}
 	if previous, _ := s.policies.Set(p.Type, p); previous != p {
 		s.touch()
+		s.unrest.Delete(p.Type)
+		s.disturb(p.Type)
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 var (
 	someNames    = []string{"a", "b", "c", "d"}
 	someTypes    = []string{"s", "t"}
-	someEntities = []string{"s/1", "s/2", "t/1", "t/2"}
+	someEntities = []string{"s/1", "s/2", "s/3", "t/1", "t/2"}
 )
 
 // TestPromisesHoldUnderAnyCommands plays random commands, among them stale
@@ -25,7 +26,9 @@ var (
 func TestPromisesHoldUnderAnyCommands(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := &player{t: t, referee: newReferee(t), opened: map[string]int{}}
-		twin := New()
+		p.table.pace = pick(t, pace{command: 1, timer: 1}, pace{command: 0, timer: 2}, standardPace)
+		p.pooling = pick(t, 0, 1, 2)
+		twin := p.table.Clone()
 		for range rapid.IntRange(20, 90).Draw(t, "steps") {
 			p.now = p.now.Add(pick(t, 0, time.Millisecond, time.Second))
 			if rapid.IntRange(0, 9).Draw(t, "snapshot") == 9 {
@@ -43,6 +46,7 @@ func TestPromisesHoldUnderAnyCommands(t *testing.T) {
 		if dump(reload(t, twin)) != dump(p.table) {
 			t.Fatalf("the table is\n%s\nits twin is\n%s", dump(p.table), dump(twin))
 		}
+		p.checkRebalance(pick(t, someTypes...))
 	})
 }
 
@@ -51,8 +55,46 @@ func pick[T any](t *rapid.T, from ...T) T { return rapid.SampledFrom(from).Draw(
 // A player makes up commands, most of which make sense.
 type player struct {
 	*referee
-	t      *rapid.T
-	opened map[string]int // how many leases each name has been given
+	t       *rapid.T
+	opened  map[string]int // how many leases each name has been given
+	pooling int            // how many of four commands are about placement
+}
+
+// checkRebalance checks, on a clone, that a rebalance ends, and leaves nothing for a second.
+func (p *player) checkRebalance(typ string) {
+	d := &driver{t: p.t, Table: p.table.Clone(), revision: p.revision}
+	d.settle()
+	if _, err := d.apply(rebalance(typ, pick[int64](p.t, 1, 0))); err != nil {
+		return
+	}
+	d.settle()
+	if plan, _ := d.PlanRebalance(api.RebalanceRequest{Type: typ}); plan.MoveCount > 0 {
+		p.t.Fatalf("a second rebalance would make %v", plan.Moves)
+	}
+}
+
+func (p *player) place(name, lease string, id api.EntityID) command {
+	t := p.t
+	switch pick(t, "join", "declare", "rebalance", "transfer", "drain", "join", "undrain", "leave", "stop") {
+	case "declare":
+		return wrap(&pb.Declare{Type: id.Type, Ids: pick(t, []string{"1", "2", "3", "4"}, []string{id.ID})})
+	case "rebalance":
+		return rebalance(id.Type, pick[int64](t, 1, 2, 0))
+	case "stop":
+		return stopRebalance(id.Type)
+	case "transfer":
+		return wrap(&pb.Transfer{Type: id.Type, Id: id.ID, To: pick(t, someNames...)})
+	case "drain":
+		return drain(name, pick[int64](t, 1, 0))
+	case "undrain":
+		return undrain(name)
+	case "leave":
+		return leavePool(id.Type, name, lease)
+	}
+	return wrap(&pb.Seat{
+		Type: id.Type, Name: name, Lease: lease, Ephemeral: lease != "" && pick(t, true, false),
+		Weight: pick[int64](t, 1, 1, 3), Capacity: pick[int64](t, 0, 1, 2),
+	})
 }
 
 func (p *player) next() command {
@@ -70,6 +112,9 @@ func (p *player) next() command {
 
 	kind := pick(t, "register", "timer", "withdraw", "register", "open", "release", "observe", "register",
 		"revive", "timer", "stop", "policy", "remove", "delete", "register")
+	if rapid.IntRange(0, 3).Draw(t, "placement") < p.pooling {
+		kind = "place"
+	}
 	if !known && pick(t, true, true, false) {
 		kind = "open"
 	}
@@ -80,6 +125,8 @@ func (p *player) next() command {
 		kind = pick(t, kind, kind, "withdraw", "release")
 	}
 	switch kind {
+	case "place":
+		return p.place(name, maybeLease, id)
 	case "open":
 		return p.open(name, m)
 	case "observe":
@@ -98,7 +145,10 @@ func (p *player) next() command {
 	case "delete":
 		return deleteEntity(entity)
 	case "policy":
-		return wrap(&pb.SetPolicy{Type: pick(t, someTypes...), Strategy: pick(t, "least-loaded", "first"), Delay: int64(pick(t, time.Second, 0))})
+		return wrap(&pb.SetPolicy{
+			Type: pick(t, someTypes...), Strategy: pick(t, "least-loaded", "first", "last"),
+			Delay: int64(pick(t, 0, time.Second)), RebalanceAfter: int64(pick(t, 0, time.Minute)),
+		})
 	case "release":
 		if e.holder != nil {
 			lease = pick(t, e.holder.lease, e.holder.lease, lease)
@@ -123,7 +173,7 @@ func (p *player) open(name string, m member) command {
 		if m.id != "" {
 			id = pick(t, m.id, m.id, id)
 		}
-		cmd = wrap(&pb.JoinMember{Name: name, Id: id, Lease: lease, Ttl: ttl, Voter: true})
+		cmd = wrap(&pb.JoinMember{Name: name, Id: id, Lease: lease, Ttl: ttl, Voter: true, Strategies: pick(t, []string{"last"}, []string{"last"}, nil)})
 	}
 	if _, err := p.table.Clone().Apply(cmd, p.stamp()); err == nil {
 		p.opened[name]++
@@ -144,11 +194,14 @@ func (p *player) checkQueries() {
 				p.t.Fatalf("%+v, but the events say %+v", c, p.heard.names[c.Name])
 			}
 		}
-		if !reflect.DeepEqual(heard, heardEntity{queue, e.Owner, e.FencingToken, e.Reason, e.State == api.Releasing}) {
+		if !reflect.DeepEqual(heard, heardEntity{queue, e.Owner, e.FencingToken, e.Reason, e.State == api.Releasing, e.Successor, e.Declared}) {
 			p.t.Fatalf("%+v, but the events say %+v", e, heard)
 		}
 		if p.table.HasToken(e.EntityID, e.FencingToken) != (e.Owner != "") || p.table.HasToken(e.EntityID, e.FencingToken+1) {
 			p.t.Fatalf("HasToken disagrees with %+v", e)
+		}
+		if explained, _ := p.table.Explain(e.EntityID); strings.Contains(explained.Why, ", .") || strings.Contains(explained.Why, ", ,") || explained.Why == "" {
+			p.t.Fatalf("%+v is not explained", explained)
 		}
 		if e.State == api.Owned {
 			owns[e.Owner]++

@@ -6,7 +6,8 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// Entity returns the entity with that id. One with no candidates and no holder does not exist.
+// Entity returns the entity with that id. One that is not declared, and has
+// neither candidates of its own nor a holder, does not exist.
 func (t *Table) Entity(id api.EntityID) (api.Entity, bool) {
 	e := t.entity(&id)
 	if e.phase() == absent {
@@ -20,6 +21,8 @@ type Filter struct {
 	Type string
 	// Owner selects what the name owns or is handing over.
 	Owner string
+	// Unowned selects what no candidate can take.
+	Unowned bool
 	// After leaves out that entity, and those before it.
 	After api.EntityID
 }
@@ -38,11 +41,17 @@ func (t *Table) Entities(f Filter) iter.Seq[api.Entity] {
 			}
 			return *e.id == f.After || yield(t.describe(e))
 		}
-		if f.Owner == "" {
+		ids := t.held.from(f.Owner, start)
+		switch {
+		case f.Unowned && f.Owner != "":
+			return
+		case f.Unowned:
+			ids = t.unowned.from(struct{}{}, start)
+		case f.Owner == "":
 			t.entities.Ascend(&entity{id: &start}, visit)
 			return
 		}
-		for id := range t.held.from(f.Owner, start) {
+		for id := range ids {
 			if !visit(t.entity(id)) {
 				return
 			}
@@ -53,7 +62,7 @@ func (t *Table) Entities(f Filter) iter.Seq[api.Entity] {
 func (t *Table) describe(e *entity) api.Entity {
 	out := api.Entity{
 		EntityID: *e.id, State: api.Unowned, Owner: e.owner(), FencingToken: e.token, Reason: e.reason,
-		Candidates: make([]api.Candidate, len(e.queue)),
+		Candidates: make([]api.Candidate, len(e.queue)), Successor: e.successor, Declared: e.declared,
 	}
 	switch e.phase() {
 	case owned:

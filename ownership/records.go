@@ -2,6 +2,8 @@ package ownership
 
 import (
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -18,7 +20,7 @@ func (t *Table) Records() iter.Seq[*pb.OwnershipRecord] {
 			}
 		}
 		for _, p := range t.policies.Scan {
-			policy := &pb.SetPolicy{Type: p.Type, Strategy: string(p.Strategy), Delay: int64(p.Delay)}
+			policy := &pb.SetPolicy{Type: p.Type, Strategy: string(p.Strategy), Delay: int64(p.Delay), RebalanceAfter: int64(p.RebalanceAfter)}
 			if !yield(&pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Policy{Policy: policy}}) {
 				return
 			}
@@ -38,20 +40,64 @@ func (t *Table) Records() iter.Seq[*pb.OwnershipRecord] {
 				return
 			}
 		}
+		for _, r := range t.placementRecords() {
+			if !yield(r) {
+				return
+			}
+		}
 		t.entities.Scan(func(e *entity) bool { return yield(e.record()) })
 	}
 }
 
+func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
+	for s := range t.allSeats() {
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Seat{Seat: &pb.Seat{
+			Type: s.typ, Name: s.name, Weight: int64(s.Weight), Capacity: int64(s.Capacity), Ephemeral: s.ephemeral,
+		}}})
+	}
+	for _, c := range t.drains.Scan {
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Drain{Drain: c.record()}})
+	}
+	for _, c := range t.rebalances.Scan {
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Rebalance{Rebalance: c.record()}})
+	}
+	for typ, since := range t.unrest.Scan {
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Unrest{Unrest: &pb.Resume{Subject: typ, Since: since}}})
+	}
+	if t.backlog.since != 0 {
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Backlog{Backlog: t.backlog.record()}})
+	}
+	return records
+}
+
+func (c campaign) record() *pb.CampaignRecord {
+	r := &pb.CampaignRecord{Subject: c.subject, MaxMoves: int64(c.maxMoves), Moved: int64(c.moved), Wave: c.wave, Running: c.running, Again: c.again}
+	for _, name := range slices.Sorted(maps.Keys(c.cursors)) {
+		r.Cursors = append(r.Cursors, &pb.CampaignRecord_Cursor{Name: name, Type: c.cursors[name].Type, Id: c.cursors[name].ID})
+	}
+	return r
+}
+
+func (b backlog) record() *pb.BacklogRecord {
+	r := &pb.BacklogRecord{Since: b.since}
+	for c := range b.chores.Scan {
+		r.Chores = append(r.Chores, &pb.BacklogRecord_Chore{
+			Kind: c.kind, Name: c.name, Lease: c.lease, Type: c.typ, Reason: string(c.reason), NextType: c.next.Type, NextId: c.next.ID,
+		})
+	}
+	return r
+}
+
 func (l lease) record() *pb.OwnershipRecord {
 	return &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Lease{Lease: &pb.LeaseRecord{
-		Id: l.lease, Name: l.name, Ttl: int64(l.ttl), State: l.state, Since: l.since, Changed: l.changed,
+		Id: l.lease, Name: l.name, Ttl: int64(l.ttl), State: l.state, Since: l.since, Changed: l.changed, Revoked: l.revoked,
 	}}}
 }
 
 func (m member) record() *pb.OwnershipRecord {
 	return &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Member{Member: &pb.MemberRecord{
 		Name: m.name, Id: m.id, Lease: m.lease, Version: m.version, Format: m.format, Endpoint: m.endpoint,
-		Voter: m.voter, Reachable: m.reachable, Removed: m.removed,
+		Voter: m.voter, Reachable: m.reachable, Removed: m.removed, Strategies: m.strategies.names(),
 	}}}
 }
 
@@ -65,6 +111,7 @@ func (w worker) record() *pb.OwnershipRecord {
 func (e *entity) record() *pb.OwnershipRecord {
 	r := &pb.EntityRecord{
 		Type: e.id.Type, Id: e.id.ID, Token: e.token, Reason: string(e.reason), Since: e.since, Until: e.until,
+		Declared: e.declared, Successor: e.successor, ChosenBy: string(e.chosenBy),
 		Queue: make([]*pb.EntityRecord_Candidate, len(e.queue)),
 	}
 	for i, c := range e.queue {

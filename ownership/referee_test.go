@@ -3,13 +3,10 @@ package ownership
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
@@ -26,12 +23,13 @@ type referee struct {
 	tokens  map[api.EntityID]uint64 // the largest ever granted
 	asked   map[api.EntityID]uint64 // the revision of the last OWNER_RELEASING
 	changed map[string]uint64       // what each lease's Changed should be
+	stopped map[string]bool         // the leases whose holders are known not to act
 	timers  []seenTimer             // every one that ever stood, oldest first
 }
 
 func newReferee(t failer) *referee {
 	return &referee{
-		t: t, table: New(), now: epoch, heard: newListener(),
+		t: t, table: New(last{}), stopped: map[string]bool{}, now: epoch, heard: newListener(),
 		tokens: map[api.EntityID]uint64{}, asked: map[api.EntityID]uint64{}, changed: map[string]uint64{},
 	}
 }
@@ -66,7 +64,11 @@ func (r *referee) apply(cmd command) (Outcome, error) {
 	}
 	r.checkEvents(m)
 	r.revision += uint64(len(out.Revisions))
+	if err == nil {
+		r.noteStops(m)
+	}
 	r.checkOneOwner(m)
+	r.checkWaves(m)
 	r.checkLeases(m)
 	r.checkTimers(m)
 	r.checkLateTimers()
@@ -92,12 +94,15 @@ func (r *referee) checkEvents(m move) {
 				if e.FencingToken != e.Revision || e.FencingToken <= r.tokens[e.Entity()] {
 					r.t.Fatalf("after the token %d came %+v", r.tokens[e.Entity()], e)
 				}
-				if r.heard.names[e.Owner].Status != api.Alive || !slices.Contains(r.heard.entities[e.Entity()].queue, e.Owner) {
+				if !r.heard.mayTake(e.Owner, e.Entity()) {
 					r.t.Fatalf("a grant to no eligible candidate: %+v", e)
 				}
 				r.tokens[e.Entity()] = e.FencingToken
 			}
 			if e.Type == api.EventOwnerReleasing {
+				if e.Candidate != "" && (e.Candidate == e.Owner || !r.heard.mayTake(e.Candidate, e.Entity())) {
+					r.t.Fatalf("a handover to no eligible candidate: %+v", e)
+				}
 				r.asked[e.Entity()] = e.Revision
 			}
 			r.heard.hear(r.t, e)
@@ -129,23 +134,75 @@ func (r *referee) checkOneOwner(m move) {
 		if was.phase() == releasing && now.since != was.since {
 			r.t.Fatalf("%v called off or restarted the handover of %v", m.cmd, was.id)
 		}
-		_, renewable := r.table.Lease(was.holder.lease)
-		if was.phase() == owned && (now.phase() == owned) != (renewable && now.place(now.owner()) >= 0) {
-			r.t.Fatalf("%v: %v is not sticky, or has an owner that no longer stands", m.cmd, was.id)
+		entitled := r.table.runs(was.holder.lease) && r.table.stands(now, now.owner())
+		if was.phase() == owned && now.phase() == releasing && entitled && !r.wasAskedFor(m, now) {
+			r.t.Fatalf("%v: %v is not sticky", m.cmd, was.id)
 		}
+		if now.phase() == owned && !entitled && r.table.backlog.since == 0 {
+			r.t.Fatalf("%v: %v has an owner that no longer stands", m.cmd, was.id)
+		}
+	}
+}
+
+// wasAskedFor reports whether somebody asked for the handover of an entity whose owner is healthy.
+func (r *referee) wasAskedFor(m move, e *entity) bool {
+	switch e.reason {
+	case api.ReasonTransferred:
+		return m.cmd.GetTransfer().GetType() == e.id.Type && m.cmd.GetTransfer().GetId() == e.id.ID
+	case api.ReasonDrained:
+		return r.heard.drained[e.owner()]
+	case api.ReasonRebalanced:
+		before, _ := m.before.Rebalance(e.id.Type)
+		return before.Running || m.cmd.GetRebalance().GetSubject() == e.id.Type ||
+			m.cmd.GetEndUnrest().GetSubject() == e.id.Type && m.before.Policy(e.id.Type).RebalanceAfter != 0
+	}
+	return false
+}
+
+// checkWaves checks that a rebalance never has more handovers under way than it may.
+func (r *referee) checkWaves(m move) {
+	for typ, c := range r.table.rebalances.Scan {
+		moving, begun := 0, false
+		for e := range r.table.entities.Scan {
+			if e.id.Type == typ && e.phase() == releasing && e.reason == api.ReasonRebalanced {
+				moving++
+				begun = begun || m.Revisions != nil && e.since == r.revision
+			}
+		}
+		if begun && moving > c.maxMoves {
+			r.t.Fatalf("after %v, %d moves are under way, of at most %d", m.cmd, moving, c.maxMoves)
+		}
+	}
+}
+
+// noteStops records the leases whose holders have stopped acting on everything, or have begun again.
+func (r *referee) noteStops(m move) {
+	r.stopped[m.cmd.GetStopLease().GetLease()] = true
+	r.stopped[m.cmd.GetRemoveWorker().GetLease()] = true
+	if t := m.timer; t != nil && t.Lease != "" && r.lastRun(t.Lease) == t.revision {
+		if l, ok := m.before.leases.Get(t.Lease); ok && t.After == l.ttl {
+			r.stopped[t.Lease] = true
+		}
+	}
+	if lease := m.cmd.GetReviveLease().GetLease(); r.stopped[lease] && lease != "" {
+		if kept, leaving := m.before.Grants(lease); len(kept)+len(leaving) > 0 {
+			r.t.Fatalf("%v took back %v and %v", m.cmd, kept, leaving)
+		}
+		delete(r.stopped, lease)
 	}
 }
 
 func (r *referee) hasStopped(m move, e *entity) bool {
 	lease := e.holder.lease
 	about := func(ref *pb.EntityRef) bool { return ref.GetType() == e.id.Type && ref.GetId() == e.id.ID }
+	if r.stopped[lease] {
+		return true
+	}
 	if t := m.timer; t != nil {
-		waited := t.After == e.holder.ttl
-		return waited && (t.Lease == lease && r.lastRun(lease) == t.revision || t.Lease == "" && e.phase() == releasing && t.revision >= r.asked[*e.id])
+		return t.After == e.holder.ttl && t.Command.GetExpireHandover() != nil && e.phase() == releasing && t.revision >= r.asked[*e.id]
 	}
 	withdrawal, release := m.cmd.GetWithdraw(), m.cmd.GetRelease()
-	return m.cmd.GetStopLease().GetLease() == lease || m.cmd.GetRemoveWorker().GetLease() == lease ||
-		withdrawal.GetLease() == lease && about(withdrawal.GetEntity()) ||
+	return withdrawal.GetLease() == lease && about(withdrawal.GetEntity()) ||
 		release.GetLease() == lease && about(release.GetEntity()) && release.GetToken() == e.token
 }
 
@@ -182,88 +239,4 @@ func (r *referee) checkLeases(m move) {
 			r.t.Fatalf("after %v, %s last changed at %d, not %d", m.cmd, id, r.changed[id], l.Changed)
 		}
 	}
-}
-
-// checkIndexes compares what replace maintains with a recount.
-func checkIndexes(t failer, table *Table) {
-	want, got := map[string]int{}, map[string]int{}
-	for e := range table.entities.Scan {
-		file := func(index string, key any) { want[fmt.Sprint(index, " ", key, " ", e.id)]++ }
-		for _, c := range e.queue {
-			file(map[bool]string{false: "lasting", true: "ephemeral"}[c.ephemeral], c.name)
-			if e.holder == nil && e.since == 0 {
-				file("vacancies", c.name)
-			}
-		}
-		if e.holder == nil {
-			if e.since != 0 {
-				file("delays", delay{e.until, e.since})
-			}
-			continue
-		}
-		file("held", e.holder.name)
-		want["grants "+e.holder.lease]++
-		if e.since != 0 {
-			file("handovers", handover{e.holder.name, e.since})
-		} else {
-			want["load "+e.holder.name+" "+e.id.Type]++
-		}
-	}
-	tally(got, "lasting", table.lasting)
-	tally(got, "ephemeral", table.ephemeral)
-	tally(got, "vacancies", table.vacancies)
-	tally(got, "held", table.held)
-	tally(got, "handovers", table.handovers)
-	tally(got, "delays", table.delays)
-	for l := range table.loads.Scan {
-		got["load "+l.name+" "+l.typ] = l.owned
-	}
-	for id, l := range table.leases.Scan {
-		if l.grants != 0 || l.state == superseded {
-			got["grants "+id] = l.grants
-		}
-	}
-	if !maps.Equal(got, want) {
-		t.Fatalf("the indexes hold\n%v\nbut a recount gives\n%v", got, want)
-	}
-}
-
-func tally[K comparable](counts map[string]int, name string, x index[K]) {
-	for e := range x.tree.Scan {
-		counts[fmt.Sprint(name, " ", e.key, " ", e.id)]++
-	}
-}
-
-// fingerprint is a faster dump, for comparing.
-func fingerprint(table *Table) string {
-	var b []byte
-	for r := range table.Records() {
-		var err error
-		if b, err = (proto.MarshalOptions{}).MarshalAppend(b, r); err != nil {
-			panic(err)
-		}
-	}
-	return string(b)
-}
-
-func dump(table *Table) string {
-	var b strings.Builder
-	for r := range table.Records() {
-		fmt.Fprintln(&b, r)
-	}
-	return b.String()
-}
-
-// reload returns the table as it comes back from a snapshot.
-func reload(t failer, table *Table) *Table {
-	t.Helper()
-	loaded, err := Load(table.Records())
-	if err != nil {
-		t.Fatalf("%v\n%s", err, dump(table))
-	}
-	if fingerprint(loaded) != fingerprint(table) {
-		t.Fatalf("saved\n%s\nloaded\n%s", dump(table), dump(loaded))
-	}
-	checkIndexes(t, loaded)
-	return loaded
 }

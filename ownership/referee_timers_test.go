@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/tenure/tenure/api"
 )
 
 type seenTimer struct {
@@ -19,7 +17,7 @@ type seenTimer struct {
 func (r *referee) checkTimers(m move) {
 	standing := map[string]Timer{}
 	for t := range r.table.Timers() {
-		if _, twice := standing[t.Key]; twice || strings.Contains(t.Key, leaseMark) || (t.After == 0) == t.At.IsZero() {
+		if _, twice := standing[t.Key]; twice || strings.Contains(t.Key, leaseMark) || t.After != 0 && !t.At.IsZero() {
 			r.t.Fatalf("a malformed or repeated timer: %+v", t)
 		}
 		standing[t.Key] = t
@@ -51,20 +49,21 @@ func (r *referee) checkLateTimers() {
 	}
 }
 
-// checkNobodyWaitsInVain lets every handover and delay run out, on a clone.
-// Then each entity with a live candidate must be owned.
+// checkNobodyWaitsInVain lets every wait but those of the leases run out, on a
+// clone. Then every entity must have a live owner unless no candidate can take
+// it, and no drained name may own what another could.
 func (r *referee) checkNobodyWaitsInVain() {
-	later, at := r.table.Clone(), r.stamp()
-	for t := range r.table.Timers() {
-		if t.Lease == "" {
-			out, _ := later.Apply(t.Command, at)
-			at.Revision += uint64(len(out.Revisions))
-		}
+	later := &driver{t: r.t, Table: r.table.Clone(), revision: r.revision}
+	later.settle()
+	heard := newListener()
+	for e := range later.Events() {
+		heard.hear(r.t, e)
 	}
-	for e := range later.Entities(Filter{}) {
-		live := slices.ContainsFunc(e.Candidates, func(c api.Candidate) bool { return c.Status == api.Alive })
-		if e.State == api.Releasing || live && e.State != api.Owned || len(e.Candidates) == 0 {
-			r.t.Fatalf("no timer settles %+v", e)
+	for id, e := range heard.entities {
+		takers := slices.ContainsFunc(slices.Collect(maps.Keys(heard.names)), func(name string) bool { return heard.mayTake(name, id) })
+		if e.releasing || takers && (e.owner == "" || heard.drained[e.owner]) ||
+			e.owner != "" && !later.keeps(later.presentLease(e.owner), later.entity(&id)) {
+			r.t.Fatalf("no timer settles %v: %+v", id, e)
 		}
 	}
 }

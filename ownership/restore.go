@@ -37,6 +37,11 @@ func (t *Table) Refound(at Stamp, wait time.Duration) error {
 			return err
 		}
 	}
+	for t.backlog.since != 0 {
+		s := t.newStep(at)
+		s.resumeBacklog(&pb.Resume{Since: t.backlog.since})
+		s.doChores()
+	}
 	t.members.Clear()
 	t.retired.Clear()
 	// However old the table is, each worker gets its whole remove_after to come back.
@@ -73,7 +78,7 @@ func (s *step) endMoratorium(cmd *pb.Moratorium) {
 	s.touch()
 	for _, name := range append(s.members.Keys(), s.workers.Keys()...) {
 		if s.status(name) == api.Alive {
-			s.fillVacancies(name)
+			s.offer(name, api.ReasonReturned)
 		}
 	}
 }

@@ -51,9 +51,24 @@ func (d *driver) timers(prefix string) []Timer {
 
 func (d *driver) fire(prefix string) Outcome { return d.must(d.timers(prefix)[0].Command) }
 
+// settle runs every timer but those of the leases, until none is left, and returns the outcomes.
+func (d *driver) settle() (outcomes []Outcome) {
+	for {
+		timers := slices.DeleteFunc(d.timers(""), func(t Timer) bool { return t.Lease != "" })
+		if len(timers) == 0 {
+			return outcomes
+		}
+		if len(outcomes) > 10_000 {
+			d.t.Fatalf("the timers never end: %v", timers)
+		}
+		outcomes = append(outcomes, d.must(timers[0].Command))
+	}
+}
+
 func TestALargeStepSpansRevisions(t *testing.T) {
 	const entities = api.MaxRevisionEvents/2 + 10
 	d := &driver{t: t, Table: New()}
+	d.pace.command = entities
 	d.open("w1")
 	d.open("w2")
 	for i := range entities {
@@ -87,6 +102,7 @@ func TestALargeStepSpansRevisions(t *testing.T) {
 func TestEntitiesThatWaitTogetherShareTimers(t *testing.T) {
 	const entities = 1000
 	d := &driver{t: t, Table: New()}
+	d.pace.command = entities
 	d.open("w")
 	d.must(wrap(&pb.SetPolicy{Type: "t", Delay: int64(time.Minute)}))
 	registered := map[api.EntityID]time.Time{}
@@ -185,7 +201,11 @@ func TestMembersAndWorkersAreListed(t *testing.T) {
 }
 
 func TestIterationCanStopAnywhere(t *testing.T) {
-	d := busyTable(t)
+	stopEverywhereIn(t, busyTable(t))
+	stopEverywhereIn(t, busyPools(t))
+}
+
+func stopEverywhereIn(t *testing.T, d *driver) {
 	stopEverywhere(t, d.Records())
 	stopEverywhere(t, d.Events())
 	stopEverywhere(t, d.Timers())

@@ -8,7 +8,8 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// Timer is a wait for the Raft leader to run. Exactly one of After and At is set.
+// Timer is a wait for the Raft leader to run. At most one of After and At is set.
+// With neither it is due at once: it is the next step of some long work.
 type Timer struct {
 	// Key identifies the wait for as long as it stands, and never identifies another. It holds no secret.
 	Key string
@@ -50,7 +51,45 @@ func (t *Table) Timers() iter.Seq[Timer] {
 				return
 			}
 		}
+		for _, timer := range t.placementTimers() {
+			if !yield(timer) {
+				return
+			}
+		}
 	}
+}
+
+func (t *Table) placementTimers() (timers []Timer) {
+	if since := t.backlog.since; since != 0 {
+		timers = append(timers, Timer{
+			Key:     fmt.Sprintf("backlog/%d", since),
+			Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_ResumeBacklog{ResumeBacklog: &pb.Resume{Since: since}}},
+		})
+	}
+	for name, c := range t.drains.Scan {
+		if t.waveIsDue(c) {
+			timers = append(timers, Timer{
+				Key:     fmt.Sprintf("drain/%s/%d", name, c.wave),
+				Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_ResumeDrain{ResumeDrain: &pb.Resume{Subject: name, Since: c.wave}}},
+			})
+		}
+	}
+	for typ, c := range t.rebalances.Scan {
+		if t.waveIsDue(c) {
+			timers = append(timers, Timer{
+				Key:     fmt.Sprintf("rebalance/%s/%d", typ, c.wave),
+				Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_ResumeRebalance{ResumeRebalance: &pb.Resume{Subject: typ, Since: c.wave}}},
+			})
+		}
+	}
+	for typ, since := range t.unrest.Scan {
+		timers = append(timers, Timer{
+			Key:     fmt.Sprintf("unrest/%s/%d", typ, since),
+			After:   time.Duration(t.Policy(typ).RebalanceAfter),
+			Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_EndUnrest{EndUnrest: &pb.Resume{Subject: typ, Since: since}}},
+		})
+	}
+	return timers
 }
 
 func (l lease) timer() Timer {

@@ -23,7 +23,11 @@ func (s *stage) show(l line) bool {
 			s.printf("%s %s ttl=%v remove-after=%v owned=%d", w.Name, w.Status, w.TTL, w.RemoveAfter, w.Owned)
 		}
 	case "policies":
-		s.printf("set: %v\nin force: %v", s.table.Policies(), s.table.Policy(l.words[0]))
+		var set []string
+		for _, p := range s.table.Policies() {
+			set = append(set, formatPolicy(p))
+		}
+		s.printf("set: %v\nin force: %v", set, formatPolicy(s.table.Policy(l.words[0])))
 	case "lease":
 		if lease, ok := s.table.Lease(l.words[0]); ok {
 			s.printf("renewable: lapsed=%v changed=%d", lease.Lapsed, lease.Changed)
@@ -37,7 +41,7 @@ func (s *stage) show(l line) bool {
 			switch {
 			case t.Lease != "":
 				s.printf("%s %v after the last renewal of %s", t.Key, t.After, t.Lease)
-			case t.After != 0:
+			case t.At.IsZero():
 				s.printf("%s after %v", t.Key, t.After)
 			default:
 				s.printf("%s at %v", t.Key, t.At.Sub(epoch))
@@ -48,13 +52,21 @@ func (s *stage) show(l line) bool {
 			s.printf("%s", formatEvent(e))
 		}
 	default:
-		return false
+		return s.showPlacement(l)
 	}
 	return true
 }
 
+func formatPolicy(p api.Policy) string { return fmt.Sprintf("{%s %s %v}", p.Type, p.Strategy, p.Delay) }
+
 func formatEvent(e api.Event) string {
 	switch e.Type {
+	case api.EventEntityDeclared, api.EventEntityDeleted, api.EventDrainStarted, api.EventDrainEnded:
+		return fmt.Sprintf("%s: %s", e.RecordKey(), e.Type)
+	case api.EventPoolJoined:
+		return fmt.Sprintf("pool %s: +%s weight=%d capacity=%d", e.EntityType, e.Candidate, e.Weight, e.Capacity)
+	case api.EventPoolLeft:
+		return fmt.Sprintf("pool %s: -%s", e.EntityType, e.Candidate)
 	case api.EventMemberChanged:
 		return fmt.Sprintf("member %s %s%s", e.Name, e.Status, map[bool]string{false: ", no vote"}[e.Voter])
 	case api.EventWorkerChanged:
@@ -64,7 +76,7 @@ func formatEvent(e api.Event) string {
 	case api.EventCandidateRemoved:
 		return fmt.Sprintf("%v: -%s", e.Entity(), e.Candidate)
 	case api.EventOwnerReleasing:
-		return fmt.Sprintf("%v: %s releasing token=%d (%s)", e.Entity(), e.Owner, e.FencingToken, e.Reason)
+		return strings.TrimSuffix(fmt.Sprintf("%v: %s releasing token=%d (%s) for %s", e.Entity(), e.Owner, e.FencingToken, e.Reason, e.Candidate), " for ")
 	}
 	return fmt.Sprintf("%v: %s -> %s token=%d (%s)", e.Entity(), orNobody(e.PreviousOwner), orNobody(e.Owner), e.FencingToken, e.Reason)
 }

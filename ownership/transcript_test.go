@@ -33,6 +33,8 @@ import (
 //	new-leader       a node that has loaded a snapshot takes over
 //
 //	entities [type=]    members    workers    policies TYPE    lease LEASE    timers    restate
+//
+// See [stage.place] for the lines about placement.
 func TestTranscripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		s := &stage{referee: newReferee(t), opened: map[string]int{}, silent: map[string]bool{}, started: map[string]time.Time{}}
@@ -142,7 +144,10 @@ func (s *stage) play(l line) {
 	case "delete":
 		s.propose(deleteEntity(subject))
 	case "policy":
-		s.propose(wrap(&pb.SetPolicy{Type: subject, Strategy: l.flags["strategy"], Delay: l.duration(l.flag("delay", "0s"))}))
+		s.propose(wrap(&pb.SetPolicy{
+			Type: subject, Strategy: l.flags["strategy"], Delay: l.duration(l.flag("delay", "0s")),
+			RebalanceAfter: l.duration(l.flag("rebalance-after", "0s")),
+		}))
 	case "own":
 		s.own(l, subject)
 	case "silence":
@@ -157,7 +162,7 @@ func (s *stage) play(l line) {
 		s.table = reload(s.t, s.table)
 		clear(s.started)
 	default:
-		s.t.Fatalf("no such verb: %s", l.verb)
+		s.place(l, subject)
 	}
 }
 
@@ -166,7 +171,10 @@ func (s *stage) open(l line, name string) {
 	lease, ttl := l.flag("lease", next), l.duration(l.flag("ttl", "3s"))
 	cmd := wrap(&pb.OpenWorker{Name: name, Lease: lease, Ttl: ttl, RemoveAfter: l.duration(l.flag("remove-after", "0s"))})
 	if l.verb == "join" {
-		cmd = wrap(&pb.JoinMember{Name: name, Id: l.flag("id", "id-"+name), Lease: lease, Ttl: ttl, Voter: l.flags["voter"] != "false"})
+		cmd = wrap(&pb.JoinMember{
+			Name: name, Id: l.flag("id", "id-"+name), Lease: lease, Ttl: ttl, Voter: l.flags["voter"] != "false",
+			Strategies: strings.Fields(l.flags["strategies"]),
+		})
 	}
 	if s.propose(cmd) && lease == next {
 		s.opened[name]++

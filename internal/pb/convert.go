@@ -48,6 +48,7 @@ func (e *EntityRef) API() api.EntityID { return api.EntityID{Type: e.GetType(), 
 func NewEntityResult(e api.Entity) *EntityResult {
 	return &EntityResult{
 		Entity: NewEntityRef(e.EntityID), State: string(e.State), Owner: e.Owner, Token: e.FencingToken, Reason: string(e.Reason),
+		Successor: e.Successor, Declared: e.Declared,
 		Candidates: each(e.Candidates, func(c api.Candidate) *EntityResult_Candidate {
 			return &EntityResult_Candidate{Name: c.Name, Status: string(c.Status)}
 		}),
@@ -58,7 +59,7 @@ func NewEntityResult(e api.Entity) *EntityResult {
 func (e *EntityResult) API() api.Entity {
 	return api.Entity{
 		EntityID: e.GetEntity().API(), State: api.EntityState(e.GetState()), Owner: e.GetOwner(),
-		FencingToken: e.GetToken(), Reason: api.Reason(e.GetReason()),
+		FencingToken: e.GetToken(), Reason: api.Reason(e.GetReason()), Successor: e.GetSuccessor(), Declared: e.GetDeclared(),
 		Candidates: each(e.GetCandidates(), func(c *EntityResult_Candidate) api.Candidate {
 			return api.Candidate{Name: c.Name, Status: api.Liveness(c.Status)}
 		}),
@@ -126,6 +127,7 @@ func NewLoggedEvent(e api.Event) *LoggedEvent {
 		Type: string(e.Type), EntityType: e.EntityType, EntityId: e.EntityID,
 		Owner: e.Owner, PreviousOwner: e.PreviousOwner, Token: e.FencingToken, Reason: string(e.Reason),
 		Candidate: e.Candidate, Name: e.Name, Status: string(e.Status), Voter: e.Voter,
+		Weight: int64(e.Weight), Capacity: int64(e.Capacity),
 	}
 }
 
@@ -135,6 +137,7 @@ func (e *LoggedEvent) API() api.Event {
 		Type: api.EventType(e.Type), EntityType: e.EntityType, EntityID: e.EntityId,
 		Owner: e.Owner, PreviousOwner: e.PreviousOwner, FencingToken: e.Token, Reason: api.Reason(e.Reason),
 		Candidate: e.Candidate, Name: e.Name, Status: api.Liveness(e.Status), Voter: e.Voter,
+		Share: api.Share{Weight: int(e.Weight), Capacity: int(e.Capacity)},
 	}
 }
 

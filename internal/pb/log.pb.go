@@ -1517,7 +1517,7 @@ type Result struct {
 	Ops       []*OpResult `protobuf:"bytes,4,rep,name=ops,proto3" json:"ops,omitempty"`
 	// How many keys a DeletePrefix or a Rollback changed.
 	Changed uint64 `protobuf:"varint,5,opt,name=changed,proto3" json:"changed,omitempty"`
-	// The entity after a registration or a withdrawal.
+	// The entity after a command about it alone.
 	Entity *EntityResult `protobuf:"bytes,6,opt,name=entity,proto3" json:"entity,omitempty"`
 	// The lease that an OpenWorker opened.
 	Lease string `protobuf:"bytes,7,opt,name=lease,proto3" json:"lease,omitempty"`
@@ -1760,6 +1760,8 @@ type EntityResult struct {
 	Token         uint64                    `protobuf:"varint,4,opt,name=token,proto3" json:"token,omitempty"`
 	Reason        string                    `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Candidates    []*EntityResult_Candidate `protobuf:"bytes,6,rep,name=candidates,proto3" json:"candidates,omitempty"`
+	Successor     string                    `protobuf:"bytes,7,opt,name=successor,proto3" json:"successor,omitempty"`
+	Declared      bool                      `protobuf:"varint,8,opt,name=declared,proto3" json:"declared,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1834,6 +1836,20 @@ func (x *EntityResult) GetCandidates() []*EntityResult_Candidate {
 		return x.Candidates
 	}
 	return nil
+}
+
+func (x *EntityResult) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
+}
+
+func (x *EntityResult) GetDeclared() bool {
+	if x != nil {
+		return x.Declared
+	}
+	return false
 }
 
 type Checkpoint_Topic struct {
@@ -2134,7 +2150,7 @@ const file_log_proto_rawDesc = "" +
 	"\bOpResult\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\bR\x05found\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\"\x8c\x02\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\"\xc6\x02\n" +
 	"\fEntityResult\x12)\n" +
 	"\x06entity\x18\x01 \x01(\v2\x11.tenure.EntityRefR\x06entity\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2143,7 +2159,9 @@ const file_log_proto_rawDesc = "" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12>\n" +
 	"\n" +
 	"candidates\x18\x06 \x03(\v2\x1e.tenure.EntityResult.CandidateR\n" +
-	"candidates\x1a7\n" +
+	"candidates\x12\x1c\n" +
+	"\tsuccessor\x18\a \x01(\tR\tsuccessor\x12\x1a\n" +
+	"\bdeclared\x18\b \x01(\bR\bdeclared\x1a7\n" +
 	"\tCandidate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06statusB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"

@@ -87,10 +87,22 @@ type OwnershipCommand struct {
 	//	*OwnershipCommand_Release
 	//	*OwnershipCommand_DeleteEntity
 	//	*OwnershipCommand_SetPolicy
+	//	*OwnershipCommand_Declare
+	//	*OwnershipCommand_JoinPool
+	//	*OwnershipCommand_LeavePool
+	//	*OwnershipCommand_Transfer
+	//	*OwnershipCommand_Drain
+	//	*OwnershipCommand_Undrain
+	//	*OwnershipCommand_Rebalance
+	//	*OwnershipCommand_StopRebalance
 	//	*OwnershipCommand_LapseLease
 	//	*OwnershipCommand_ExpireHandover
 	//	*OwnershipCommand_ExpireWorker
 	//	*OwnershipCommand_EndDelay
+	//	*OwnershipCommand_ResumeBacklog
+	//	*OwnershipCommand_ResumeDrain
+	//	*OwnershipCommand_ResumeRebalance
+	//	*OwnershipCommand_EndUnrest
 	//	*OwnershipCommand_EndMoratorium
 	Op            isOwnershipCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
@@ -242,6 +254,78 @@ func (x *OwnershipCommand) GetSetPolicy() *SetPolicy {
 	return nil
 }
 
+func (x *OwnershipCommand) GetDeclare() *Declare {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_Declare); ok {
+			return x.Declare
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetJoinPool() *Seat {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_JoinPool); ok {
+			return x.JoinPool
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetLeavePool() *Seat {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_LeavePool); ok {
+			return x.LeavePool
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetTransfer() *Transfer {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_Transfer); ok {
+			return x.Transfer
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetDrain() *Campaign {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_Drain); ok {
+			return x.Drain
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetUndrain() *Campaign {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_Undrain); ok {
+			return x.Undrain
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetRebalance() *Campaign {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_Rebalance); ok {
+			return x.Rebalance
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetStopRebalance() *Campaign {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_StopRebalance); ok {
+			return x.StopRebalance
+		}
+	}
+	return nil
+}
+
 func (x *OwnershipCommand) GetLapseLease() *LapseLease {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_LapseLease); ok {
@@ -273,6 +357,42 @@ func (x *OwnershipCommand) GetEndDelay() *EndDelay {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_EndDelay); ok {
 			return x.EndDelay
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetResumeBacklog() *Resume {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_ResumeBacklog); ok {
+			return x.ResumeBacklog
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetResumeDrain() *Resume {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_ResumeDrain); ok {
+			return x.ResumeDrain
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetResumeRebalance() *Resume {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_ResumeRebalance); ok {
+			return x.ResumeRebalance
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetEndUnrest() *Resume {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_EndUnrest); ok {
+			return x.EndUnrest
 		}
 	}
 	return nil
@@ -339,6 +459,38 @@ type OwnershipCommand_SetPolicy struct {
 	SetPolicy *SetPolicy `protobuf:"bytes,12,opt,name=set_policy,json=setPolicy,proto3,oneof"`
 }
 
+type OwnershipCommand_Declare struct {
+	Declare *Declare `protobuf:"bytes,17,opt,name=declare,proto3,oneof"`
+}
+
+type OwnershipCommand_JoinPool struct {
+	JoinPool *Seat `protobuf:"bytes,18,opt,name=join_pool,json=joinPool,proto3,oneof"`
+}
+
+type OwnershipCommand_LeavePool struct {
+	LeavePool *Seat `protobuf:"bytes,19,opt,name=leave_pool,json=leavePool,proto3,oneof"`
+}
+
+type OwnershipCommand_Transfer struct {
+	Transfer *Transfer `protobuf:"bytes,20,opt,name=transfer,proto3,oneof"`
+}
+
+type OwnershipCommand_Drain struct {
+	Drain *Campaign `protobuf:"bytes,21,opt,name=drain,proto3,oneof"`
+}
+
+type OwnershipCommand_Undrain struct {
+	Undrain *Campaign `protobuf:"bytes,22,opt,name=undrain,proto3,oneof"`
+}
+
+type OwnershipCommand_Rebalance struct {
+	Rebalance *Campaign `protobuf:"bytes,23,opt,name=rebalance,proto3,oneof"`
+}
+
+type OwnershipCommand_StopRebalance struct {
+	StopRebalance *Campaign `protobuf:"bytes,24,opt,name=stop_rebalance,json=stopRebalance,proto3,oneof"`
+}
+
 type OwnershipCommand_LapseLease struct {
 	// The ends of waits. Each names its wait by the revision at which that
 	// began, and does nothing if the wait no longer stands.
@@ -355,6 +507,22 @@ type OwnershipCommand_ExpireWorker struct {
 
 type OwnershipCommand_EndDelay struct {
 	EndDelay *EndDelay `protobuf:"bytes,16,opt,name=end_delay,json=endDelay,proto3,oneof"`
+}
+
+type OwnershipCommand_ResumeBacklog struct {
+	ResumeBacklog *Resume `protobuf:"bytes,25,opt,name=resume_backlog,json=resumeBacklog,proto3,oneof"`
+}
+
+type OwnershipCommand_ResumeDrain struct {
+	ResumeDrain *Resume `protobuf:"bytes,26,opt,name=resume_drain,json=resumeDrain,proto3,oneof"`
+}
+
+type OwnershipCommand_ResumeRebalance struct {
+	ResumeRebalance *Resume `protobuf:"bytes,27,opt,name=resume_rebalance,json=resumeRebalance,proto3,oneof"`
+}
+
+type OwnershipCommand_EndUnrest struct {
+	EndUnrest *Resume `protobuf:"bytes,28,opt,name=end_unrest,json=endUnrest,proto3,oneof"`
 }
 
 type OwnershipCommand_EndMoratorium struct {
@@ -385,6 +553,22 @@ func (*OwnershipCommand_DeleteEntity) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_SetPolicy) isOwnershipCommand_Op() {}
 
+func (*OwnershipCommand_Declare) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_JoinPool) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_LeavePool) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_Transfer) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_Drain) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_Undrain) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_Rebalance) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_StopRebalance) isOwnershipCommand_Op() {}
+
 func (*OwnershipCommand_LapseLease) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_ExpireHandover) isOwnershipCommand_Op() {}
@@ -392,6 +576,14 @@ func (*OwnershipCommand_ExpireHandover) isOwnershipCommand_Op() {}
 func (*OwnershipCommand_ExpireWorker) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_EndDelay) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_ResumeBacklog) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_ResumeDrain) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_ResumeRebalance) isOwnershipCommand_Op() {}
+
+func (*OwnershipCommand_EndUnrest) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_EndMoratorium) isOwnershipCommand_Op() {}
 
@@ -411,7 +603,9 @@ type JoinMember struct {
 	Voter bool `protobuf:"varint,8,opt,name=voter,proto3" json:"voter,omitempty"`
 	// A revision that the asking process has seen. If set, a lease that was opened
 	// or revived after it is not superseded: it may be a later process's.
-	Seen          *uint64 `protobuf:"varint,9,opt,name=seen,proto3,oneof" json:"seen,omitempty"`
+	Seen *uint64 `protobuf:"varint,9,opt,name=seen,proto3,oneof" json:"seen,omitempty"`
+	// The strategies that the node has beside the built-in ones.
+	Strategies    []string `protobuf:"bytes,15,rep,name=strategies,proto3" json:"strategies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +701,13 @@ func (x *JoinMember) GetSeen() uint64 {
 		return *x.Seen
 	}
 	return 0
+}
+
+func (x *JoinMember) GetStrategies() []string {
+	if x != nil {
+		return x.Strategies
+	}
+	return nil
 }
 
 // ObserveMember is what the leader sees of a member, in gossip and in Raft.
@@ -987,12 +1188,13 @@ func (x *Release) GetToken() uint64 {
 }
 
 type SetPolicy struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
-	Strategy      string                 `protobuf:"bytes,2,opt,name=strategy,proto3" json:"strategy,omitempty"`
-	Delay         int64                  `protobuf:"varint,3,opt,name=delay,proto3" json:"delay,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Type           string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
+	Strategy       string                 `protobuf:"bytes,2,opt,name=strategy,proto3" json:"strategy,omitempty"`
+	Delay          int64                  `protobuf:"varint,3,opt,name=delay,proto3" json:"delay,omitempty"`
+	RebalanceAfter int64                  `protobuf:"varint,4,opt,name=rebalance_after,json=rebalanceAfter,proto3" json:"rebalance_after,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *SetPolicy) Reset() {
@@ -1042,6 +1244,13 @@ func (x *SetPolicy) GetStrategy() string {
 func (x *SetPolicy) GetDelay() int64 {
 	if x != nil {
 		return x.Delay
+	}
+	return 0
+}
+
+func (x *SetPolicy) GetRebalanceAfter() int64 {
+	if x != nil {
+		return x.RebalanceAfter
 	}
 	return 0
 }
@@ -1324,6 +1533,11 @@ type OwnershipRecord struct {
 	//	*OwnershipRecord_Lease
 	//	*OwnershipRecord_Member
 	//	*OwnershipRecord_Worker
+	//	*OwnershipRecord_Seat
+	//	*OwnershipRecord_Drain
+	//	*OwnershipRecord_Rebalance
+	//	*OwnershipRecord_Unrest
+	//	*OwnershipRecord_Backlog
 	//	*OwnershipRecord_Entity
 	Kind          isOwnershipRecord_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -1421,6 +1635,51 @@ func (x *OwnershipRecord) GetWorker() *WorkerRecord {
 	return nil
 }
 
+func (x *OwnershipRecord) GetSeat() *Seat {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Seat); ok {
+			return x.Seat
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetDrain() *CampaignRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Drain); ok {
+			return x.Drain
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetRebalance() *CampaignRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Rebalance); ok {
+			return x.Rebalance
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetUnrest() *Resume {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Unrest); ok {
+			return x.Unrest
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipRecord) GetBacklog() *BacklogRecord {
+	if x != nil {
+		if x, ok := x.Kind.(*OwnershipRecord_Backlog); ok {
+			return x.Backlog
+		}
+	}
+	return nil
+}
+
 func (x *OwnershipRecord) GetEntity() *EntityRecord {
 	if x != nil {
 		if x, ok := x.Kind.(*OwnershipRecord_Entity); ok {
@@ -1459,6 +1718,28 @@ type OwnershipRecord_Worker struct {
 	Worker *WorkerRecord `protobuf:"bytes,5,opt,name=worker,proto3,oneof"`
 }
 
+type OwnershipRecord_Seat struct {
+	// The seats of one pool come in its order.
+	Seat *Seat `protobuf:"bytes,7,opt,name=seat,proto3,oneof"`
+}
+
+type OwnershipRecord_Drain struct {
+	Drain *CampaignRecord `protobuf:"bytes,8,opt,name=drain,proto3,oneof"`
+}
+
+type OwnershipRecord_Rebalance struct {
+	Rebalance *CampaignRecord `protobuf:"bytes,9,opt,name=rebalance,proto3,oneof"`
+}
+
+type OwnershipRecord_Unrest struct {
+	// A type whose pool has changed since it was last rebalanced by its policy.
+	Unrest *Resume `protobuf:"bytes,10,opt,name=unrest,proto3,oneof"`
+}
+
+type OwnershipRecord_Backlog struct {
+	Backlog *BacklogRecord `protobuf:"bytes,11,opt,name=backlog,proto3,oneof"`
+}
+
 type OwnershipRecord_Entity struct {
 	Entity *EntityRecord `protobuf:"bytes,6,opt,name=entity,proto3,oneof"`
 }
@@ -1475,6 +1756,16 @@ func (*OwnershipRecord_Member) isOwnershipRecord_Kind() {}
 
 func (*OwnershipRecord_Worker) isOwnershipRecord_Kind() {}
 
+func (*OwnershipRecord_Seat) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Drain) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Rebalance) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Unrest) isOwnershipRecord_Kind() {}
+
+func (*OwnershipRecord_Backlog) isOwnershipRecord_Kind() {}
+
 func (*OwnershipRecord_Entity) isOwnershipRecord_Kind() {}
 
 type LeaseRecord struct {
@@ -1484,8 +1775,10 @@ type LeaseRecord struct {
 	Ttl   int64                  `protobuf:"varint,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	State LeaseRecord_State      `protobuf:"varint,4,opt,name=state,proto3,enum=tenure.LeaseRecord_State" json:"state,omitempty"`
 	// The revision at which it was opened, or last revived.
-	Since         uint64 `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
-	Changed       uint64 `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
+	Since   uint64 `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
+	Changed uint64 `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
+	// It is superseded, and its holder is known to have stopped acting.
+	Revoked       bool `protobuf:"varint,7,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1562,6 +1855,13 @@ func (x *LeaseRecord) GetChanged() uint64 {
 	return 0
 }
 
+func (x *LeaseRecord) GetRevoked() bool {
+	if x != nil {
+		return x.Revoked
+	}
+	return false
+}
+
 type MemberRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1574,7 +1874,8 @@ type MemberRecord struct {
 	Voter     bool   `protobuf:"varint,7,opt,name=voter,proto3" json:"voter,omitempty"`
 	Reachable bool   `protobuf:"varint,8,opt,name=reachable,proto3" json:"reachable,omitempty"`
 	// The revision of its removal, or 0.
-	Removed       uint64 `protobuf:"varint,9,opt,name=removed,proto3" json:"removed,omitempty"`
+	Removed       uint64   `protobuf:"varint,9,opt,name=removed,proto3" json:"removed,omitempty"`
+	Strategies    []string `protobuf:"bytes,10,rep,name=strategies,proto3" json:"strategies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1670,6 +1971,13 @@ func (x *MemberRecord) GetRemoved() uint64 {
 		return x.Removed
 	}
 	return 0
+}
+
+func (x *MemberRecord) GetStrategies() []string {
+	if x != nil {
+		return x.Strategies
+	}
+	return nil
 }
 
 type WorkerRecord struct {
@@ -1778,7 +2086,12 @@ type EntityRecord struct {
 	// The revision at which its handover or its selection delay began, or 0.
 	Since uint64 `protobuf:"varint,7,opt,name=since,proto3" json:"since,omitempty"`
 	// The end of its selection delay, in Unix nanoseconds.
-	Until         int64 `protobuf:"varint,8,opt,name=until,proto3" json:"until,omitempty"`
+	Until    int64 `protobuf:"varint,8,opt,name=until,proto3" json:"until,omitempty"`
+	Declared bool  `protobuf:"varint,9,opt,name=declared,proto3" json:"declared,omitempty"`
+	// Whom its handover is meant for.
+	Successor string `protobuf:"bytes,10,opt,name=successor,proto3" json:"successor,omitempty"`
+	// The strategy that chose its holder; empty if that was the successor in a handover.
+	ChosenBy      string `protobuf:"bytes,11,opt,name=chosen_by,json=chosenBy,proto3" json:"chosen_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1869,6 +2182,27 @@ func (x *EntityRecord) GetUntil() int64 {
 	return 0
 }
 
+func (x *EntityRecord) GetDeclared() bool {
+	if x != nil {
+		return x.Declared
+	}
+	return false
+}
+
+func (x *EntityRecord) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
+}
+
+func (x *EntityRecord) GetChosenBy() string {
+	if x != nil {
+		return x.ChosenBy
+	}
+	return ""
+}
+
 type EntityRecord_Candidate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1925,7 +2259,7 @@ var File_ownership_proto protoreflect.FileDescriptor
 
 const file_ownership_proto_rawDesc = "" +
 	"\n" +
-	"\x0fownership.proto\x12\x06tenure\"\xcc\a\n" +
+	"\x0fownership.proto\x12\x06tenure\x1a\x0fplacement.proto\"\xa6\f\n" +
 	"\x10OwnershipCommand\x125\n" +
 	"\vjoin_member\x18\x01 \x01(\v2\x12.tenure.JoinMemberH\x00R\n" +
 	"joinMember\x12>\n" +
@@ -1943,14 +2277,28 @@ const file_ownership_proto_rawDesc = "" +
 	" \x01(\v2\x0f.tenure.ReleaseH\x00R\arelease\x128\n" +
 	"\rdelete_entity\x18\v \x01(\v2\x11.tenure.EntityRefH\x00R\fdeleteEntity\x122\n" +
 	"\n" +
-	"set_policy\x18\f \x01(\v2\x11.tenure.SetPolicyH\x00R\tsetPolicy\x125\n" +
+	"set_policy\x18\f \x01(\v2\x11.tenure.SetPolicyH\x00R\tsetPolicy\x12+\n" +
+	"\adeclare\x18\x11 \x01(\v2\x0f.tenure.DeclareH\x00R\adeclare\x12+\n" +
+	"\tjoin_pool\x18\x12 \x01(\v2\f.tenure.SeatH\x00R\bjoinPool\x12-\n" +
+	"\n" +
+	"leave_pool\x18\x13 \x01(\v2\f.tenure.SeatH\x00R\tleavePool\x12.\n" +
+	"\btransfer\x18\x14 \x01(\v2\x10.tenure.TransferH\x00R\btransfer\x12(\n" +
+	"\x05drain\x18\x15 \x01(\v2\x10.tenure.CampaignH\x00R\x05drain\x12,\n" +
+	"\aundrain\x18\x16 \x01(\v2\x10.tenure.CampaignH\x00R\aundrain\x120\n" +
+	"\trebalance\x18\x17 \x01(\v2\x10.tenure.CampaignH\x00R\trebalance\x129\n" +
+	"\x0estop_rebalance\x18\x18 \x01(\v2\x10.tenure.CampaignH\x00R\rstopRebalance\x125\n" +
 	"\vlapse_lease\x18\r \x01(\v2\x12.tenure.LapseLeaseH\x00R\n" +
 	"lapseLease\x12A\n" +
 	"\x0fexpire_handover\x18\x0e \x01(\v2\x16.tenure.ExpireHandoverH\x00R\x0eexpireHandover\x12;\n" +
 	"\rexpire_worker\x18\x0f \x01(\v2\x14.tenure.ExpireWorkerH\x00R\fexpireWorker\x12/\n" +
-	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelay\x12;\n" +
+	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelay\x127\n" +
+	"\x0eresume_backlog\x18\x19 \x01(\v2\x0e.tenure.ResumeH\x00R\rresumeBacklog\x123\n" +
+	"\fresume_drain\x18\x1a \x01(\v2\x0e.tenure.ResumeH\x00R\vresumeDrain\x12;\n" +
+	"\x10resume_rebalance\x18\x1b \x01(\v2\x0e.tenure.ResumeH\x00R\x0fresumeRebalance\x12/\n" +
+	"\n" +
+	"end_unrest\x18\x1c \x01(\v2\x0e.tenure.ResumeH\x00R\tendUnrest\x12;\n" +
 	"\x0eend_moratorium\x18\x1f \x01(\v2\x12.tenure.MoratoriumH\x00R\rendMoratoriumB\x04\n" +
-	"\x02op\"\xde\x01\n" +
+	"\x02op\"\xfe\x01\n" +
 	"\n" +
 	"JoinMember\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
@@ -1961,7 +2309,10 @@ const file_ownership_proto_rawDesc = "" +
 	"\x06format\x18\x06 \x01(\rR\x06format\x12\x1a\n" +
 	"\bendpoint\x18\a \x01(\tR\bendpoint\x12\x14\n" +
 	"\x05voter\x18\b \x01(\bR\x05voter\x12\x17\n" +
-	"\x04seen\x18\t \x01(\x04H\x00R\x04seen\x88\x01\x01B\a\n" +
+	"\x04seen\x18\t \x01(\x04H\x00R\x04seen\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"strategies\x18\x0f \x03(\tR\n" +
+	"strategiesB\a\n" +
 	"\x05_seen\"S\n" +
 	"\rObserveMember\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
@@ -1994,11 +2345,12 @@ const file_ownership_proto_rawDesc = "" +
 	"\aRelease\x12)\n" +
 	"\x06entity\x18\x01 \x01(\v2\x11.tenure.EntityRefR\x06entity\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x14\n" +
-	"\x05token\x18\x03 \x01(\x04R\x05token\"Q\n" +
+	"\x05token\x18\x03 \x01(\x04R\x05token\"z\n" +
 	"\tSetPolicy\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x14\n" +
-	"\x05delay\x18\x03 \x01(\x03R\x05delay\"8\n" +
+	"\x05delay\x18\x03 \x01(\x03R\x05delay\x12'\n" +
+	"\x0frebalance_after\x18\x04 \x01(\x03R\x0erebalanceAfter\"8\n" +
 	"\n" +
 	"LapseLease\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\tR\x05lease\x12\x14\n" +
@@ -2015,7 +2367,7 @@ const file_ownership_proto_rawDesc = "" +
 	"\n" +
 	"Moratorium\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x12\n" +
-	"\x04wait\x18\x02 \x01(\x03R\x04wait\"\xd5\x02\n" +
+	"\x04wait\x18\x02 \x01(\x03R\x04wait\"\xbe\x04\n" +
 	"\x0fOwnershipRecord\x124\n" +
 	"\n" +
 	"moratorium\x18\x0f \x01(\v2\x12.tenure.MoratoriumH\x00R\n" +
@@ -2024,22 +2376,29 @@ const file_ownership_proto_rawDesc = "" +
 	"\x06policy\x18\x02 \x01(\v2\x11.tenure.SetPolicyH\x00R\x06policy\x12+\n" +
 	"\x05lease\x18\x03 \x01(\v2\x13.tenure.LeaseRecordH\x00R\x05lease\x12.\n" +
 	"\x06member\x18\x04 \x01(\v2\x14.tenure.MemberRecordH\x00R\x06member\x12.\n" +
-	"\x06worker\x18\x05 \x01(\v2\x14.tenure.WorkerRecordH\x00R\x06worker\x12.\n" +
+	"\x06worker\x18\x05 \x01(\v2\x14.tenure.WorkerRecordH\x00R\x06worker\x12\"\n" +
+	"\x04seat\x18\a \x01(\v2\f.tenure.SeatH\x00R\x04seat\x12.\n" +
+	"\x05drain\x18\b \x01(\v2\x16.tenure.CampaignRecordH\x00R\x05drain\x126\n" +
+	"\trebalance\x18\t \x01(\v2\x16.tenure.CampaignRecordH\x00R\trebalance\x12(\n" +
+	"\x06unrest\x18\n" +
+	" \x01(\v2\x0e.tenure.ResumeH\x00R\x06unrest\x121\n" +
+	"\abacklog\x18\v \x01(\v2\x15.tenure.BacklogRecordH\x00R\abacklog\x12.\n" +
 	"\x06entity\x18\x06 \x01(\v2\x14.tenure.EntityRecordH\x00R\x06entityB\x06\n" +
-	"\x04kind\"\xd6\x01\n" +
+	"\x04kind\"\xf0\x01\n" +
 	"\vLeaseRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03ttl\x18\x03 \x01(\x03R\x03ttl\x12/\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x19.tenure.LeaseRecord.StateR\x05state\x12\x14\n" +
 	"\x05since\x18\x05 \x01(\x04R\x05since\x12\x18\n" +
-	"\achanged\x18\x06 \x01(\x04R\achanged\"0\n" +
+	"\achanged\x18\x06 \x01(\x04R\achanged\x12\x18\n" +
+	"\arevoked\x18\a \x01(\bR\arevoked\"0\n" +
 	"\x05State\x12\v\n" +
 	"\aRUNNING\x10\x00\x12\n" +
 	"\n" +
 	"\x06LAPSED\x10\x01\x12\x0e\n" +
 	"\n" +
-	"SUPERSEDED\x10\x02\"\xe4\x01\n" +
+	"SUPERSEDED\x10\x02\"\x84\x02\n" +
 	"\fMemberRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x14\n" +
@@ -2049,7 +2408,11 @@ const file_ownership_proto_rawDesc = "" +
 	"\bendpoint\x18\x06 \x01(\tR\bendpoint\x12\x14\n" +
 	"\x05voter\x18\a \x01(\bR\x05voter\x12\x1c\n" +
 	"\treachable\x18\b \x01(\bR\treachable\x12\x18\n" +
-	"\aremoved\x18\t \x01(\x04R\aremoved\"\xbd\x01\n" +
+	"\aremoved\x18\t \x01(\x04R\aremoved\x12\x1e\n" +
+	"\n" +
+	"strategies\x18\n" +
+	" \x03(\tR\n" +
+	"strategies\"\xbd\x01\n" +
 	"\fWorkerRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x10\n" +
@@ -2058,7 +2421,7 @@ const file_ownership_proto_rawDesc = "" +
 	"\n" +
 	"down_since\x18\x05 \x01(\x04R\tdownSince\x12\x17\n" +
 	"\adown_at\x18\x06 \x01(\x03R\x06downAt\x12\x16\n" +
-	"\x06opener\x18\x1e \x01(\tR\x06opener\"\x97\x02\n" +
+	"\x06opener\x18\x1e \x01(\tR\x06opener\"\xee\x02\n" +
 	"\fEntityRecord\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x124\n" +
@@ -2067,7 +2430,11 @@ const file_ownership_proto_rawDesc = "" +
 	"\x05token\x18\x05 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06reason\x18\x06 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05since\x18\a \x01(\x04R\x05since\x12\x14\n" +
-	"\x05until\x18\b \x01(\x03R\x05until\x1a=\n" +
+	"\x05until\x18\b \x01(\x03R\x05until\x12\x1a\n" +
+	"\bdeclared\x18\t \x01(\bR\bdeclared\x12\x1c\n" +
+	"\tsuccessor\x18\n" +
+	" \x01(\tR\tsuccessor\x12\x1b\n" +
+	"\tchosen_by\x18\v \x01(\tR\bchosenBy\x1a=\n" +
 	"\tCandidate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tephemeral\x18\x02 \x01(\bR\tephemeralB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
@@ -2110,6 +2477,13 @@ var file_ownership_proto_goTypes = []any{
 	(*WorkerRecord)(nil),           // 20: tenure.WorkerRecord
 	(*EntityRecord)(nil),           // 21: tenure.EntityRecord
 	(*EntityRecord_Candidate)(nil), // 22: tenure.EntityRecord.Candidate
+	(*Declare)(nil),                // 23: tenure.Declare
+	(*Seat)(nil),                   // 24: tenure.Seat
+	(*Transfer)(nil),               // 25: tenure.Transfer
+	(*Campaign)(nil),               // 26: tenure.Campaign
+	(*Resume)(nil),                 // 27: tenure.Resume
+	(*CampaignRecord)(nil),         // 28: tenure.CampaignRecord
+	(*BacklogRecord)(nil),          // 29: tenure.BacklogRecord
 }
 var file_ownership_proto_depIdxs = []int32{
 	2,  // 0: tenure.OwnershipCommand.join_member:type_name -> tenure.JoinMember
@@ -2124,26 +2498,43 @@ var file_ownership_proto_depIdxs = []int32{
 	10, // 9: tenure.OwnershipCommand.release:type_name -> tenure.Release
 	8,  // 10: tenure.OwnershipCommand.delete_entity:type_name -> tenure.EntityRef
 	11, // 11: tenure.OwnershipCommand.set_policy:type_name -> tenure.SetPolicy
-	12, // 12: tenure.OwnershipCommand.lapse_lease:type_name -> tenure.LapseLease
-	13, // 13: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
-	14, // 14: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
-	15, // 15: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
-	16, // 16: tenure.OwnershipCommand.end_moratorium:type_name -> tenure.Moratorium
-	8,  // 17: tenure.Candidacy.entity:type_name -> tenure.EntityRef
-	8,  // 18: tenure.Release.entity:type_name -> tenure.EntityRef
-	16, // 19: tenure.OwnershipRecord.moratorium:type_name -> tenure.Moratorium
-	11, // 20: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
-	18, // 21: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
-	19, // 22: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
-	20, // 23: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
-	21, // 24: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
-	0,  // 25: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
-	22, // 26: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 12: tenure.OwnershipCommand.declare:type_name -> tenure.Declare
+	24, // 13: tenure.OwnershipCommand.join_pool:type_name -> tenure.Seat
+	24, // 14: tenure.OwnershipCommand.leave_pool:type_name -> tenure.Seat
+	25, // 15: tenure.OwnershipCommand.transfer:type_name -> tenure.Transfer
+	26, // 16: tenure.OwnershipCommand.drain:type_name -> tenure.Campaign
+	26, // 17: tenure.OwnershipCommand.undrain:type_name -> tenure.Campaign
+	26, // 18: tenure.OwnershipCommand.rebalance:type_name -> tenure.Campaign
+	26, // 19: tenure.OwnershipCommand.stop_rebalance:type_name -> tenure.Campaign
+	12, // 20: tenure.OwnershipCommand.lapse_lease:type_name -> tenure.LapseLease
+	13, // 21: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
+	14, // 22: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
+	15, // 23: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
+	27, // 24: tenure.OwnershipCommand.resume_backlog:type_name -> tenure.Resume
+	27, // 25: tenure.OwnershipCommand.resume_drain:type_name -> tenure.Resume
+	27, // 26: tenure.OwnershipCommand.resume_rebalance:type_name -> tenure.Resume
+	27, // 27: tenure.OwnershipCommand.end_unrest:type_name -> tenure.Resume
+	16, // 28: tenure.OwnershipCommand.end_moratorium:type_name -> tenure.Moratorium
+	8,  // 29: tenure.Candidacy.entity:type_name -> tenure.EntityRef
+	8,  // 30: tenure.Release.entity:type_name -> tenure.EntityRef
+	16, // 31: tenure.OwnershipRecord.moratorium:type_name -> tenure.Moratorium
+	11, // 32: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
+	18, // 33: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
+	19, // 34: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
+	20, // 35: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
+	24, // 36: tenure.OwnershipRecord.seat:type_name -> tenure.Seat
+	28, // 37: tenure.OwnershipRecord.drain:type_name -> tenure.CampaignRecord
+	28, // 38: tenure.OwnershipRecord.rebalance:type_name -> tenure.CampaignRecord
+	27, // 39: tenure.OwnershipRecord.unrest:type_name -> tenure.Resume
+	29, // 40: tenure.OwnershipRecord.backlog:type_name -> tenure.BacklogRecord
+	21, // 41: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
+	0,  // 42: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
+	22, // 43: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_ownership_proto_init() }
@@ -2151,6 +2542,7 @@ func file_ownership_proto_init() {
 	if File_ownership_proto != nil {
 		return
 	}
+	file_placement_proto_init()
 	file_ownership_proto_msgTypes[0].OneofWrappers = []any{
 		(*OwnershipCommand_JoinMember)(nil),
 		(*OwnershipCommand_ObserveMember)(nil),
@@ -2164,10 +2556,22 @@ func file_ownership_proto_init() {
 		(*OwnershipCommand_Release)(nil),
 		(*OwnershipCommand_DeleteEntity)(nil),
 		(*OwnershipCommand_SetPolicy)(nil),
+		(*OwnershipCommand_Declare)(nil),
+		(*OwnershipCommand_JoinPool)(nil),
+		(*OwnershipCommand_LeavePool)(nil),
+		(*OwnershipCommand_Transfer)(nil),
+		(*OwnershipCommand_Drain)(nil),
+		(*OwnershipCommand_Undrain)(nil),
+		(*OwnershipCommand_Rebalance)(nil),
+		(*OwnershipCommand_StopRebalance)(nil),
 		(*OwnershipCommand_LapseLease)(nil),
 		(*OwnershipCommand_ExpireHandover)(nil),
 		(*OwnershipCommand_ExpireWorker)(nil),
 		(*OwnershipCommand_EndDelay)(nil),
+		(*OwnershipCommand_ResumeBacklog)(nil),
+		(*OwnershipCommand_ResumeDrain)(nil),
+		(*OwnershipCommand_ResumeRebalance)(nil),
+		(*OwnershipCommand_EndUnrest)(nil),
 		(*OwnershipCommand_EndMoratorium)(nil),
 	}
 	file_ownership_proto_msgTypes[1].OneofWrappers = []any{}
@@ -2178,6 +2582,11 @@ func file_ownership_proto_init() {
 		(*OwnershipRecord_Lease)(nil),
 		(*OwnershipRecord_Member)(nil),
 		(*OwnershipRecord_Worker)(nil),
+		(*OwnershipRecord_Seat)(nil),
+		(*OwnershipRecord_Drain)(nil),
+		(*OwnershipRecord_Rebalance)(nil),
+		(*OwnershipRecord_Unrest)(nil),
+		(*OwnershipRecord_Backlog)(nil),
 		(*OwnershipRecord_Entity)(nil),
 	}
 	type x struct{}

@@ -561,6 +561,8 @@ type LoggedEvent struct {
 	Name          string                 `protobuf:"bytes,9,opt,name=name,proto3" json:"name,omitempty"`
 	Status        string                 `protobuf:"bytes,10,opt,name=status,proto3" json:"status,omitempty"`
 	Voter         bool                   `protobuf:"varint,11,opt,name=voter,proto3" json:"voter,omitempty"`
+	Weight        int64                  `protobuf:"varint,12,opt,name=weight,proto3" json:"weight,omitempty"`
+	Capacity      int64                  `protobuf:"varint,13,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -670,6 +672,20 @@ func (x *LoggedEvent) GetVoter() bool {
 		return x.Voter
 	}
 	return false
+}
+
+func (x *LoggedEvent) GetWeight() int64 {
+	if x != nil {
+		return x.Weight
+	}
+	return 0
+}
+
+func (x *LoggedEvent) GetCapacity() int64 {
+	if x != nil {
+		return x.Capacity
+	}
+	return 0
 }
 
 type Remembered struct {
@@ -793,7 +809,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06author\x18\x03 \x01(\tR\x06author\"^\n" +
 	"\fLoggedChange\x12'\n" +
 	"\x06before\x18\x01 \x01(\v2\x0f.tenure.VersionR\x06before\x12%\n" +
-	"\x05after\x18\x02 \x01(\v2\x0f.tenure.VersionR\x05after\"\xaa\x02\n" +
+	"\x05after\x18\x02 \x01(\v2\x0f.tenure.VersionR\x05after\"\xde\x02\n" +
 	"\vLoggedEvent\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x1f\n" +
 	"\ventity_type\x18\x02 \x01(\tR\n" +
@@ -807,7 +823,9 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x04name\x18\t \x01(\tR\x04name\x12\x16\n" +
 	"\x06status\x18\n" +
 	" \x01(\tR\x06status\x12\x14\n" +
-	"\x05voter\x18\v \x01(\bR\x05voter\"\x86\x01\n" +
+	"\x05voter\x18\v \x01(\bR\x05voter\x12\x16\n" +
+	"\x06weight\x18\f \x01(\x03R\x06weight\x12\x1a\n" +
+	"\bcapacity\x18\r \x01(\x03R\bcapacity\"\x86\x01\n" +
 	"\n" +
 	"Remembered\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12 \n" +

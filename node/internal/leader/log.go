@@ -24,10 +24,12 @@ const MaxReaders = 1 << 16
 
 // Size is what commands count for in a queue: their bytes, what it costs to hold
 // each, and a share of what their gets may return, which bounds a flush's results.
+// Each declared entity counts as a command, so that no entry takes long to apply.
 func Size(commands []*pb.Command) (size int) {
 	const overhead, resultShare = 256, 32
 	for _, cmd := range commands {
 		size += proto.Size(cmd) + overhead + min(cmd.GetTxn().Gets()*api.MaxValueBytes, api.MaxTxnBytes)/resultShare
+		size += overhead * len(cmd.GetOwnership().GetDeclare().GetIds())
 	}
 	return size
 }

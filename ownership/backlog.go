@@ -1,0 +1,193 @@
+package ownership
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+// A pace bounds how many entities one step looks at, and so how long it holds up the log.
+type pace struct {
+	command int // for the chores that a command causes; many commands may share an entry
+	timer   int // for a step that a timer asks for
+}
+
+// standardPace decides what Apply does, so replicas must agree on it.
+var standardPace = pace{command: 256, timer: 4096}
+
+// The kinds of chore, the most urgent first.
+const (
+	// A sweep takes from a lease what it should no longer hold, of one type or of all.
+	sweep = pb.BacklogRecord_SWEEP
+	// fillQueues elects owners for the vacant entities in whose queues a name stands.
+	fillQueues = pb.BacklogRecord_FILL_QUEUES
+	// fillPool elects owners for the vacant entities of a type, while its pool has room.
+	fillPool = pb.BacklogRecord_FILL_POOL
+)
+
+// A chore says where to look for entities to move. Whether one may move is
+// judged from the table when its turn comes, so a chore that is late does no harm.
+type chore struct {
+	kind             pb.BacklogRecord_Kind
+	name, lease, typ string
+
+	reason api.Reason
+	next   api.EntityID // where a sweep goes on
+}
+
+func (a chore) compare(b chore) int {
+	return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.name, b.name), strings.Compare(a.lease, b.lease), strings.Compare(a.typ, b.typ))
+}
+
+// The backlog is the chores that were too large for the commands that caused
+// them. It has one timer, so that other writes get in between any two of its steps.
+type backlog struct {
+	chores *btree.BTreeG[chore]
+	since  uint64 // the revision at which it began or was last worked on; 0 while it is empty
+}
+
+func (s *step) schedule(c chore) {
+	if i, found := slices.BinarySearchFunc(s.due, c, chore.compare); !found {
+		s.due = slices.Insert(s.due, i, c)
+	}
+}
+
+func (s *step) scheduleSweep(holder *incarnation, typ string, reason api.Reason) {
+	s.schedule(chore{kind: sweep, name: holder.name, lease: holder.lease, typ: typ, reason: reason})
+}
+
+// offer holds the elections that waited for the name to be available.
+func (s *step) offer(name string, reason api.Reason) {
+	s.offerQueues(name, reason)
+	for _, seat := range s.seatsOf(name) {
+		s.offerPool(seat.typ, reason)
+		s.disturb(seat.typ)
+	}
+}
+
+func (s *step) offerQueues(name string, reason api.Reason) {
+	s.opening = true
+	s.schedule(chore{kind: fillQueues, name: name, reason: reason})
+}
+
+func (s *step) offerPool(typ string, reason api.Reason) {
+	s.opening = true
+	s.schedule(chore{kind: fillPool, typ: typ, reason: reason})
+}
+
+// doChores ends every step. What its budget does not cover goes into the backlog.
+func (s *step) doChores() {
+	for len(s.due) > 0 {
+		c := s.due[0]
+		s.due = s.due[1:]
+		if s.do(&c) {
+			if _, waited := s.backlog.chores.Delete(c); waited {
+				s.touch()
+			}
+		} else if old, _ := s.backlog.chores.Set(c); old != c {
+			s.touch()
+		}
+	}
+	if s.backlog.chores.Len() == 0 {
+		s.backlog.since = 0
+	} else if s.backlog.since == 0 {
+		s.backlog.since = s.at.Revision
+	}
+	if s.opening {
+		for _, name := range s.drains.Keys() {
+			s.wakeDrain(name)
+		}
+	}
+}
+
+func (s *step) resumeBacklog(cmd *pb.Resume) {
+	if c, ok := s.backlog.chores.Min(); ok && s.backlog.since == cmd.GetSince() {
+		s.backlog.since, s.budget = s.at.Revision, s.pace.timer
+		s.touch()
+		s.schedule(c)
+	}
+}
+
+// do reports whether it finished the chore.
+func (s *step) do(c *chore) bool {
+	if c.kind == sweep {
+		return s.sweep(c)
+	}
+	for id := s.fields.vacancy(*c, api.EntityID{}); id != nil; id = s.fields.vacancy(*c, *id) {
+		if s.budget == 0 {
+			return false
+		}
+		s.budget--
+		s.elect(s.entity(id), c.reason)
+	}
+	return true
+}
+
+// vacancy returns the first entity from start on that the chore can give an owner, or nil.
+func (fs *fields) vacancy(c chore, start api.EntityID) *api.EntityID {
+	if c.kind == fillPool {
+		id := fs.table.unowned.first(struct{}{}, start, c.typ)
+		if id == nil || !slices.ContainsFunc(fs.of(c.typ).pool(), (*runner).hasRoom) {
+			return nil
+		}
+		return id
+	}
+	for {
+		id := fs.table.vacancies.first(c.name, start, "")
+		if id == nil {
+			return nil
+		}
+		switch r := fs.of(id.Type).runner(c.name); {
+		case !r.available():
+			return nil
+		case r.hasRoom():
+			return id
+		}
+		start = api.EntityID{Type: id.Type + "\x00"} // the next type
+	}
+}
+
+func (s *step) sweep(c *chore) bool {
+	l, ok := s.leases.Get(c.lease)
+	if !ok || l.grants == 0 {
+		return true
+	}
+	var batch []*api.EntityID
+	finished := true
+	for id := range s.held.from(c.name, cmp.Or(c.next, api.EntityID{Type: c.typ})) {
+		if c.typ != "" && id.Type != c.typ {
+			break
+		}
+		if len(batch) == s.budget {
+			c.next, finished = *id, false
+			break
+		}
+		batch = append(batch, id)
+	}
+	s.budget -= len(batch)
+	for _, id := range batch {
+		switch e := s.entity(id); {
+		case !e.heldBy(c.lease):
+		case l.stopped():
+			s.elect(e, c.reason)
+		case l.state != running || !s.stands(e, c.name):
+			s.beginHandover(e, c.reason, "")
+		}
+	}
+	return finished
+}
+
+// awaitsSweep reports whether the backlog will come to an entity that the lease holds.
+func (t *Table) awaitsSweep(e *entity, l lease) bool {
+	c := chore{kind: sweep, name: l.name, lease: l.lease}
+	if l.state == running {
+		c.typ = e.id.Type
+	}
+	c, ok := t.backlog.chores.Get(c)
+	return ok && compareIDs(&c.next, e.id) <= 0
+}

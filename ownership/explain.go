@@ -1,0 +1,112 @@
+package ownership
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tenure/tenure/api"
+)
+
+// Explain is [Table.Entity] with the pool behind the entity's own candidates,
+// and with the reasons for its state in words.
+func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
+	e := t.entity(&id)
+	if e.phase() == absent {
+		return api.Entity{}, false
+	}
+	out := t.describe(e)
+	if p, _ := t.pools.Get(id.Type); e.wanted() {
+		for _, name := range p.names {
+			if e.place(name) < 0 {
+				out.Candidates = append(out.Candidates, api.Candidate{Name: name, Status: t.status(name), Pool: true})
+			}
+		}
+	}
+	switch e.phase() {
+	case gathering:
+		out.Why = fmt.Sprintf("Nobody owns it yet: candidates may gather until %s.", time.Unix(0, e.until).UTC().Format(time.RFC3339))
+	case vacant:
+		out.Why = whyVacant(t.newField(id.Type), out.Candidates)
+	case releasing:
+		out.Why = whyReleasing(e)
+	default:
+		out.Why = t.whyOwned(e)
+	}
+	return out, true
+}
+
+// occasions completes a sentence that says when an entity changed hands.
+var occasions = map[api.Reason]string{
+	api.ReasonRegistered:  "when it had no owner and gained a candidate",
+	api.ReasonDeclared:    "when it was declared",
+	api.ReasonReturned:    "when it had no owner and a candidate came back",
+	api.ReasonRoom:        "when it had no owner and a candidate gained room",
+	api.ReasonWithdrawn:   "after a withdrawal",
+	api.ReasonUnreachable: "after its owner's lease ran out",
+	api.ReasonStopped:     "after its owner stopped",
+	api.ReasonRestarted:   "after its owner restarted",
+	api.ReasonRemoved:     "after its owner was removed",
+	api.ReasonDeleted:     "after it was deleted",
+	api.ReasonTransferred: "in a transfer",
+	api.ReasonDrained:     "in a drain",
+	api.ReasonRebalanced:  "in a rebalance",
+}
+
+func (t *Table) whyOwned(e *entity) string {
+	why := fmt.Sprintf("It went to %s at revision %d, %s", e.owner(), e.token, occasions[e.reason])
+	if e.chosenBy != "" {
+		why += fmt.Sprintf(", by the strategy %s", e.chosenBy)
+	}
+	switch {
+	case !t.keeps(e.holder.lease, e):
+		return why + ". That owner has gone, and its entities are being reassigned."
+	case t.drained(e.owner()):
+		return why + ". That owner is being drained, and keeps it until another candidate can take it."
+	}
+	return why + "."
+}
+
+func whyReleasing(e *entity) string {
+	to := ""
+	if e.successor != "" {
+		to = " to " + e.successor
+	}
+	return fmt.Sprintf("%s is handing it over%s %s. It moves once %[1]s confirms that it has stopped, or after %[4]v.",
+		e.owner(), to, occasions[e.reason], e.holder.ttl)
+}
+
+func whyVacant(f *field, candidates []api.Candidate) string {
+	if len(candidates) == 0 {
+		return fmt.Sprintf("Nobody owns it: it has no candidates, and the pool of %s is empty.", f.typ)
+	}
+	if f.table.moratorium.wait > 0 {
+		return "Nobody owns it yet: after a restore, nothing is granted until the old cluster's leases must have run out."
+	}
+	hindered := map[string][]string{}
+	for _, c := range candidates {
+		obstacle := f.runner(c.Name).obstacle()
+		if obstacle == "" {
+			return "Nobody owns it yet: many entities are being placed, and its turn is coming."
+		}
+		hindered[obstacle] = append(hindered[obstacle], c.Name)
+	}
+	var clauses []string
+	for _, obstacle := range slices.Sorted(maps.Keys(hindered)) {
+		clauses = append(clauses, subject(hindered[obstacle])+" "+obstacle)
+	}
+	return "Nobody owns it: " + strings.Join(clauses, "; ") + "."
+}
+
+// subject returns a few names, or their number, with the verb.
+func subject(names []string) string {
+	switch {
+	case len(names) == 1:
+		return names[0] + " is"
+	case len(names) <= 5:
+		return strings.Join(names, ", ") + " are"
+	}
+	return fmt.Sprintf("%d candidates are", len(names))
+}

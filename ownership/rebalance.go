@@ -1,0 +1,206 @@
+package ownership
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+// A balancer evens out the load of one type. It always moves from the heaviest
+// runner to the lightest, and only if that leaves the one that takes lighter than
+// the one that gave was. In a pool no runner then both gives and takes, so no
+// shorter list of moves ends as evenly.
+type balancer struct {
+	*field
+	runners []*runner // the available that stand for anything of the type
+	planned map[*entity]bool
+}
+
+func (t *Table) newBalancer(typ string) *balancer {
+	b := &balancer{field: t.newField(typ), planned: map[*entity]bool{}}
+	if b.strategy == api.StrategyFirst {
+		b.rule = leastLoaded
+	}
+	for _, name := range slices.Concat(t.members.Keys(), t.workers.Keys()) {
+		_, seated := t.seat(name, typ)
+		stands := seated || t.lasting.first(name, api.EntityID{}, typ) != nil || t.ephemeral.first(name, api.EntityID{}, typ) != nil
+		if stands && b.runner(name).available() {
+			b.runners = append(b.runners, b.runner(name))
+		}
+	}
+	return b
+}
+
+func (r *runner) overfull() bool { return r.capacity != 0 && r.Load > r.capacity }
+
+// compareLoads puts those above their capacity above all others.
+func compareLoads(a, b *runner) int {
+	switch {
+	case a.overfull() == b.overfull():
+		return cmp.Compare(a.Load*b.Weight, b.Load*a.Weight)
+	case a.overfull():
+		return 1
+	}
+	return -1
+}
+
+// relieves reports whether moving an entity from the donor to r makes the load more even.
+func (r *runner) relieves(donor *runner) bool {
+	return r.hasRoom() && (donor.overfull() || (r.Load+1)*donor.Weight < donor.Load*r.Weight)
+}
+
+func (b *balancer) pass(at cursors) pass {
+	return func(yield func(*entity, *runner) bool) {
+		for donors := slices.Clone(b.runners); len(donors) > 0; {
+			donor := slices.MaxFunc(donors, compareLoads)
+			if !slices.ContainsFunc(b.runners, func(r *runner) bool { return r.relieves(donor) }) {
+				return
+			}
+			id := b.table.held.first(donor.Name, at[donor.Name], b.typ)
+			if id == nil {
+				donors = slices.DeleteFunc(donors, func(r *runner) bool { return r == donor })
+				continue
+			}
+			at[donor.Name] = following(*id)
+			if e := b.table.entity(id); !yield(e, b.move(e, donor)) {
+				return
+			}
+		}
+	}
+}
+
+// move returns the runner that should take the entity from the donor, or nil.
+func (b *balancer) move(e *entity, donor *runner) *runner {
+	if b.planned[e] || !b.table.keeps(donor.incarnation.lease, e) {
+		return nil
+	}
+	to := b.rule(e.id, b.relievers(e, donor))
+	if to != nil {
+		b.planned[e] = true
+		donor.Load--
+		to.Load++
+	}
+	return to
+}
+
+func (b *balancer) relievers(e *entity, donor *runner) iter.Seq[*runner] {
+	return func(yield func(*runner) bool) {
+		for r := range b.contenders(e) {
+			if r.relieves(donor) && !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// checkKnownType refuses a type that nothing in the table names.
+func (t *Table) checkKnownType(typ string) error {
+	_, hasEntities := t.census.Get(typ)
+	_, hasPool := t.pools.Get(typ)
+	_, hasPolicy := t.policies.Get(typ)
+	if hasEntities || hasPool || hasPolicy {
+		return nil
+	}
+	return cmp.Or[error](CheckType(typ), api.ErrNotFound.Errorf("the type %q has no entities, pool or policy; check its spelling", typ))
+}
+
+// PlanRebalance returns what a rebalance would do. The plan has no revision.
+func (t *Table) PlanRebalance(request api.RebalanceRequest) (api.Plan, error) {
+	_, err := parseMaxMoves(int64(request.MaxMoves))
+	if err := cmp.Or(t.checkKnownType(request.Type), err); err != nil {
+		return api.Plan{}, err
+	}
+	plan, b := api.Plan{Moves: []api.Move{}}, t.newBalancer(request.Type)
+	for before := -1; before != plan.MoveCount; {
+		before = plan.MoveCount
+		for e, to := range b.pass(cursors{}) {
+			if to != nil {
+				addMove(&plan, e, to)
+			}
+		}
+	}
+	return plan, nil
+}
+
+// Rebalance returns the progress of the type's latest rebalance, which is none if it has had none.
+func (t *Table) Rebalance(typ string) (api.Rebalance, error) {
+	c, _ := t.rebalances.Get(typ)
+	return api.Rebalance{Type: typ, Running: c.running, Moved: c.moved}, t.checkKnownType(typ)
+}
+
+func (s *step) rebalance(cmd *pb.Campaign) error {
+	maxMoves, err := parseMaxMoves(cmd.GetMaxMoves())
+	if err := cmp.Or(s.checkKnownType(cmd.GetSubject()), err); err != nil {
+		return err
+	}
+	s.startRebalance(cmd.GetSubject(), maxMoves)
+	return nil
+}
+
+// startRebalance joins the rebalance that is running, if one is. A maxMoves of 0 leaves its pace alone.
+func (s *step) startRebalance(typ string, maxMoves int) {
+	if _, hasEntities := s.census.Get(typ); !hasEntities {
+		return
+	}
+	c, _ := s.rebalances.Get(typ)
+	maxMoves = cmp.Or(maxMoves, c.maxMoves, defaultMaxMoves)
+	switch {
+	case !c.running && s.waveHasEnded(c):
+		s.advanceRebalance(campaign{subject: typ, maxMoves: maxMoves})
+	case !c.running: // It was stopped, and its last wave still counts against the bound.
+		s.rebalances.Set(typ, campaign{subject: typ, maxMoves: maxMoves, running: true, wave: c.wave})
+		s.touch()
+	case !c.again || c.maxMoves != maxMoves:
+		c.again, c.maxMoves = true, maxMoves
+		s.rebalances.Set(typ, c)
+		s.touch()
+	}
+}
+
+func (s *step) advanceRebalance(c campaign) {
+	s.rebalances.Set(c.subject, s.advance(c, api.ReasonRebalanced, s.newBalancer(c.subject).pass))
+}
+
+func (s *step) resumeRebalance(cmd *pb.Resume) {
+	if c, _ := s.rebalances.Get(cmd.GetSubject()); s.resumes(cmd, c) {
+		s.advanceRebalance(c)
+	}
+}
+
+// stopRebalance calls off no handover.
+func (s *step) stopRebalance(cmd *pb.Campaign) error {
+	if err := s.checkKnownType(cmd.GetSubject()); err != nil {
+		return err
+	}
+	if c, _ := s.rebalances.Get(cmd.GetSubject()); c.running {
+		c.running, c.again, c.cursors = false, false, nil
+		s.rebalances.Set(c.subject, c)
+		s.touch()
+	}
+	return nil
+}
+
+// disturb begins afresh the wait for the type's pool to be stable, if its policy has one.
+func (s *step) disturb(typ string) {
+	if s.Policy(typ).RebalanceAfter != 0 {
+		s.unrest.Set(typ, s.at.Revision)
+		s.touch()
+	}
+}
+
+func (s *step) disturbPoolsOf(name string) {
+	for _, seat := range s.seatsOf(name) {
+		s.disturb(seat.typ)
+	}
+}
+
+func (s *step) endUnrest(cmd *pb.Resume) {
+	if since, ok := s.unrest.Get(cmd.GetSubject()); ok && since == cmd.GetSince() {
+		s.unrest.Delete(cmd.GetSubject())
+		s.touch()
+		s.startRebalance(cmd.GetSubject(), 0)
+	}
+}
