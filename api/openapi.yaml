@@ -310,6 +310,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/type'
         - $ref: '#/components/parameters/owner'
+        - $ref: '#/components/parameters/unowned'
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/after'
         - $ref: '#/components/parameters/consistency'
@@ -327,6 +328,17 @@ paths:
       summary: Read an entity
       parameters:
         - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Entity'}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: declareEntity
+      summary: Declare an entity, for its type's pool
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
       responses:
         '200':
           description: OK
@@ -388,6 +400,184 @@ paths:
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: '#/components/schemas/Release'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities/{type}:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+    post:
+      operationId: declareEntities
+      summary: Declare up to 1,000 entities of a type
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Declaration'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities/{type}/{id}/transfer:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+      - $ref: '#/components/parameters/idInPath'
+    post:
+      operationId: transfer
+      summary: Have an entity handed over to one of its candidates
+      description: >-
+        A candidate that cannot take it is a `conflict`. A dry run gives a plan.
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Transfer'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {anyOf: [{$ref: '#/components/schemas/Entity'}, {$ref: '#/components/schemas/Plan'}]}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/pools/{type}:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+    get:
+      operationId: getPool
+      summary: Read a type's pool, which may be empty
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Pool'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/pools/{type}/{name}:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+      - $ref: '#/components/parameters/nameInPath'
+    put:
+      operationId: joinPool
+      summary: Make a member or a worker a candidate for every entity of a type
+      description: >-
+        One that is in the pool keeps its place, and takes the new share.
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/ephemeral'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/Share'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: leavePool
+      summary: Take a member or a worker out of a pool
+      description: >-
+        What it owns through the pool is handed over.
+      parameters:
+        - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/drains:
+    get:
+      operationId: listDrains
+      summary: List the drains in force
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/DrainList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/drains/{name}:
+    parameters:
+      - $ref: '#/components/parameters/nameInPath'
+    get:
+      operationId: getDrain
+      summary: Follow a drain
+      parameters:
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Drain'}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: drain
+      summary: Move everything off a member or a worker, and give it nothing more
+      description: >-
+        It answers once the drain has begun. A dry run gives a plan.
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        content: {application/json: {schema: {$ref: '#/components/schemas/DrainRequest'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {anyOf: [{$ref: '#/components/schemas/WriteResult'}, {$ref: '#/components/schemas/Plan'}]}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: undrain
+      summary: End a drain
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/rebalance:
+    get:
+      operationId: getRebalance
+      summary: Follow a type's latest rebalance
+      parameters:
+        - $ref: '#/components/parameters/requiredType'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Rebalance'}}}
+        default: {$ref: '#/components/responses/Error'}
+    post:
+      operationId: rebalance
+      summary: Even out a type's load
+      description: >-
+        It answers once the rebalance has begun. A dry run gives a plan.
+      parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/RebalanceRequest'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {anyOf: [{$ref: '#/components/schemas/WriteResult'}, {$ref: '#/components/schemas/Plan'}]}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: stopRebalance
+      summary: Have a rebalance begin no more handovers
+      parameters:
+        - $ref: '#/components/parameters/requiredType'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
       responses:
         '200':
           description: OK
@@ -830,6 +1020,17 @@ components:
       in: query
       description: With `sse`, or an Accept header of text/event-stream, send server-sent events.
       schema: {type: string, enum: [json, sse]}
+    requiredType:
+      name: type
+      in: query
+      required: true
+      description: The type of the entities.
+      schema: {type: string}
+    unowned:
+      name: unowned
+      in: query
+      description: Only entities that no candidate can take.
+      schema: {type: boolean}
     ephemeral:
       name: ephemeral
       in: query
@@ -874,7 +1075,7 @@ components:
     Text: {type: string, description: 'A value that is UTF-8 with no control character but tab, CR and LF.'}
     Binary: {type: string, format: byte, description: Any other value.}
     Liveness: {type: string, enum: [alive, unreachable, removed]}
-    Reason: {type: string, description: 'Why the owner changed, such as registered, returned, withdrawn, unreachable, stopped, restarted, removed or deleted.'}
+    Reason: {type: string, description: 'Why the owner changed, such as registered, returned, withdrawn, unreachable, stopped, restarted, removed, deleted, declared, room, transferred, drained or rebalanced.'}
     ErrorReply:
       type: object
       required: [error]
@@ -997,6 +1198,8 @@ components:
         fencing_token: {$ref: '#/components/schemas/Revision'}
         reason: {$ref: '#/components/schemas/Reason'}
         candidate: {type: string}
+        weight: {type: integer}
+        capacity: {type: integer}
         name: {type: string}
         status: {$ref: '#/components/schemas/Liveness'}
         voter: {type: boolean}
@@ -1081,10 +1284,14 @@ components:
         fencing_token: {$ref: '#/components/schemas/Revision'}
         reason: {$ref: '#/components/schemas/Reason'}
         candidates: {type: array, items: {$ref: '#/components/schemas/Candidate'}}
+        successor: {type: string, description: Whom the handover under way is meant for.}
+        declared: {type: boolean}
+        why: {type: string, description: 'Why the owner has it, or why nobody does. Only a read of one entity has this, and has the pool among the candidates.'}
     Candidate:
       type: object
       required: [name, status]
       properties:
+        pool: {type: boolean, description: It stands only through the pool.}
         name: {type: string}
         status: {$ref: '#/components/schemas/Liveness'}
     EntityList:
@@ -1106,12 +1313,104 @@ components:
         type: {type: string}
         strategy: {type: string, example: least-loaded, default: first}
         delay: {$ref: '#/components/schemas/Duration'}
+        rebalance_after: {$ref: '#/components/schemas/Duration'}
     PolicyList:
       type: object
       required: [revision, policies]
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
         policies: {type: array, items: {$ref: '#/components/schemas/Policy'}}
+    EntityID:
+      type: object
+      required: [type, id]
+      properties:
+        type: {type: string}
+        id: {type: string}
+    Declaration:
+      type: object
+      required: [ids]
+      properties:
+        ids: {type: array, minItems: 1, maxItems: 1000, items: {type: string}}
+    Transfer:
+      type: object
+      required: [to]
+      properties:
+        to: {type: string}
+    Share:
+      type: object
+      properties:
+        weight: {type: integer, minimum: 1, maximum: 1000000, default: 1}
+        capacity: {type: integer, minimum: 1, description: Leave it out for no limit.}
+    Pool:
+      type: object
+      required: [revision, type, entities, unowned, candidates]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        type: {type: string}
+        entities: {type: integer}
+        unowned: {type: integer}
+        candidates: {type: array, items: {$ref: '#/components/schemas/PoolCandidate'}}
+    PoolCandidate:
+      type: object
+      required: [name, status, weight, owned]
+      properties:
+        name: {type: string}
+        status: {$ref: '#/components/schemas/Liveness'}
+        weight: {type: integer}
+        capacity: {type: integer}
+        owned: {type: integer}
+        drained: {type: boolean}
+    MaxMoves: {type: integer, maximum: 1000, default: 100, description: How many handovers may be under way at once.}
+    DrainRequest:
+      type: object
+      properties:
+        max_moves: {$ref: '#/components/schemas/MaxMoves'}
+    Drain:
+      type: object
+      required: [name, state, moved, remaining]
+      properties:
+        name: {type: string}
+        state: {type: string, enum: [draining, stuck, drained]}
+        moved: {type: integer}
+        remaining: {type: integer}
+        stuck: {type: array, description: 'The first 1,000 entities that have nowhere to go.', items: {$ref: '#/components/schemas/EntityID'}}
+        stuck_count: {type: integer}
+    DrainList:
+      type: object
+      required: [revision, drains]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        drains: {type: array, items: {$ref: '#/components/schemas/Drain'}}
+    RebalanceRequest:
+      type: object
+      required: [type]
+      properties:
+        type: {type: string}
+        max_moves: {$ref: '#/components/schemas/MaxMoves'}
+    Rebalance:
+      type: object
+      required: [type, running, moved]
+      properties:
+        type: {type: string}
+        running: {type: boolean}
+        moved: {type: integer}
+    Plan:
+      type: object
+      required: [revision, moves, move_count]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        moves: {type: array, description: 'The first 100,000.', items: {$ref: '#/components/schemas/Move'}}
+        move_count: {type: integer}
+        stuck: {type: array, description: 'The first 1,000 entities that have nowhere to go.', items: {$ref: '#/components/schemas/EntityID'}}
+        stuck_count: {type: integer}
+    Move:
+      type: object
+      required: [type, id, from, to]
+      properties:
+        type: {type: string}
+        id: {type: string}
+        from: {type: string}
+        to: {type: string}
     EntityOwners:
       type: object
       required: [entity-owners]

@@ -114,7 +114,7 @@ type Rebalance struct {
 	Moved int `json:"moved"`
 }
 
-// Plan is what a drain or a rebalance would do, if nothing else changed meanwhile.
+// Plan is what a transfer, a drain or a rebalance would do, if nothing else changed meanwhile.
 type Plan struct {
 	Revision uint64 `json:"revision"`
 	// Moves is the first 100,000 of the moves, and MoveCount counts them all.

@@ -12,7 +12,7 @@ const (
 	candidateRoute = entityRoute + "/candidates/{}"
 )
 
-// Entity returns an entity with its owner and its queue, or [api.ErrNotFound].
+// Entity returns an entity with its owner, its queue and its pool, and why that is the owner; or [api.ErrNotFound].
 func (c *Client) Entity(ctx context.Context, entity api.EntityID) (api.Entity, error) {
 	return call[api.Entity](ctx, c, newRead(http.MethodGet, entityRoute, entity.Type, entity.ID))
 }
@@ -21,11 +21,13 @@ func (c *Client) Entity(ctx context.Context, entity api.EntityID) (api.Entity, e
 type EntityFilter struct {
 	Type  string
 	Owner string
+	// Unowned selects the entities that no candidate can take.
+	Unowned bool
 }
 
 // Entities returns one page of the entities that the filter selects.
 func (c *Client) Entities(ctx context.Context, filter EntityFilter, page Page, opts ...ReadOption) (api.EntityList, error) {
-	r := newRead(http.MethodGet, "/v1/entities").param("type", filter.Type).param("owner", filter.Owner)
+	r := newRead(http.MethodGet, "/v1/entities").param("type", filter.Type).param("owner", filter.Owner).flag("unowned", filter.Unowned)
 	return call[api.EntityList](ctx, c, r.page(page).reading(opts))
 }
 

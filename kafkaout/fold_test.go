@@ -16,6 +16,8 @@ func FuzzRetainedRecords(f *testing.F) {
 	f.Add([]byte(`{"type":"PUT","key":"/a","value":"x"}` + "\n" + `{"type":"PUT","key":"b"}` + "\nnull\nhello"))
 	f.Add([]byte(`{"type":"CANDIDATE_ADDED","entity_type":"t","entity_id":"1","candidate":"n1"}` + "\n" +
 		`{"type":"OWNER_RELEASING","entity_type":"t","entity_id":"2","owner":"n1"}` + "\n" + `{"type":"MEMBER_CHANGED","name":"n1"}`))
+	f.Add([]byte(`{"type":"POOL_JOINED","entity_type":"t","candidate":"n1"}` + "\n" +
+		`{"type":"ENTITY_DECLARED","entity_type":"t","entity_id":"1"}` + "\n" + `{"type":"DRAIN_STARTED","name":"n1"}`))
 	f.Fuzz(func(t *testing.T, topic []byte) {
 		keys, held := staleKeys{belongs: func(string) bool { return false }, alive: map[string]bool{}}, newRoster()
 		for value := range bytes.Lines(topic) {
@@ -34,7 +36,7 @@ func FuzzRetainedRecords(f *testing.F) {
 			keys.fold(nil, value)
 			held.fold(nil, value)
 		}
-		if len(keys.alive)+len(held.entities)+len(held.members)+len(held.workers) > 0 {
+		if len(keys.alive)+len(held.entities)+len(held.members)+len(held.workers)+len(held.drains) > 0 {
 			t.Fatalf("%v and %+v are left", keys.alive, held)
 		}
 	})
@@ -70,6 +72,31 @@ func TestRemovalsAndRestatementGiveTheTruth(t *testing.T) {
 			t.Fatalf("a roster that is right gets %v", needless)
 		}
 	})
+}
+
+func TestAResyncPutsPoolsDeclarationsAndDrainsRight(t *testing.T) {
+	seat := func(name string) api.Event {
+		return api.Event{Type: api.EventPoolJoined, EntityType: "t", Candidate: name}
+	}
+	declared := func(id string) api.Event {
+		return api.Event{Type: api.EventEntityDeclared, EntityType: "t", EntityID: id}
+	}
+	drained := func(name string) api.Event { return api.Event{Type: api.EventDrainStarted, Name: name} }
+	held, truth := newRoster(), newRoster()
+	for _, e := range []api.Event{seat("a"), seat("b"), seat("c"), declared("1"), declared("2"), declared("3"), drained("a"), drained("b")} {
+		held.apply(e)
+	}
+	queued := api.Event{Type: api.EventCandidateAdded, EntityType: "t", EntityID: "2", Candidate: "a"}
+	for _, e := range []api.Event{seat("a"), seat("c"), seat("b"), declared("1"), queued, drained("a")} {
+		truth.apply(e)
+	}
+	var got []string
+	for _, e := range held.removals(truth, "t", func(api.Event) bool { return true }) {
+		got = append(got, string(e.Type)+" "+e.RecordKey()+e.Candidate)
+	}
+	if want := []string{"POOL_LEFT t/b", "ENTITY_DELETED t/2", "ENTITY_DELETED t/3", "OWNER_CHANGED t/3", "DRAIN_ENDED b"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
 }
 
 func TestRouteChangeAffectsOnlyTopicsThatGainOrLose(t *testing.T) {

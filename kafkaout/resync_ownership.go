@@ -49,17 +49,19 @@ func (w *resyncWriter) ownershipState() (iter.Seq[placedEvent], error) {
 
 // roster is what a consumer holds once it has folded ownership events.
 type roster struct {
-	members, workers map[string]bool
-	entities         map[api.EntityID]standing
+	members, workers, drains map[string]bool
+	// entities also holds each type's pool, as the queue of the entity with no id.
+	entities map[api.EntityID]standing
 }
 
 type standing struct {
-	owner string
-	queue []string
+	owner    string
+	queue    []string
+	declared bool
 }
 
 func newRoster() roster {
-	return roster{members: map[string]bool{}, workers: map[string]bool{}, entities: map[api.EntityID]standing{}}
+	return roster{members: map[string]bool{}, workers: map[string]bool{}, drains: map[string]bool{}, entities: map[api.EntityID]standing{}}
 }
 
 // fold takes in one record, which anyone may have written.
@@ -79,18 +81,26 @@ func (r roster) apply(e api.Event) {
 	case api.EventWorkerChanged:
 		applyStatus(r.workers, e)
 		return
-	case api.EventCandidateAdded:
+	case api.EventDrainStarted:
+		applyStatus(r.drains, api.Event{Name: e.Name})
+		return
+	case api.EventDrainEnded:
+		delete(r.drains, e.Name)
+		return
+	case api.EventEntityDeclared, api.EventEntityDeleted:
+		entity.declared = e.Type == api.EventEntityDeclared
+	case api.EventCandidateAdded, api.EventPoolJoined:
 		if !slices.Contains(entity.queue, e.Candidate) {
 			entity.queue = append(entity.queue, e.Candidate)
 		}
-	case api.EventCandidateRemoved:
+	case api.EventCandidateRemoved, api.EventPoolLeft:
 		entity.queue = slices.DeleteFunc(entity.queue, func(name string) bool { return name == e.Candidate })
 	case api.EventOwnerChanged, api.EventOwnerReleasing:
 		entity.owner = e.Owner
 	default:
 		return
 	}
-	if entity.owner == "" && len(entity.queue) == 0 {
+	if entity.owner == "" && len(entity.queue) == 0 && !entity.declared {
 		delete(r.entities, e.Entity())
 	} else if e.EntityType != "" {
 		r.entities[e.Entity()] = entity
@@ -121,26 +131,36 @@ func (r roster) removals(truth roster, topic string, here func(api.Event) bool) 
 		actual, exists := truth.entities[id]
 		gone := api.Event{Type: api.EventOwnerChanged, EntityType: id.Type, EntityID: id.ID, PreviousOwner: r.entities[id].owner, Reason: api.ReasonDeleted}
 		kept := stays(&gone, exists)
+		removal := api.Event{Type: api.EventCandidateRemoved, EntityType: id.Type, EntityID: id.ID, MovedTo: gone.MovedTo}
+		if id.ID == "" {
+			removal.Type = api.EventPoolLeft
+		}
 		// Restating appends, so only the head of the true queue may stay, in its order.
 		for _, name := range r.entities[id].queue {
 			if kept && len(actual.queue) > 0 && actual.queue[0] == name {
 				actual.queue = actual.queue[1:]
 				continue
 			}
-			events = append(events, api.Event{Type: api.EventCandidateRemoved, EntityType: id.Type, EntityID: id.ID, Candidate: name, MovedTo: gone.MovedTo})
+			removal.Candidate = name
+			events = append(events, removal)
 		}
-		if !kept {
+		if r.entities[id].declared && (!kept || !actual.declared) {
+			events = append(events, api.Event{Type: api.EventEntityDeleted, EntityType: id.Type, EntityID: id.ID, MovedTo: gone.MovedTo})
+		}
+		if !kept && (id.ID != "" || gone.PreviousOwner != "") {
 			events = append(events, gone)
 		}
 	}
-	remove := func(kind api.EventType, held, actual map[string]bool) {
+	remove := func(removal api.Event, held, actual map[string]bool) {
 		for _, name := range slices.Sorted(maps.Keys(held)) {
-			if gone := (api.Event{Type: kind, Name: name, Status: api.Removed}); !stays(&gone, actual[name]) {
+			gone := removal
+			if gone.Name = name; !stays(&gone, actual[name]) {
 				events = append(events, gone)
 			}
 		}
 	}
-	remove(api.EventMemberChanged, r.members, truth.members)
-	remove(api.EventWorkerChanged, r.workers, truth.workers)
+	remove(api.Event{Type: api.EventDrainEnded}, r.drains, truth.drains)
+	remove(api.Event{Type: api.EventMemberChanged, Status: api.Removed}, r.members, truth.members)
+	remove(api.Event{Type: api.EventWorkerChanged, Status: api.Removed}, r.workers, truth.workers)
 	return events
 }

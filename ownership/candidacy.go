@@ -80,19 +80,10 @@ func (s *step) orNew(e *entity) entity {
 }
 
 func (s *step) declare(cmd *pb.Declare) error {
-	ids := cmd.GetIds()
-	if len(ids) > api.MaxDeclared {
-		return api.ErrTooLarge.Errorf("%d entities are too many for one request; declare %d at a time", len(ids), api.MaxDeclared)
+	if err := CheckDeclaration(cmd.GetType(), cmd.GetIds()); err != nil {
+		return err
 	}
-	if len(ids) == 0 {
-		return api.ErrInvalid.Errorf("there is nothing to declare; give the ids of the entities")
-	}
-	for _, id := range ids {
-		if err := CheckEntity(api.EntityID{Type: cmd.GetType(), ID: id}); err != nil {
-			return err
-		}
-	}
-	for _, id := range ids {
+	for _, id := range cmd.GetIds() {
 		e := s.entity(&api.EntityID{Type: cmd.GetType(), ID: id})
 		if e.declared {
 			continue

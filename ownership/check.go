@@ -66,6 +66,22 @@ func CheckEntity(id api.EntityID) error {
 	return cmp.Or(CheckType(id.Type), checkText("entity id", id.ID, maxTextBytes))
 }
 
+// CheckDeclaration returns an [*api.Error] unless one command can declare these entities.
+func CheckDeclaration(typ string, ids []string) error {
+	if len(ids) > api.MaxDeclared {
+		return api.ErrTooLarge.Errorf("%d entities are too many for one request; declare %d at a time", len(ids), api.MaxDeclared)
+	}
+	if len(ids) == 0 {
+		return api.ErrInvalid.Errorf("there is nothing to declare; give the ids of the entities")
+	}
+	for _, id := range ids {
+		if err := CheckEntity(api.EntityID{Type: typ, ID: id}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func parseEntity(ref *pb.EntityRef) (*api.EntityID, error) {
 	id := api.EntityID{Type: ref.GetType(), ID: ref.GetId()}
 	return &id, CheckEntity(id)

@@ -62,37 +62,6 @@ func (s *step) beginHandover(e *entity, reason api.Reason, successor string) *en
 	return s.replace(e, next)
 }
 
-func (s *step) transfer(cmd *pb.Transfer) error {
-	id, err := parseEntity(&pb.EntityRef{Type: cmd.GetType(), Id: cmd.GetId()})
-	if err != nil {
-		return err
-	}
-	e := s.entity(id)
-	if e.phase() == absent {
-		return noEntity(id)
-	}
-	to, err := s.known(cmd.GetTo())
-	switch {
-	case err != nil || e.bearer() == to:
-		return err
-	case !s.stands(e, to):
-		return api.ErrConflict.Errorf("%q is not a candidate for %v; register it, or have it join the pool", to, id)
-	case e.phase() == releasing:
-		return api.ErrConflict.Errorf("%v is already being handed over; ask again once it has moved", id)
-	}
-	if obstacle := s.fields.of(id.Type).runner(to).obstacle(); obstacle != "" {
-		return api.ErrConflict.Errorf("%q cannot take %v, because it is %s; choose another candidate", to, id, obstacle)
-	}
-	if e.phase() == owned {
-		s.beginHandover(e, api.ReasonTransferred, to)
-		return nil
-	}
-	next := *e
-	next.successor = to
-	s.elect(s.replace(e, next), api.ReasonTransferred)
-	return nil
-}
-
 func (s *step) release(cmd *pb.Release) error {
 	id, err := parseEntity(cmd.GetEntity())
 	if err := cmp.Or(err, checkLeaseID(cmd.GetLease())); err != nil {

@@ -229,7 +229,7 @@ func (r *referee) checkLeases(m move) {
 	}
 	for id := range r.table.leases.Scan {
 		_, existed := m.before.leases.Get(id)
-		if !existed || fmt.Sprint(m.before.Grants(id)) != fmt.Sprint(r.table.Grants(id)) {
+		if !existed || listGrants(m.before, id) != listGrants(r.table, id) {
 			r.changed[id] = r.revision
 			if len(m.Revisions[0]) == 0 {
 				r.t.Fatalf("%v changed %s in a revision with no events", m.cmd, id)
@@ -239,4 +239,8 @@ func (r *referee) checkLeases(m move) {
 			r.t.Fatalf("after %v, %s last changed at %d, not %d", m.cmd, id, r.changed[id], l.Changed)
 		}
 	}
+}
+func listGrants(table *Table, lease string) string {
+	kept, leaving := table.Grants(lease)
+	return formatGrants(kept) + formatGrants(leaving)
 }

@@ -17,6 +17,8 @@ func newEntityCommand(flags *clientFlags) *cobra.Command {
 		newEntityGetCommand(flags),
 		newEntityRegisterCommand(flags),
 		newEntityWithdrawCommand(flags),
+		newEntityDeclareCommand(flags),
+		newEntityTransferCommand(flags),
 		newEntityDeleteCommand(flags),
 	)
 }
@@ -49,13 +51,14 @@ func newEntityListCommand(flags *clientFlags) *cobra.Command {
 	}
 	read.addStale(cmd.Flags())
 	cmd.Flags().StringVar(&filter.Owner, "owner", "", "list only what the member or worker of this `NAME` owns")
+	cmd.Flags().BoolVar(&filter.Unowned, "unowned", false, "list only what no candidate can take")
 	return cmd
 }
 
 func newEntityGetCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:     "get TYPE/ID",
-		Short:   "Show one entity",
+		Short:   "Show one entity, and why it has the owner that it has",
 		Example: "  tenure entity get netconf/dev1",
 		Args:    arguments(1, 1),
 		RunE: flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
@@ -67,7 +70,10 @@ func newEntityGetCommand(flags *clientFlags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return reportEntities(p, entity, entity)
+			if err := reportEntities(p, entity, entity); err != nil || p.json {
+				return err
+			}
+			return p.linef("\n%s", escapeLine(entity.Why))
 		}),
 	}
 }
@@ -133,6 +139,9 @@ func entityArgument(arg string) (api.EntityID, error) {
 	return api.EntityID{Type: entityType, ID: id}, nil
 }
 
+// maxPoolShown is the largest pool whose names are worth a column.
+const maxPoolShown = 8
+
 func reportEntities[T any](p *printer, value T, entities ...api.Entity) error {
 	var rows [][]string
 	for _, e := range entities {
@@ -141,7 +150,11 @@ func reportEntities[T any](p *printer, value T, entities ...api.Entity) error {
 			token = fmt.Sprint(e.FencingToken)
 		}
 		var queue []string
-		for _, candidate := range e.Candidates {
+		for i, candidate := range e.Candidates {
+			if candidate.Pool && len(e.Candidates)-i > maxPoolShown {
+				queue = append(queue, fmt.Sprintf("(a pool of %d)", len(e.Candidates)-i))
+				break
+			}
 			if candidate.Status != api.Alive {
 				candidate.Name += "(" + string(candidate.Status) + ")"
 			}

@@ -27,8 +27,16 @@ func describeEvent(e api.Event) string {
 		words = append(words, orDash(e.PreviousOwner), "->", orDash(e.Owner))
 	case api.EventOwnerReleasing:
 		words = append(words, e.Owner)
-	case api.EventCandidateAdded, api.EventCandidateRemoved:
+		if e.Candidate != "" {
+			words = append(words, "for", e.Candidate)
+		}
+	case api.EventCandidateAdded, api.EventCandidateRemoved, api.EventPoolLeft:
 		words = append(words, e.Candidate)
+	case api.EventPoolJoined:
+		words = append(words, e.Candidate, fmt.Sprintf("weight=%d", e.Weight))
+		if e.Capacity != 0 {
+			words = append(words, fmt.Sprintf("capacity=%d", e.Capacity))
+		}
 	case api.EventMemberChanged:
 		words = append(words, string(e.Status), fmt.Sprintf("voter=%t", e.Voter))
 	case api.EventWorkerChanged:

@@ -67,15 +67,21 @@ func newPolicySetCommand(flags *clientFlags) *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar((*string)(&policy.Strategy), "strategy", string(api.StrategyFirst),
-		"choose the candidate that came first, or the least-loaded")
+		"choose the candidate that came first, or the least-loaded; or name a strategy that every member embeds")
 	cmd.Flags().DurationVar((*time.Duration)(&policy.Delay), "delay", 0, "let candidates gather this long before an entity's first owner is chosen")
+	cmd.Flags().DurationVar((*time.Duration)(&policy.RebalanceAfter), "rebalance-after", 0,
+		"rebalance once the type's pool has changed, and then been stable this long (default never)")
 	return cmd
 }
 
 func reportPolicies[T any](p *printer, value T, policies ...api.Policy) error {
 	var rows [][]string
 	for _, policy := range policies {
-		rows = append(rows, []string{policy.Type, string(policy.Strategy), policy.Delay.String()})
+		rebalanceAfter := "never"
+		if policy.RebalanceAfter != 0 {
+			rebalanceAfter = policy.RebalanceAfter.String()
+		}
+		rows = append(rows, []string{policy.Type, string(policy.Strategy), policy.Delay.String(), rebalanceAfter})
 	}
-	return reportTable(p, value, "TYPE\tSTRATEGY\tDELAY", rows)
+	return reportTable(p, value, "TYPE\tSTRATEGY\tDELAY\tREBALANCE AFTER", rows)
 }

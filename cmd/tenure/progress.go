@@ -11,13 +11,19 @@ import (
 // and elsewhere as a line every few seconds. Short work shows nothing.
 type progress struct {
 	done    atomic.Int64
+	count   func(int) string
 	stop    chan struct{}
 	stopped chan struct{}
 }
 
 // startProgress takes the number of keys that the work covers, or -1 if it cannot be counted.
 func (p *printer) startProgress(what string, total int) *progress {
-	g := &progress{stop: make(chan struct{}), stopped: make(chan struct{})}
+	return p.startCounting(what, total, countKeys)
+}
+
+// startCounting is startProgress for work on whatever count spells.
+func (p *printer) startCounting(what string, total int, count func(int) string) *progress {
+	g := &progress{count: count, stop: make(chan struct{}), stopped: make(chan struct{})}
 	go func() {
 		defer close(g.stopped)
 		switch {
@@ -62,7 +68,7 @@ func (g *progress) printLines(p *printer, what string, total int) {
 		if total < 0 {
 			p.notef("%s...", what)
 		} else {
-			p.notef("%s: %d of %s", what, g.done.Load(), countKeys(total))
+			p.notef("%s: %d of %s", what, g.done.Load(), g.count(total))
 		}
 	}
 }

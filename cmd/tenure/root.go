@@ -58,6 +58,10 @@ a write failed in such a way that it may have been applied.`,
 		newEntityCommand(flags),
 		newWorkerCommand(flags),
 		newPolicyCommand(flags),
+		newPoolCommand(flags),
+		newDrainCommand(flags),
+		newUndrainCommand(flags),
+		newRebalanceCommand(flags),
 	)
 
 	addSection(root, "Kafka:",

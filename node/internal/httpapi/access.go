@@ -33,6 +33,8 @@ var (
 	writesType = access{allows: func(c *call) error { return c.mayWriteType(c.path.entity.Type) }}
 	// A route for which some type will do shows only the types that the caller may read.
 	readsSomeType = access{allows: (*call).mayReadSomeType}
+	// A route for which some type will do to begin with must then judge the one that it is given.
+	writesSomeType = access{allows: (*call).mayWriteSomeType}
 	// holds is for a token that can have workers.
 	holds = access{allows: (*call).mayHold}
 
@@ -97,6 +99,13 @@ func (c *call) mayReadSomeType() error {
 	}
 	if len(c.token.ReadTypes)+len(c.token.WriteTypes) == 0 {
 		return api.ErrForbidden.Errorf("the token %q may read no entity type; use one that was created with --read-type", c.token.Name)
+	}
+	return nil
+}
+
+func (c *call) mayWriteSomeType() error {
+	if len(c.token.WriteTypes) == 0 {
+		return api.ErrForbidden.Errorf("the token %q may write no entity type; use one that was created with --write-type", c.token.Name)
 	}
 	return nil
 }

@@ -19,9 +19,9 @@ func getEntity(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	entity, found := view.Ownership().Entity(c.path.entity)
+	entity, found := view.Ownership().Explain(c.path.entity)
 	if !found {
-		return api.ErrNotFound.Errorf("the entity %q does not exist; it begins with its first candidate", c.path.entity)
+		return api.ErrNotFound.Errorf("the entity %q does not exist; declare it, or register a candidate", c.path.entity)
 	}
 	return reply(c, entity)
 }
@@ -32,6 +32,9 @@ func listEntities(ctx context.Context, c *call) error {
 		return err
 	}
 	filter := ownership.Filter{Type: c.query.Get("type"), Owner: c.query.Get("owner")}
+	if filter.Unowned, err = c.flag("unowned", false); err != nil {
+		return err
+	}
 	if after := c.query.Get("after"); after != "" {
 		var whole bool
 		if filter.After.Type, filter.After.ID, whole = strings.Cut(after, "/"); !whole {
@@ -72,11 +75,7 @@ func (c *call) changeCandidacy(ctx context.Context, command func(*pb.Candidacy) 
 		return err
 	}
 	candidacy := &pb.Candidacy{Entity: pb.NewEntityRef(c.path.entity), Name: c.path.name, Lease: lease, Ephemeral: ephemeral}
-	result, err := c.write(ctx, command(candidacy).Command())
-	if err != nil {
-		return err
-	}
-	return reply(c, result.Entity.API())
+	return c.changeEntity(ctx, command(candidacy))
 }
 
 func release(ctx context.Context, c *call) error {
@@ -123,7 +122,7 @@ func setPolicy(ctx context.Context, c *call) error {
 	}
 	policy.Type, policy.Strategy = c.path.entity.Type, cmp.Or(policy.Strategy, api.StrategyFirst)
 	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_SetPolicy{
-		SetPolicy: &pb.SetPolicy{Type: policy.Type, Strategy: string(policy.Strategy), Delay: int64(policy.Delay)},
+		SetPolicy: &pb.SetPolicy{Type: policy.Type, Strategy: string(policy.Strategy), Delay: int64(policy.Delay), RebalanceAfter: int64(policy.RebalanceAfter)},
 	}}
 	if _, err := c.write(ctx, cmd.Command()); err != nil {
 		return err

@@ -163,6 +163,7 @@ func TestRepliesMatchTheSpec(test *testing.T) {
 	t := &tour{T: test, spec: loadSpec(test), endpoint: n.Endpoint(), visited: map[string]bool{}}
 
 	t.keys()
+	t.placement()
 	t.ownership()
 	t.call(200, "PUT /v1/kafka/routes?prefix=/a/", `{"topic":"a","compact":true}`)
 	t.call(200, "GET /v1/kafka/routes", "")
@@ -239,4 +240,34 @@ func (t *tour) ownership() {
 	t.call(200, "DELETE /v1/workers/{name}", "", "w")
 	t.call(200, "DELETE "+entity, "", "device", "a%2Fb")
 	t.call(200, "GET /v1/watch?ownership=true&after_revision=0", "")
+}
+
+func (t *tour) placement() {
+	const seat, drain, transfer = "/v1/pools/{type}/{name}", "/v1/drains/{name}", "POST /v1/entities/{type}/{id}/transfer"
+	t.call(200, "POST /v1/workers", `{"name":"p","ttl":"60s"}`)
+	t.call(200, "PUT "+seat, `{"weight":2,"capacity":3}`, "shard", "p")
+	for _, bad := range []string{`{"weight":0}`, `{"weight":-1}`, `{"weight":0.5}`, `{"capacity":0}`} {
+		t.call(400, "PUT "+seat, bad, "shard", "p")
+	}
+	t.call(200, "PUT /v1/entities/{type}/{id}", "", "shard", "0")
+	t.call(200, "POST /v1/entities/{type}", `{"ids":["1","2","3"]}`, "shard")
+	t.call(200, "GET /v1/entities?unowned=true", "")
+	t.call(200, "PUT "+drain+"?dry_run=true", "{}", "p")
+	t.call(409, transfer, `{"to":"n1"}`, "shard", "0")
+	t.call(200, "PUT "+seat, "{}", "shard", "n1")
+	t.call(200, "POST /v1/rebalance?dry_run=true", `{"type":"shard"}`)
+	t.call(200, "POST /v1/rebalance", `{"type":"shard","max_moves":1}`)
+	t.call(404, "POST /v1/rebalance", `{"type":"unknown"}`)
+	t.call(200, "GET /v1/rebalance?type=shard", "")
+	t.call(200, "DELETE /v1/rebalance?type=shard", "")
+	t.call(200, transfer+"?dry_run=true", `{"to":"n1"}`, "shard", "0")
+	t.call(200, transfer, `{"to":"n1"}`, "shard", "0")
+	t.call(200, "GET /v1/entities/{type}/{id}", "", "shard", "0")
+	t.call(200, "DELETE "+seat, "", "shard", "n1")
+	t.call(200, "PUT "+drain, `{"max_moves":5}`, "p")
+	t.call(200, "GET "+drain, "", "p")
+	t.call(200, "GET /v1/drains", "")
+	t.call(200, "GET /v1/pools/{type}", "", "shard")
+	t.call(200, "DELETE "+drain, "", "p")
+	t.call(404, "GET "+drain, "", "p")
 }
