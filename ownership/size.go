@@ -1,13 +1,16 @@
 package ownership
 
-import "github.com/tenure/tenure/internal/pb"
+import (
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
 
 // What the table's parts count for against the store's quota: roughly their size
 // in memory, with their indexes. Replicas refuse by these, so they must agree on them.
 const (
 	entityBytes    = 256
 	candidacyBytes = 64
-	namedBytes     = 512 // a worker with its lease, or a policy
+	namedBytes     = 512 // a worker with its lease, a policy, or a seat
 )
 
 func (e *entity) size() int64 {
@@ -22,7 +25,7 @@ func (t *Table) Len() int { return t.entities.Len() }
 
 // Bytes returns what the table counts for against the store's quota.
 func (t *Table) Bytes() int64 {
-	return t.entityBytes + namedBytes*int64(t.workers.Len()+t.policies.Len())
+	return t.entityBytes + namedBytes*int64(t.workers.Len()+t.policies.Len()+t.seats.Len())
 }
 
 // Growth returns the bytes of the entities, workers and policies that a command
@@ -33,6 +36,19 @@ func (t *Table) Growth(cmd *pb.OwnershipCommand) int64 {
 	case *pb.OwnershipCommand_Register:
 		if id := op.Register.GetEntity().API(); t.entity(&id).phase() == absent {
 			return int64(entityBytes + len(id.ID) + candidacyBytes)
+		}
+	case *pb.OwnershipCommand_Declare:
+		var growth int64
+		for _, id := range op.Declare.GetIds() {
+			if t.entity(&api.EntityID{Type: op.Declare.GetType(), ID: id}).phase() == absent {
+				growth += int64(entityBytes + len(id))
+			}
+		}
+		return growth
+	case *pb.OwnershipCommand_JoinPool:
+		_, seated := t.seat(op.JoinPool.GetName(), op.JoinPool.GetType())
+		if _, hasEntities := t.census.Get(op.JoinPool.GetType()); !seated && !hasEntities {
+			return namedBytes
 		}
 	case *pb.OwnershipCommand_OpenWorker:
 		if _, known := t.workers.Get(op.OpenWorker.GetName()); !known {

@@ -85,6 +85,16 @@ var expected = map[string]struct {
 	"GET /v1/policies/{type}":                           {least: reader},
 	"PUT /v1/policies/{type}":                           {least: writer},
 
+	"PUT /v1/entities/{type}/{id}":           {least: writer},
+	"POST /v1/entities/{type}":               {least: writer, body: `{"ids":["1"]}`},
+	"POST /v1/entities/{type}/{id}/transfer": {least: writer, body: `{"to":"w"}`},
+	"GET /v1/pools/{type}":                   {least: reader},
+	"PUT /v1/pools/{type}/{name}":            {least: writer},
+	"DELETE /v1/pools/{type}/{name}":         {least: writer},
+	"POST /v1/rebalance":                     {least: writer, body: `{"type":"dev"}`},
+	"GET /v1/rebalance":                      {least: reader, query: "type=dev"},
+	"DELETE /v1/rebalance":                   {least: writer, query: "type=dev"},
+
 	"GET /restconf/operational/entity-owners:entity-owners": {least: otherScope},
 
 	"POST /v1/workers":              {least: writer, body: `{"name":"w"}`},
