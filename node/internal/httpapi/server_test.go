@@ -158,6 +158,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{400, "go back to", "POST /v1/rollback", `{"prefix":"/"}`},
 		{400, "publish nothing", "PUT /v1/kafka/routes?prefix=/a/", `{}`},
 		{400, "not both", "GET /v1/watch?initial=true&after_revision=0", ""},
+		{400, "must start with", "GET /v1/watch?owner=w1,w2", ""},
 		{400, "duration", "POST /v1/workers", `{"name":"w","ttl":10}`},
 		{400, "invalid", "POST /v1/workers", `{"name":"w","ttl":"0s"}`},
 	} {

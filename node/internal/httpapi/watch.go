@@ -95,6 +95,11 @@ func (w *watcher) parse(c *call) error {
 			return err
 		}
 	}
+	if w.watch.Owner != "" {
+		if err := ownership.CheckName(w.watch.Owner); err != nil {
+			return err
+		}
+	}
 	// A browser's EventSource reconnects to the same URL, with the last id that it saw.
 	if last, err := strconv.ParseUint(c.r.Header.Get("Last-Event-ID"), 10, 64); err == nil {
 		w.watch.AfterRevision, w.watch.Initial = &last, false
@@ -122,21 +127,15 @@ func (w *watcher) restate(view *fsm.View) {
 func (w *watcher) follow(ctx context.Context) error {
 	tick := time.NewTicker(progressInterval)
 	defer tick.Stop()
-	var table *ownership.Table
 	for progressDue, leaderless := true, false; w.err == nil; {
-		view, before := w.backend.View(), w.sent
+		view := w.backend.View()
 		if err := w.caller.standsAt(view); err != nil {
 			return err
 		}
-		reached, err := w.catchUp(view)
-		if err != nil {
+		if err := w.catchUp(view); err != nil {
 			return err
 		}
-		// A listener waits for its view to reach its holder's last change, which may be of another type.
-		if w.watch.Ownership && w.watch.Owner == "" && view.Ownership() != table && max(before, reached) < w.sent {
-			progressDue = true
-		}
-		if table = view.Ownership(); progressDue {
+		if progressDue {
 			w.send(api.Event{Type: api.EventProgress, Revision: w.sent})
 		}
 		w.flush()
@@ -157,23 +156,23 @@ func (w *watcher) follow(ctx context.Context) error {
 	return nil
 }
 
-// catchUp sends what the view adds, and returns the revision of the last event that it sent.
-func (w *watcher) catchUp(view *fsm.View) (reached uint64, err error) {
+// catchUp sends what the view adds.
+func (w *watcher) catchUp(view *fsm.View) error {
 	revisions, err := view.Watched(w.watch, w.sent)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	for events := range revisions {
 		events[len(events)-1].Last = true
 		for _, e := range events {
 			w.send(e)
 		}
-		if reached = events[0].Revision; w.err != nil {
+		if w.err != nil {
 			break
 		}
 	}
 	w.sent = view.Revision()
-	return reached, nil
+	return nil
 }
 
 func (w *watcher) send(e api.Event) {
