@@ -115,6 +115,9 @@ func (s *step) withdraw(cmd *pb.Candidacy) error {
 	if err != nil {
 		return err
 	}
+	if s.status(cmd.GetName()) == api.Removed {
+		return api.ErrNotFound.Errorf("%q is neither a member nor a worker, so it is in no queue; check the name", cmd.GetName())
+	}
 	e = s.dequeue(e, cmd.GetName())
 	if e.heldBy(cmd.GetLease()) {
 		s.elect(e, api.ReasonWithdrawn)
