@@ -78,7 +78,9 @@ func stopPublisher(r *round) string {
 	return detail
 }
 
+// restartKafka may cost a resync: a broker that stops can lose some of a transaction's markers.
 func restartKafka(r *round) string {
+	r.record.Intend(history.Intent{Reason: history.Resynced})
 	r.later(func() { r.must(r.broker.Restart()) })
 	if r.random.IntN(2) == 0 {
 		r.broker.Kill()
@@ -96,7 +98,7 @@ func reroute(r *round) string {
 	if err != nil {
 		return ""
 	}
-	r.record.Intend(history.Intent{Reason: history.Rerouted})
+	r.record.Intend(history.Intent{Reason: history.Resynced})
 	to := r.Topic
 	if list.Routes.Match(groupsPrefix).Topic == r.Topic {
 		to += ".groups"

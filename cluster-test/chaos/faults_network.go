@@ -106,9 +106,11 @@ func delay(r *round) string {
 
 // loseWriteReply lets one write of each writer through, and resets the connection as its reply begins.
 func loseWriteReply(r *round) string {
-	isWrite := func(request []byte) bool { return bytes.Contains(request, []byte(api.HeaderRequestID)) }
+	isWrite := func(request []byte) bool {
+		return bytes.Contains(request, []byte(api.HeaderRequestID)) || bytes.HasPrefix(request, []byte("POST /v1/batch"))
+	}
 	var losses []func() bool
-	for _, link := range links(faultnet.HTTP, r.hosts["writer"], []string{faultnet.Anyone}) {
+	for _, link := range links(faultnet.HTTP, slices.Concat(r.hosts["writer"], r.hosts["crowd"]), []string{faultnet.Anyone}) {
 		losses = append(losses, closed(r.Net.LoseReply(link, isWrite)))
 	}
 	if !soon(func() bool { return slices.ContainsFunc(losses, func(lost func() bool) bool { return lost() }) }) {

@@ -22,6 +22,7 @@ type figures struct {
 	leftOut  map[string]string
 	// slowest is the longest recovery.
 	slowest           history.Recovery
+	slowestSync       time.Duration
 	faults, ops, seen tally
 	verdicts          []check.Verdict
 }
@@ -36,6 +37,7 @@ func figuresOf(h *history.History, verdicts []check.Verdict) *figures {
 	f := newFigures()
 	f.runs = []string{fmt.Sprintf("%d (%d nodes)", h.Seed, h.Nodes)}
 	f.duration, f.standIn, f.verdicts = h.Duration, h.StandIn, verdicts
+	f.slowestSync = h.SlowestSync
 	maps.Copy(f.leftOut, h.LeftOut)
 	if slices.ContainsFunc(verdicts, func(v check.Verdict) bool { return v.Err != nil }) {
 		f.failed = []uint64{h.Seed}
@@ -77,6 +79,7 @@ func (f *figures) add(other *figures) {
 	f.runs, f.failed = append(f.runs, other.runs...), append(f.failed, other.failed...)
 	f.duration, f.standIn = f.duration+other.duration, f.standIn || other.standIn
 	f.noteRecovery(other.slowest)
+	f.slowestSync = max(f.slowestSync, other.slowestSync)
 	f.faults.add(other.faults)
 	f.ops.add(other.ops)
 	f.seen.add(other.seen)
@@ -110,6 +113,7 @@ func (f *figures) String() string {
 	fmt.Fprintf(w, "operations\t%d: %v\n", f.ops.sum(), f.ops)
 	fmt.Fprintf(w, "seen\t%v\n", f.seen)
 	fmt.Fprintf(w, "slowest recovery\t%v, for %s\n", f.slowest.Took.Round(100*time.Millisecond), f.slowest.What)
+	fmt.Fprintf(w, "machine's slowest fsync\t%v\n", f.slowestSync.Round(time.Millisecond))
 	for _, v := range f.verdicts {
 		if v.Err != nil {
 			fmt.Fprintf(w, "%s\tFAILED: %v\n", v.Promise, v.Err)

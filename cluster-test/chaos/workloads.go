@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
 )
 
 // A workload is what some clients do throughout a run. Each paces itself, so that
@@ -41,10 +43,12 @@ const onePerNode = 0
 
 var workloads = []workload{
 	{"writer", drives, 4, writeKeys},
+	{"crowd", drives, 1, crowdOneClient},
 	{"reader", drives, onePerNode, readOneNode},
 	{"worker", drives, 3, compete},
 	{"sleeper", drives, 1, dozeAndWake},
 	{"registrar", drives, 1, shuffleCandidates},
+	{"gauge", drives, 1, gaugeMachine},
 	{"key-watch", follows, 1, watch(api.Watch{Prefix: "/", AfterRevision: new(uint64)})},
 	{"owner-watch", follows, 1, watch(api.Watch{Ownership: true, AfterRevision: new(uint64)})},
 	{"brief-key-watch", follows, 1, watch(api.Watch{Prefix: groupsPrefix, Initial: true})},
@@ -52,6 +56,20 @@ var workloads = []workload{
 	{"plain-watch", follows, 1, watchOverPlainHTTP},
 	{"mirror", follows, 1, mirrorAll},
 	{"cached-mirror", follows, 1, mirrorFromCache},
+}
+
+// gaugeMachine times the machine's own disk, which is a fault too when it is busy.
+func gaugeMachine(ctx context.Context, a *actor) {
+	file, err := os.Create(filepath.Join(a.Dir, a.name))
+	a.must(err)
+	defer file.Close()
+	for a.pause(ctx, 500*time.Millisecond) {
+		began := time.Now()
+		_, err := file.WriteString(".")
+		a.must(errors.Join(err, file.Sync()))
+		took := time.Since(began)
+		a.record.Update(func(h *history.History) { h.SlowestSync = max(h.SlowestSync, took) })
+	}
 }
 
 // callTimeout bounds a call with its retries. It is short, so that faults leave outcomes unknown.

@@ -35,13 +35,18 @@ func (g *groups) current() string {
 	if g.answers >= answersPerGroup || g.unknowns >= unknownsPerGroup {
 		g.number, g.answers, g.unknowns = g.number+1, 0, 0
 	}
-	return fmt.Sprintf("%s%d/", groupsPrefix, g.number)
+	return g.prefix()
 }
 
-func (g *groups) count(outcome history.Outcome) {
+func (g *groups) prefix() string { return fmt.Sprintf("%s%d/", groupsPrefix, g.number) }
+
+func (g *groups) count(op history.Op) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	switch outcome {
+	if op.Group != g.prefix() {
+		return
+	}
+	switch op.Outcome {
 	case history.Unknown:
 		g.unknowns++
 	case history.Done, history.Refused:
@@ -98,6 +103,31 @@ func writeKeys(ctx context.Context, a *actor) {
 	}
 }
 
+// crowdOneClient makes many calls at once on one client, which sends them in
+// batches. Each has keys of its own, so that the crowd does not widen the search.
+func crowdOneClient(ctx context.Context, a *actor) {
+	const callers, burstsPerGroup = 8, 6
+	for burst := 0; a.pause(ctx, 800*time.Millisecond); burst++ {
+		var calls sync.WaitGroup
+		for caller := range callers {
+			op := history.Op{Group: fmt.Sprintf("%s%s-%d-%d/", groupsPrefix, a.name, caller, burst/burstsPerGroup)}
+			key, choice := keysOf(op.Group)[0], a.random.IntN(4)
+			calls.Go(func() {
+				switch choice {
+				case 0:
+					a.delete(op, key)
+				case 1:
+					a.get(a.client, op, key)
+				default:
+					op.Then = []history.Cell{{Key: key, Value: a.value()}}
+					a.put(op)
+				}
+			})
+		}
+		calls.Wait()
+	}
+}
+
 // readOneNode keeps asking one node, even while that is cut off or has just woken:
 // other clients would have left it, and never see its stale answers.
 func readOneNode(ctx context.Context, a *actor) {
@@ -127,9 +157,7 @@ func (a *actor) do(kind string, op history.Op, call func(context.Context, *histo
 		op.Outcome, op.Error = history.Failed, err.Error()
 	}
 	a.record.Op(op)
-	if op.Group != "" {
-		a.groups.count(op.Outcome)
-	}
+	a.groups.count(op)
 	return op
 }
 

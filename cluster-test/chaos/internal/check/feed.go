@@ -15,8 +15,8 @@ import (
 
 // completeFeed holds if each checkpoint is a true cut: since the one before, every
 // partition has exactly its share of the change log, in order, or else ends in a
-// whole resync. A run never outlives the change log, so only a change of routes
-// excuses a resync.
+// whole resync. A run never outlives the change log, so only a change of routes or a
+// restart of the broker excuses a resync.
 func completeFeed(h *history.History) (records int, _ error) {
 	f := feed{log: h.End.Changes, main: h.Feed.Topic, excuses: h.Intents, partitions: map[place]*partition{}}
 	for _, r := range h.Feed.Records {
@@ -109,7 +109,7 @@ func (f *feed) advance(next api.Checkpoint) (records int, _ error) {
 			records += len(events)
 		}
 	}
-	if resynced && !f.excuses.use(history.Rerouted, "", api.EntityID{}, next.Revision) {
+	if resynced && !f.excuses.use(history.Resynced, "", api.EntityID{}, next.Revision) {
 		return 0, errors.New("there is a resync, though the changes could have been replayed")
 	}
 	return records, nil

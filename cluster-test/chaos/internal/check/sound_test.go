@@ -136,7 +136,7 @@ func publish(h *history.History, events ...api.Event) {
 
 // resync returns a true one of the key topic, with the intent that excuses it.
 func resync(h *history.History) []api.Event {
-	h.Intents = append(h.Intents, history.Intent{Reason: history.Rerouted})
+	h.Intents = append(h.Intents, history.Intent{Reason: history.Resynced})
 	events := []api.Event{{Type: api.EventResyncBegin}}
 	for _, item := range h.End.Store.Items {
 		events = append(events, api.Event{Type: api.EventPut, Key: item.Key, Value: item.Value, KeyRevision: item.Revision})

@@ -26,6 +26,9 @@ type History struct {
 	LeftOut map[string]string
 	// StandIn is set if the broker was not Apache Kafka.
 	StandIn bool
+	// SlowestSync is the longest that the machine itself took to sync a file. It
+	// excuses nothing, but may explain a slow recovery.
+	SlowestSync time.Duration
 
 	Faults     []Fault
 	Recoveries []Recovery
@@ -120,7 +123,7 @@ func (o Op) String() string {
 // the cluster must not make by itself. It is recorded first, as it may take effect
 // whatever the reply.
 type Intent struct {
-	// Reason is the one that the cluster gives if an owner loses an entity by it, or Rerouted.
+	// Reason is the one that the cluster gives if an owner loses an entity by it, or Resynced.
 	Reason api.Reason
 	// Name and Entity say whom and what it is for. One that is not set stands for any.
 	Name   string       `json:",omitempty"`
@@ -129,8 +132,8 @@ type Intent struct {
 	After uint64
 }
 
-// Rerouted is the reason of an Intent to change the feed's routes.
-const Rerouted api.Reason = "rerouted"
+// Resynced is the reason of an Intent that may cost the feed a resync.
+const Resynced api.Reason = "resynced"
 
 // An Act is a stretch of time throughout which a worker was told that it may act as an owner.
 type Act struct {
