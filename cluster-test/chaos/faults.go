@@ -81,7 +81,7 @@ func (r *run) strikeAll() {
 	for _, f := range faults {
 		leftOut := "it did not strike in the time given"
 		switch {
-		case r.plan.faults != nil && !slices.Contains(r.plan.faults, f.name):
+		case r.faults != nil && !slices.Contains(r.faults, f.name):
 			leftOut = "not asked for"
 		case f.traits&needsDisk != 0 && r.noDisks != nil:
 			leftOut = r.noDisks.Error()
