@@ -869,6 +869,15 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default: {$ref: '#/components/responses/Error'}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Read this node's Prometheus metrics
+      responses:
+        '200':
+          description: OK
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: '#/components/responses/Error'}
   /healthz:
     get:
       operationId: healthz

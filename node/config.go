@@ -54,6 +54,12 @@ type Config struct {
 	// Insecure allows addresses other than loopback without all of those four files.
 	Insecure bool
 
+	// MaxConnections bounds the connections to HTTPAddr. The default is 16,384, or
+	// three quarters of the process's limit on open files if that is less.
+	MaxConnections int
+	// MaxWatches bounds the watches through HTTPAddr. The default is 10,000, or two thirds of MaxConnections if that is less.
+	MaxWatches int
+
 	Kafka KafkaConfig
 
 	// Strategies are ways to choose owners, beside the built-in ones. A policy can
@@ -117,11 +123,13 @@ func (c Config) checked() (Config, error) {
 		return c, fmt.Errorf("--bootstrap-expect is %d; it must be from 1 to %d, and is best 3 or 5", c.BootstrapExpect, maxFounders)
 	case c.NonVoter && (c.BootstrapExpect > 0 || alone):
 		return c, errors.New("a --non-voter cannot form a cluster; give it --join, and no --bootstrap-expect")
-	case c.SnapshotBytes < 0:
-		return c, errors.New("--snapshot-bytes cannot be negative")
+	case c.SnapshotBytes < 0 || c.MaxConnections < 0 || c.MaxWatches < 0:
+		return c, errors.New("--snapshot-bytes, --max-connections and --max-watches cannot be negative")
 	case alone:
 		c.BootstrapExpect = 1
 	}
+	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections())
+	c.MaxWatches = cmp.Or(c.MaxWatches, min(defaultMaxWatches, c.MaxConnections-c.MaxConnections/3))
 	c.Kafka, err = c.Kafka.checked()
 	return c, err
 }

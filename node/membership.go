@@ -198,6 +198,9 @@ func (n *Node) becomeReady(ctx context.Context) {
 		}
 	}
 	n.member.waitFor("")
+	// The changes before this are a replay of the log.
+	caughtUp := n.machine.View().Revision()
+	n.loops.Go(func() { n.metrics.CountOwnerChanges(ctx, caughtUp, n.machine.View) })
 	close(n.member.ready)
 	view := n.machine.View()
 	n.config.Logger.Info("ready", "cluster", view.Cluster(), "revision", view.Revision())

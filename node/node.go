@@ -12,6 +12,7 @@ import (
 	"github.com/tenure/tenure/gossip"
 	"github.com/tenure/tenure/internal/holder"
 	"github.com/tenure/tenure/node/internal/datadir"
+	"github.com/tenure/tenure/node/internal/metrics"
 	"github.com/tenure/tenure/node/internal/relay"
 	"github.com/tenure/tenure/ownership"
 )
@@ -30,6 +31,7 @@ type Node struct {
 	servers   *servers
 	holder    *holder.Holder
 	member    *membership
+	metrics   *metrics.Metrics
 
 	// stopping ends when the node begins to stop. Its cause says why.
 	stopping context.Context
@@ -60,6 +62,7 @@ func Open(ctx context.Context, config Config) (*Node, error) {
 	config.Logger = config.Logger.With("node", config.Name)
 	n := &Node{config: config, member: newMembership(), done: make(chan struct{})}
 	n.stopping, n.stop = context.WithCancelCause(context.Background())
+	n.metrics = metrics.New(n.sample)
 	n.running, n.halt = context.WithCancel(context.Background())
 	n.machine = fsm.New(func(err error) {
 		if !errors.Is(err, fsm.ErrNewer) && !errors.Is(err, ownership.ErrMissingStrategy) {
@@ -95,7 +98,7 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	n.relay = relay.New(n.dir.ID(), n.machine, n.consensus)
-	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}); err != nil {
+	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}, n.metrics); err != nil {
 		return err
 	}
 	n.gossip, err = gossip.Start(gossip.Config{

@@ -49,6 +49,8 @@ restart: the node hands over its entities and its leadership, and keeps its seat
 	set.IntVar(&config.Kafka.Partitions, "kafka-partitions", 1, "the `number` of partitions of the data topics that are created")
 	set.IntVar(&config.Kafka.ReplicationFactor, "kafka-replication-factor", 0, "the `replicas` of the topics that are created (default 3, or fewer with fewer brokers)")
 	set.DurationVar(&config.Kafka.Retention, "kafka-retention", 0, "the retention of the topics that are created (default: the broker's)")
+	set.IntVar(&config.MaxConnections, "max-connections", 0, "the `number` of connections to --http-addr, at most (default 16384, or 3/4 of the limit on open files)")
+	set.IntVar(&config.MaxWatches, "max-watches", 0, "the `number` of watches, at most (default 10000, or 2/3 of --max-connections)")
 	set.Int64Var(&config.SnapshotBytes, "snapshot-bytes", 64<<20, "how many `bytes` of Raft log are written between snapshots, at least")
 	set.Uint64Var(&config.TrailingLogs, "trailing-logs", 1<<16, "how many `entries` a snapshot leaves for slow followers, at most")
 	set.TextVar(&level, "log-level", slog.LevelInfo, "the least `level` that is logged: debug, info, warn or error")

@@ -106,6 +106,7 @@ var expected = map[string]struct {
 
 	"GET /v1/members": {least: unscoped},
 	"GET /v1/status":  {least: unscoped},
+	"GET /metrics":    {least: unscoped},
 	"GET /healthz":    {least: noToken},
 	"GET /readyz":     {least: noToken},
 }

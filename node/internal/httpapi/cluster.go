@@ -62,6 +62,11 @@ func hash(_ context.Context, c *call) error {
 
 func status(ctx context.Context, c *call) error { return reply(c, c.backend.Status(ctx)) }
 
+func (a *API) scrape(_ context.Context, c *call) error {
+	a.metrics.ServeHTTP(c.w, c.r)
+	return nil
+}
+
 // probe answers a probe that passed.
 type probe struct {
 	OK bool `json:"ok"`

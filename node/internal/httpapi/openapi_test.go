@@ -112,7 +112,7 @@ func (t *tour) call(status int, request, body string, params ...string) []byte {
 	if response.StatusCode != status {
 		t.Fatalf("%s: got %d %s, want %d", request, response.StatusCode, reply, status)
 	}
-	if contentType != "application/octet-stream" {
+	if contentType != "application/octet-stream" && !strings.HasPrefix(contentType, "text/plain") {
 		t.check(request, media.Schema.Value, reply)
 	}
 	return reply
@@ -176,7 +176,7 @@ func TestRepliesMatchTheSpec(test *testing.T) {
 	t.call(200, "DELETE /v1/tokens/{name}", "", "app")
 	t.call(200, "GET /debug/pprof/{name}", "", "heap")
 	t.call(410, "GET /v1/kv?revision=1", "")
-	for _, route := range []string{"GET /v1/hash", "GET /v1/backup", "GET /v1/status", "GET /healthz", "GET /readyz"} {
+	for _, route := range []string{"GET /v1/hash", "GET /metrics", "GET /v1/backup", "GET /v1/status", "GET /healthz", "GET /readyz"} {
 		t.call(200, route, "")
 	}
 	for _, name := range []string{"n2", "n3"} {

@@ -48,7 +48,7 @@ func (a *API) table() []route {
 		on(get, "/v1/diff", readsKeys, inTurn(a.scans, diff), "key prefix from to limit after consistency"),
 		on(post, "/v1/rollback", byCommand, inTurn(a.scans, rollback), "dry_run").body(smallBody),
 		on(get, "/v1/snapshot", snapshots, inTurn(a.dumps, a.snapshot), "prefix revision ownership items consistency"),
-		on(get, "/v1/watch", watches, a.watch, "prefix entity_type owner ownership after_revision initial format consistency").always(),
+		on(get, watchPath, watches, a.watch, "prefix entity_type owner ownership after_revision initial format consistency").always(),
 
 		on(get, "/v1/kafka/routes", admin, listRoutes, "consistency"),
 		on(put, "/v1/kafka/routes", admin, setRoute, "prefix").body(smallBody),
@@ -100,6 +100,7 @@ func (a *API) table() []route {
 		on(get, "/v1/hash", admin, inTurn(a.dumps, hash), ""),
 		on(get, "/v1/backup", admin, inTurn(a.dumps, a.backup), "consistency"),
 		on(get, "/v1/status", anyToken, status, "consistency").always(),
+		on(get, "/metrics", anyToken, a.scrape, "").always(),
 		on(get, "/healthz", anyone, healthz, "").always(),
 		on(get, "/readyz", anyone, readyz, "").always(),
 	}

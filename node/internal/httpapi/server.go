@@ -2,7 +2,7 @@
 // It checks each request, turns it into a command or a read of one view, and
 // leaves the rest to its [Backend].
 //
-// It imports api, fsm, ownership, internal/jsoncheck and internal/pb, and knows
+// It imports api, fsm, ownership, metrics, internal/jsoncheck and internal/pb, and knows
 // nothing of Raft.
 package httpapi
 
@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -18,6 +19,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/metrics"
 )
 
 // Backend is the node behind the API. Its errors are *api.Error.
@@ -45,34 +47,38 @@ const (
 	// for its body and for requestOverhead.
 	requestBudget   = 256 << 20
 	requestOverhead = 32 << 10
-	// These bound the requests that scan the state, those that send all of it, and watches.
-	maxScans   = 32
-	maxDumps   = 16
-	maxWatches = 10_000
+	// These bound the requests that scan the state, and those that send all of it.
+	maxScans = 32
+	maxDumps = 16
 )
 
 // API is the handler of every route. It trusts its callers, unless it is [API.Guarded].
 type API struct {
 	backend Backend
+	metrics *metrics.Metrics
 	routes  []route
 	isAdmin func(fsm.TokenDigest) bool // nil unless guarded
 
-	budget, scans, dumps, watches, strangers *semaphore.Weighted
+	budget, scans, dumps, strangers *semaphore.Weighted
+	watches                         *atomic.Int64
+	maxWatches                      int
 	// streams ends when the node begins to stop, and every stream with it.
 	streams context.Context
 }
 
 // New returns the API of a node. Watches and snapshots end when streams does.
-func New(streams context.Context, backend Backend) *API {
+func New(streams context.Context, backend Backend, metrics *metrics.Metrics, maxWatches int) *API {
 	a := &API{
-		backend: backend, streams: streams,
+		backend: backend, streams: streams, metrics: metrics, watches: new(atomic.Int64), maxWatches: maxWatches,
 		budget: semaphore.NewWeighted(requestBudget), scans: semaphore.NewWeighted(maxScans),
-		dumps: semaphore.NewWeighted(maxDumps), watches: semaphore.NewWeighted(maxWatches),
-		strangers: semaphore.NewWeighted(maxStrangers),
+		dumps: semaphore.NewWeighted(maxDumps), strangers: semaphore.NewWeighted(maxStrangers),
 	}
 	a.routes = a.table()
 	return a
 }
+
+// Watches returns the number of open watches.
+func (a *API) Watches() int { return int(a.watches.Load()) }
 
 // NewServer returns a server for a handler, with bounds against slow clients.
 func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
@@ -92,6 +98,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c := &call{w: w, r: r, backend: a.backend}
 	c.setRevision(a.backend.View().Revision())
 	if err := a.serve(c); err != nil {
+		a.metrics.Refused(asError(err).Code)
 		c.fail(err)
 	}
 }
@@ -134,7 +141,11 @@ func (a *API) serve(c *call) error {
 	}
 	ctx, cancel := context.WithTimeout(c.r.Context(), timeout)
 	defer cancel()
-	return route.handle(ctx, c)
+	began := time.Now()
+	if err = route.handle(ctx, c); route.path != watchPath {
+		a.metrics.Served(route.method, route.path, time.Since(began))
+	}
+	return err
 }
 
 type handler func(context.Context, *call) error

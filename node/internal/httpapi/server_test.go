@@ -20,6 +20,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/metrics"
 )
 
 // local is a backend that applies each write straight to a state machine.
@@ -55,7 +56,9 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) fixture {
-	return fixture{t, New(t.Context(), &local{Machine: fsm.New(func(err error) { t.Error(err) })})}
+	backend := &local{Machine: fsm.New(func(err error) { t.Error(err) })}
+	sample := func() metrics.Sample { return metrics.Sample{View: backend.View()} }
+	return fixture{t, New(t.Context(), backend, metrics.New(sample), 100)}
 }
 
 // do makes a request such as "PUT /v1/kv/a", with headers such as "If-Match: 3".

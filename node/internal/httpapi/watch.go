@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	watchPath        = "/v1/watch"
 	progressInterval = 2 * time.Second
 	watchBufferBytes = 4 << 10
 )
@@ -37,10 +38,10 @@ func (a *API) watch(ctx context.Context, c *call) error {
 	if err := w.parse(c); err != nil {
 		return err
 	}
-	if !a.watches.TryAcquire(1) {
-		return overloaded("this node has too many watches; many readers should follow Kafka instead")
+	defer a.watches.Add(-1)
+	if a.watches.Add(1) > int64(a.maxWatches) {
+		return overloaded("this node has reached its --max-watches; many readers should follow Kafka instead")
 	}
-	defer a.watches.Release(1)
 	view, err := c.read(ctx)
 	if err != nil {
 		return err

@@ -28,8 +28,14 @@ func openWorker(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	ttl := *cmp.Or(request.TTL, new(min(defaultTTL, c.backend.View().Settings().MaxWorkerTTL)))
-	removeAfter := *cmp.Or(request.RemoveAfter, new(defaultRemoveAfter))
+	if request.TTL == nil {
+		view, err := c.backend.Read(ctx)
+		if err != nil {
+			return err
+		}
+		request.TTL = new(min(defaultTTL, view.Settings().MaxWorkerTTL))
+	}
+	ttl, removeAfter := *request.TTL, *cmp.Or(request.RemoveAfter, new(defaultRemoveAfter))
 	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_OpenWorker{
 		OpenWorker: &pb.OpenWorker{Name: request.Name, Lease: rand.Text(), Ttl: int64(ttl), RemoveAfter: int64(removeAfter)},
 	}}

@@ -1,0 +1,97 @@
+package httpapi
+
+import (
+	"bufio"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// pipes is a listener in memory, so that its server can run on a test's clock.
+type pipes chan net.Conn
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error { close(p); return nil }
+func (pipes) Addr() net.Addr { return &net.UnixAddr{} }
+
+// send connects, and sends all or a part of a request.
+func (p pipes) send(text string) net.Conn {
+	near, far := net.Pipe()
+	p <- far
+	if text != "" {
+		_, _ = io.WriteString(near, text) // The server may have closed it, which the caller will see.
+	}
+	synctest.Wait()
+	return near
+}
+
+func get(path string) string { return "GET " + path + " HTTP/1.1\r\nHost: x\r\n\r\n" }
+
+// statusOf returns 0 if the connection is closed without a reply.
+func statusOf(conn net.Conn) int {
+	reply, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // That would wait for the end of a watch.
+	if err != nil {
+		return 0
+	}
+	return reply.StatusCode
+}
+
+func serveInMemory(t *testing.T, connections int, watches int) (fixture, pipes, *Connections) {
+	f, listener := newFixture(t), make(pipes)
+	f.maxWatches = watches
+	server := NewServer(f.API, slog.New(slog.DiscardHandler))
+	open := LimitConnections(server, connections)
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(func() { _ = server.Close() })
+	return f, listener, open
+}
+
+func TestLimitsOnConnectionsAndWatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, server, _ := serveInMemory(t, 2, 1)
+		want := func(what string, conn net.Conn, status int) {
+			t.Helper()
+			if got := statusOf(conn); got != status {
+				t.Errorf("%s: got %d, want %d", what, got, status)
+			}
+			synctest.Wait()
+		}
+		want("a watch", server.send(get("/v1/watch")), 200)
+		silent := server.send("")
+		want("a probe at the limit", server.send(get("/healthz")), 200)
+		want("the silent client whose place it took", silent, 0)
+		want("one watch too many", server.send(get("/v1/watch")), 429)
+		server.send("PUT /v1/kv/a HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf")
+		want("a probe while all are busy", server.send(get("/healthz")), 0)
+	})
+}
+
+func TestSlowClientsAreCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, server, open := serveInMemory(t, 100, 100)
+		f.want(200, "", "PUT /v1/kv/big", strings.Repeat("x", 200_000))
+		for _, text := range []string{
+			"", "GET /healthz HT", "PUT /v1/kv/a HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf",
+			get("/v1/kv/big"), get("/v1/watch"), get("/v1/snapshot"), get("/v1/backup"),
+		} {
+			server.send(text)
+		}
+		reader := server.send(get("/v1/watch"))
+		go func() { _, _ = io.Copy(io.Discard, reader) }()
+		time.Sleep(5 * time.Minute)
+		if open.Len() != 1 || f.Watches() != 1 {
+			t.Errorf("%d connections and %d watches are open; want only the one that reads", open.Len(), f.Watches())
+		}
+	})
+}

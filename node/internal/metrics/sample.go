@@ -1,0 +1,104 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
+)
+
+// Sample is what a node knows at one moment.
+type Sample struct {
+	Status api.Status
+	// View is no older than Status.
+	View         *fsm.View
+	Ready, Leads bool
+	CommitIndex  uint64
+	// Peers counts the nodes in gossip, this one among them.
+	Peers                       map[api.Liveness]int
+	Connections, MaxConnections int
+	Watches, MaxWatches         int
+}
+
+// sampler is a collector that describes nothing beforehand, so that each metric is spelled once.
+type sampler func() Sample
+
+func (sampler) Describe(chan<- *prometheus.Desc) {}
+
+func (sample sampler) Collect(out chan<- prometheus.Metric) {
+	s := sample()
+	status, table := s.Status, s.View.Ownership()
+	info := prometheus.Labels{"name": status.Name, "version": status.Version, "cluster_id": status.Cluster}
+	emit(out, "info", "Always 1. The labels say which node this is.", 1, info)
+	gauge(out, "ready", "Whether this node has joined its cluster and has once caught up.", bit(s.Ready))
+
+	gauge(out, "raft_has_leader", "Whether this node knows of a leader.", bit(status.Leader != ""))
+	gauge(out, "raft_is_leader", "Whether this node leads.", bit(s.Leads))
+	gauge(out, "raft_term", "The newest term that this node knows of.", status.Term)
+	gauge(out, "raft_commit_index", "The last entry that this node knows to be committed.", s.CommitIndex)
+	gauge(out, "raft_snapshot_index", "The last entry in this node's newest snapshot.", status.SnapshotIndex)
+
+	members := map[api.Liveness]int{}
+	for _, member := range table.Members() {
+		members[member.Status]++
+	}
+	for _, verdict := range []api.Liveness{api.Alive, api.Unreachable} {
+		label := prometheus.Labels{"status": string(verdict)}
+		emit(out, "members", "Members, by the cluster's verdict.", members[verdict], label)
+		emit(out, "gossip_peers", "Nodes, this one included, by this node's own verdict.", s.Peers[verdict], label)
+	}
+
+	gauge(out, "revision", "The newest revision on this node.", status.Revision)
+	gauge(out, "keys", "Keys in the store.", status.Keys)
+	gauge(out, "entities", "Entities, owned or not.", table.Len())
+	gauge(out, "store_bytes", "What the keys and the entities count for against the quota.", status.Usage.StoreBytes)
+	gauge(out, "store_quota_bytes", "The setting quota_bytes.", status.Usage.QuotaBytes)
+	gauge(out, "change_log_bytes", "The size of the change log.", status.Usage.ChangeLogBytes)
+	gauge(out, "change_log_max_bytes", "The setting change_log_max_bytes.", status.Usage.ChangeLogMaxBytes)
+
+	for _, state := range []api.FeedState{api.FeedOff, api.FeedPublishing, api.FeedResyncing, api.FeedUnreachable, api.FeedBlocked} {
+		emit(out, "feed_state", "1 for the state that the feed is in.", bit(status.Kafka.State == state), prometheus.Labels{"state": string(state)})
+	}
+	revisions, age := s.feedLag()
+	gauge(out, "feed_lag_revisions", "Revisions that Kafka has not received.", revisions)
+	gauge(out, "feed_lag_seconds", "The age of the oldest change in the change log that Kafka has not received.", age.Seconds())
+
+	gauge(out, "http_connections", "Open connections to the HTTP port.", s.Connections)
+	gauge(out, "http_max_connections", "The limit on those.", s.MaxConnections)
+	gauge(out, "watches", "Open watches.", s.Watches)
+	gauge(out, "max_watches", "The limit on those.", s.MaxWatches)
+}
+
+func (s Sample) feedLag() (revisions uint64, age time.Duration) {
+	published := s.Status.Kafka.PublishedRevision
+	if s.Status.Kafka.State == api.FeedOff || published >= s.View.Revision() {
+		return 0, 0
+	}
+	unpublished, _ := s.View.Changes(max(published, s.View.Oldest())) // It fails only below Oldest.
+	for events := range unpublished {
+		age = max(time.Since(events[0].Time), 0)
+		break
+	}
+	return s.View.Revision() - published, age
+}
+
+type number interface {
+	int | int64 | uint64 | float64
+}
+
+func gauge[N number](out chan<- prometheus.Metric, name, help string, value N) {
+	emit(out, name, help, value, nil)
+}
+
+func emit[N number](out chan<- prometheus.Metric, name, help string, value N, labels prometheus.Labels) {
+	out <- prometheus.MustNewConstMetric(prometheus.NewDesc("tenure_"+name, help, nil, labels), prometheus.GaugeValue, float64(value))
+}
+
+func bit(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
