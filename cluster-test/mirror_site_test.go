@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -115,5 +116,35 @@ func (m countedMirror) wantNoRequests(t *testing.T) {
 	t.Helper()
 	if n := m.requests.Load(); n != 0 {
 		t.Errorf("the running mirror made %d requests to the cluster", n)
+	}
+}
+
+// watchUntil watches the store from its first revision until a key is written. The
+// result waits for that, and returns the events as records, for the feed's judges.
+func (s *site) watchUntil(lastKey string) func() []rig.Record {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var records []rig.Record
+	var watcher sync.WaitGroup
+	s.t.Cleanup(watcher.Wait)
+	watcher.Go(func() {
+		defer cancel()
+		for events, err := range s.store.Watch(ctx, api.Watch{Prefix: "/", AfterRevision: new(uint64(0))}) {
+			if err != nil {
+				s.t.Errorf("the watch ended: %v", err)
+			}
+			for _, e := range events {
+				if e.Type != api.EventProgress {
+					records = append(records, rig.Record{Key: e.Key, Event: e})
+				}
+				if e.Key == lastKey {
+					return
+				}
+			}
+		}
+	})
+	return func() []rig.Record {
+		defer time.AfterFunc(rig.Patience, cancel).Stop()
+		watcher.Wait()
+		return records
 	}
 }

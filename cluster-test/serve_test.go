@@ -46,6 +46,8 @@ func TestARollingRestartFailsNoCallOfTheGoClient(t *testing.T) {
 	t.Parallel()
 	broker := sharedKafka.Broker(t).Addr()
 	c := rig.Start(t, rig.Config{Kafka: broker})
+	s := newSite(t, c, broker)
+	watched := s.watchUntil("/last")
 	load := startLoad(t, c)
 	for _, n := range c.Nodes {
 		load.progress(20)
@@ -59,6 +61,11 @@ func TestARollingRestartFailsNoCallOfTheGoClient(t *testing.T) {
 			t.Errorf("%s: %v", value, w.err)
 		}
 	}
+	last := api.Put("/last", []byte("write"))
+	history = append(history, write{ops: []api.Op{last}, revision: s.commit(last)})
+	events := watched()
+	check(t, inOrder(events))
+	check(t, exactlyOnce(events, history))
 	checkFeed(t, c, broker, history)
 }
 
