@@ -4,10 +4,20 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs a C compiler on most systems, so try it.
 RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
 
-.PHONY: build run test chaos chaos-judge bench fuzz lint generate
+.PHONY: build run test chaos chaos-judge bench fuzz lint generate dist fixtures
 
 build:
 	go build -o bin/tenure ./cmd/tenure
+
+# Static binaries, and their checksums.
+PLATFORMS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		echo "dist/tenure-$$platform"; \
+		CGO_ENABLED=0 GOOS=$${platform%-*} GOARCH=$${platform#*-} go build -trimpath -ldflags='-s -w' -o dist/tenure-$$platform ./cmd/tenure; \
+	done
+	cd dist && $$(command -v sha256sum || echo shasum -a 256) tenure-* > SHA256SUMS
 
 # For example: make run ARGS='--port 8420 --kafka-brokers 127.0.0.1:9092'
 run: build
@@ -57,3 +67,7 @@ $(GOLANGCI_LINT):
 generate:
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
 	protoc --plugin=bin/protoc-gen-go -I internal/pb --go_out=internal/pb --go_opt=paths=source_relative internal/pb/*.proto
+
+# Writes the fixtures of the present format. Once a format is released, its fixtures never change.
+fixtures:
+	go test ./internal/upgrade -count 1 -write-fixtures
