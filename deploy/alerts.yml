@@ -71,3 +71,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Leases keep running out. Check the holders, or give them a longer TTL."
+      - alert: TenureEntitiesUnowned
+        expr: min by (job) (tenure_unowned_entities) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some entities have no owner. tenure entity get says why."

@@ -150,3 +150,13 @@ tests:
         exp_alerts:
           - exp_labels: {job: tenure, severity: warning}
             exp_annotations: {summary: "Leases keep running out. Check the holders, or give them a longer TTL."}
+  - interval: 1m
+    input_series:
+      - {series: 'tenure_unowned_entities{job="tenure",instance="n1"}', values: 0x9 3x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TenureEntitiesUnowned}
+      - eval_time: 29m
+        alertname: TenureEntitiesUnowned
+        exp_alerts:
+          - exp_labels: {job: tenure, severity: warning}
+            exp_annotations: {summary: "Some entities have no owner. tenure entity get says why."}

@@ -75,6 +75,7 @@ func TestMetricsFollowTheNode(t *testing.T) {
 	c := n.Client()
 	_, err := c.AddCandidate(t.Context(), api.Candidacy{Entity: api.EntityID{Type: "t", ID: "e"}, Name: "n1"})
 	check(t, err)
+	check(t, c.Declare(t.Context(), "t", "unwanted"))
 	_, err = c.ChangeSettings(t.Context(), api.Settings{QuotaBytes: 4096})
 	check(t, err)
 	_, err = c.Put(t.Context(), "/small", nil)
@@ -82,7 +83,7 @@ func TestMetricsFollowTheNode(t *testing.T) {
 	_, _ = c.Put(t.Context(), "/large", make([]byte, 4096))
 	deadline := time.Now().Add(time.Minute)
 	for _, line := range []string{
-		`tenure_raft_is_leader 1`, `tenure_members{status="alive"} 1`, `tenure_keys 1`, `tenure_entities 1`, `tenure_store_quota_bytes 4096`,
+		`tenure_raft_is_leader 1`, `tenure_members{status="alive"} 1`, `tenure_keys 1`, `tenure_entities 2`, `tenure_unowned_entities 1`, `tenure_store_quota_bytes 4096`,
 		`tenure_feed_state{state="off"} 1`, `tenure_http_connections 1`, `tenure_writes_total{result="quota_exceeded"} 1`,
 		`tenure_owner_changes_total{reason="registered"} 1`, `tenure_http_request_seconds_count{method="PATCH",route="/v1/settings"} 1`,
 	} {

@@ -10,10 +10,11 @@ import (
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/node/internal/datadir"
 	"github.com/tenure/tenure/node/internal/replica"
+	"github.com/tenure/tenure/ownership"
 )
 
 // RestoreConfig describes the new cluster that [Restore] or [Recover] makes.
-// Each field is the flag with the same name.
+// Errors name its fields as the flags of those commands.
 type RestoreConfig struct {
 	DataDir string
 	// MinRevision is the least revision to start at. The default is the Unix time in microseconds.
@@ -23,6 +24,8 @@ type RestoreConfig struct {
 	HoldersStopped bool
 	// DryRun reports what would be done, and changes nothing.
 	DryRun bool
+	// Strategies are the old cluster's [Config.Strategies]. Only Recover needs them, to replay the log.
+	Strategies []ownership.Strategy
 }
 
 // Contents says what a backup or a data directory holds.
@@ -107,7 +110,7 @@ func Recover(config RestoreConfig) (Restoration, error) {
 		return Restoration{}, err
 	}
 	defer dir.Close()
-	machine := fsm.New(func(error) {})
+	machine := fsm.New(func(error) {}, config.Strategies...)
 	last, err := replica.Replay(dir, machine)
 	if err := cmp.Or(err, machine.Err()); err != nil {
 		return Restoration{}, fmt.Errorf("this node cannot be recovered, so use another, or a backup: %w", err)

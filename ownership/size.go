@@ -23,6 +23,14 @@ func (e *entity) size() int64 {
 // Len returns the number of entities.
 func (t *Table) Len() int { return t.entities.Len() }
 
+// Unowned returns the number of entities that nobody holds.
+func (t *Table) Unowned() (unowned int) {
+	for _, c := range t.census.Scan {
+		unowned += c.unowned
+	}
+	return unowned
+}
+
 // Bytes returns what the table counts for against the store's quota.
 func (t *Table) Bytes() int64 {
 	return t.entityBytes + namedBytes*int64(t.workers.Len()+t.policies.Len()+t.seats.Len())

@@ -118,6 +118,7 @@ func wantContent(t *testing.T, c *client.Client) {
 		// The worker's candidacy has outlived its lease.
 		must(c.OpenLease(ctx, api.WorkerRequest{Name: layer, TTL: api.Duration(time.Minute)}))(t)
 		same(t, "the owner", must(c.Entity(ctx, api.EntityID{Type: layer, ID: "a/b"}))(t).Owner, layer)
+		same(t, "the pool's owner", must(c.Entity(ctx, api.EntityID{Type: layer, ID: "declared"}))(t).Owner, layer)
 	}
 }
 
@@ -163,5 +164,7 @@ func populate(t *testing.T, c *client.Client, layer string) {
 	lease := must(c.OpenLease(ctx, api.WorkerRequest{Name: layer, TTL: api.Duration(time.Minute), RemoveAfter: new(api.Duration(0))}))(t)
 	must(c.Put(ctx, prefix+"leased", nil, client.WithLease(lease.ID)))(t)
 	must(c.AddCandidate(ctx, api.Candidacy{Entity: api.EntityID{Type: layer, ID: "a/b"}, Name: layer}))(t)
+	check(t, c.Declare(ctx, layer, "declared"))
+	check(t, c.JoinPool(ctx, api.PoolCandidacy{Type: layer, Name: layer}))
 	check(t, c.StopLease(ctx, layer, lease.ID))
 }

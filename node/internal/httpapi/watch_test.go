@@ -5,14 +5,13 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
-
-	"github.com/tenure/tenure/fsm"
 )
 
 func TestAWatchOfOneTypeIsSentNothingForAnother(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		streams, end := context.WithCancel(t.Context())
-		f := fixture{t, New(streams, &local{Machine: fsm.New(func(err error) { t.Error(err) })})}
+		f := newFixture(t)
+		f.streams = streams
 		f.want(200, "lease", "POST /v1/workers", `{"name":"w"}`)
 		body := make(chan string)
 		go func() { body <- f.do("GET /v1/watch?entity_type=a", "").Body.String() }()

@@ -53,6 +53,7 @@ func (sample sampler) Collect(out chan<- prometheus.Metric) {
 	gauge(out, "revision", "The newest revision on this node.", status.Revision)
 	gauge(out, "keys", "Keys in the store.", status.Keys)
 	gauge(out, "entities", "Entities, owned or not.", table.Len())
+	gauge(out, "unowned_entities", "Entities that nobody holds.", table.Unowned())
 	gauge(out, "store_bytes", "What the keys and the entities count for against the quota.", status.Usage.StoreBytes)
 	gauge(out, "store_quota_bytes", "The setting quota_bytes.", status.Usage.QuotaBytes)
 	gauge(out, "change_log_bytes", "The size of the change log.", status.Usage.ChangeLogBytes)
