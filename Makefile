@@ -29,6 +29,7 @@ test:
 	@go run ./internal/kafkatest/fetch
 	$(if $(RACE),,@echo "The race detector is off: it needs a C compiler.")
 	go test $(RACE) -parallel 4 -timeout 30m ./...
+	go test -C cluster-test/bench ./...
 
 # For example: make chaos SEED=1 DURATION=3m RUNS=10 PARALLEL=2. See docs/guarantees.md.
 chaos:

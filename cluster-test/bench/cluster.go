@@ -12,11 +12,14 @@ const clusterSize = 3
 // they cannot do their job, so only the trial's goroutine may call them.
 type cluster interface {
 	process(node int) *rig.Process
+	url(node int) string
 	dataDir(node int) string
 	// leader waits until all nodes follow one, and have caught up with it.
 	leader() (node int, term uint64)
 	// connect returns a client of these nodes.
 	connect(nodes ...int) store
+	// contend readies one candidate for an election.
+	contend(e *election, candidate int) contender
 }
 
 // A store is one side's own Go client. It is safe for concurrent use.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -59,6 +61,7 @@ func startEtcd(t *trial) *etcdCluster {
 }
 
 func (c *etcdCluster) process(node int) *rig.Process { return c.processes[node] }
+func (c *etcdCluster) url(node int) string           { return c.urls[node] }
 func (c *etcdCluster) dataDir(node int) string       { return filepath.Join(c.dir, fmt.Sprint(node)) }
 
 func (c *etcdCluster) leader() (leader int, term uint64) {
@@ -174,4 +177,20 @@ func listening(url string) error {
 		return err
 	}
 	return conn.Close()
+}
+
+// compact drops all but the newest revisions. By default etcd keeps every one.
+func (s *etcdStore) compact(keep int) error {
+	ctx, cancel := patiently()
+	defer cancel()
+	reply, err := s.next().Get(ctx, keyPrefix)
+	if err != nil {
+		return err
+	}
+	if floor := reply.Header.Revision - int64(keep); floor > 0 {
+		if _, err := s.next().Compact(ctx, floor); !errors.Is(err, rpctypes.ErrCompacted) {
+			return err
+		}
+	}
+	return nil
 }

@@ -24,17 +24,17 @@ type operation func(context.Context) error
 
 // A crowd is callers that each repeat an operation, as fast as it returns.
 type crowd struct {
-	began    time.Time
 	callers  *errgroup.Group
 	cancel   context.CancelFunc
 	stopping atomic.Bool
+	failed   atomic.Bool
 	done     atomic.Int64
 }
 
 func (t *trial) startCrowd(callers int, op operation) *crowd {
 	ctx, cancel := context.WithCancel(context.Background())
 	t.Cleanup(cancel)
-	c := &crowd{began: time.Now(), cancel: cancel}
+	c := &crowd{cancel: cancel}
 	c.callers, ctx = errgroup.WithContext(ctx)
 	for range callers {
 		c.callers.Go(func() error {
@@ -43,6 +43,7 @@ func (t *trial) startCrowd(callers int, op operation) *crowd {
 			defer cancel()
 			for !c.stopping.Load() {
 				if err := op(ctx); err != nil {
+					c.failed.Store(true)
 					return err
 				}
 				c.done.Add(1)
@@ -54,16 +55,17 @@ func (t *trial) startCrowd(callers int, op operation) *crowd {
 }
 
 // stop lets the calls under way finish. It fails if any call did.
-func (c *crowd) stop() (done int, took time.Duration, err error) {
+func (c *crowd) stop() (done int, err error) {
 	c.stopping.Store(true)
 	defer time.AfterFunc(rig.Patience, c.cancel).Stop()
 	err = c.callers.Wait()
-	return int(c.done.Load()), time.Since(c.began), err
+	return int(c.done.Load()), err
 }
 
-// A burst is what a crowd did, and what that cost.
+// A burst is some operations, and what they cost.
 type burst struct {
 	done               int
+	began              time.Time
 	took               time.Duration
 	nodeCPU, clientCPU time.Duration
 }
@@ -72,15 +74,24 @@ func (b burst) rate() float64 { return float64(b.done) / b.took.Seconds() }
 
 // saturate runs a crowd for one round.
 func (t *trial) saturate(callers int, op operation) burst {
+	return t.meter(func() int {
+		c := t.startCrowd(callers, op)
+		time.Sleep(t.duration)
+		done, err := c.stop()
+		t.must(err)
+		if done == 0 {
+			t.Fatalf("no call was made in %v; give a longer -duration", t.duration)
+		}
+		return done
+	})
+}
+
+// meter times work, which returns how many operations it did.
+func (t *trial) meter(work func() int) burst {
 	nodes, own := t.nodeCPU(), t.ownCPU()
-	c := t.startCrowd(callers, op)
-	time.Sleep(t.duration)
-	done, took, err := c.stop()
-	t.must(err)
-	if done == 0 {
-		t.Fatalf("no call was made in %v; give a longer -duration", t.duration)
-	}
-	return burst{done, took, t.nodeCPU() - nodes, t.ownCPU() - own}
+	began := time.Now()
+	done := work()
+	return burst{done, began, time.Since(began), t.nodeCPU() - nodes, t.ownCPU() - own}
 }
 
 // saturateWrites also checks that each acknowledged write took a revision.
@@ -111,7 +122,7 @@ type ack struct {
 	sent, acked time.Time
 }
 
-// startStream writes consecutive keys, from first.
+// startStream writes consecutive keys from first, and at least that one.
 func (t *trial) startStream(to store, rate, first int) *stream {
 	writing, abandon := context.WithCancel(context.Background())
 	t.Cleanup(abandon)
@@ -119,7 +130,7 @@ func (t *trial) startStream(to store, rate, first int) *stream {
 	s := &stream{stopPacing: stopPacing, abandon: abandon}
 	s.writers.Go(func() {
 		began := time.Now()
-		for n := 0; pacing.Err() == nil; n++ {
+		for n := 0; n == 0 || pacing.Err() == nil; n++ {
 			s.writers.Go(func() {
 				ctx, cancel := context.WithTimeout(writing, rig.Patience)
 				defer cancel()

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -36,6 +37,17 @@ var rows = []row{
 	{name: "http", run: httpRow},
 	{name: "reads", run: readsRow},
 	{name: "lone", run: loneRow},
+	{name: "election", run: electionRow},
+	{name: "scale", run: scaleRow},
+	{name: "snapshot", run: snapshotRow, tenureOnly: true},
+	{name: "large", run: largeRow, tenureOnly: true},
+	{name: "overload", run: overloadRow, tenureOnly: true},
+	{name: "feed", run: feedRow},
+	{name: "mirror", run: mirrorRow},
+	{name: "feed-crash", run: feedCrashRow},
+	{name: "fan-out", run: fanOutRow},
+	{name: "idle", run: idleRow},
+	{name: "soak", run: soakRow, onRequest: true},
 }
 
 // settings is the command line.
@@ -46,6 +58,12 @@ type settings struct {
 	keys, valueBytes int
 	etcdConnections  int
 	tenureFlags      string
+
+	entities            int
+	manyKeys            int
+	mirrors, fanOutRate int
+	overloadConnections int
+	soak                time.Duration
 }
 
 func (s *settings) declare() {
@@ -60,6 +78,12 @@ func (s *settings) declare() {
 	count(&s.keys, "keys", 10_000, "keys that are read and overwritten")
 	count(&s.valueBytes, "value-bytes", 256, "the size of a value")
 	count(&s.etcdConnections, "etcd-connections", 4, "gRPC connections that etcd's callers share")
+	count(&s.entities, "entities", 10_000, "entities, in the row election")
+	count(&s.manyKeys, "many-keys", 1_000_000, "keys in the rows scale, snapshot, large and soak; the first two start with a tenth")
+	count(&s.mirrors, "mirrors", 1000, "mirrors or watchers, in the row fan-out")
+	count(&s.fanOutRate, "fan-out-rate", 50, "writes a second, in the row fan-out")
+	count(&s.overloadConnections, "overload-connections", 8192, "connections in the row overload, which starts with half")
+	flag.DurationVar(&s.soak, "soak", 10*time.Minute, "how long the row soak lasts, for each side")
 	flag.StringVar(&s.tenureFlags, "tenure-flags", "", "more `flags` for tenure serve, separated by spaces")
 }
 
@@ -111,11 +135,11 @@ func main() {
 				return nil
 			}
 		}
-		return fmt.Errorf("it must be tenure or etcd")
+		return errors.New("it must be tenure or etcd")
 	})
 	flag.Parse()
-	if flag.NArg() > 0 || s.duration <= 0 {
-		log.Fatal("bench takes only flags, and its durations must be positive; see -help")
+	if flag.NArg() > 0 || s.duration <= 0 || s.soak < 3*time.Second || s.manyKeys < 10 || s.mirrors < 2 || s.overloadConnections < 2 {
+		log.Fatal("bench takes only flags, and needs -duration above 0, -soak 3s, -many-keys 10, -mirrors 2 and -overload-connections 2 at least")
 	}
 	if runtime.GOOS != "linux" {
 		log.Fatal("bench reads CPU time and memory as only Linux gives them")

@@ -11,14 +11,14 @@ import (
 )
 
 func writesRow(t *trial) {
-	s := t.startFilled("")
+	s := t.startFilled(t.keys)
 	t.measureWrites(s, t.data.overwrite(s, t.keys),
 		measure{title: fmt.Sprintf("Writes/s, Go client, %d callers", t.callers), target: target{kind: atLeast, bound: 5}})
 }
 
 // httpRow leaves etcd its gRPC client, since its JSON gateway only adds a step before that.
 func httpRow(t *trial) {
-	s := t.startFilled("")
+	s := t.startFilled(t.keys)
 	write := t.data.overwrite(s, t.keys)
 	if c, ok := t.cluster.(tenureCluster); ok {
 		put := c.plainPut(t.callers)
@@ -46,7 +46,7 @@ func (t *trial) measureWrites(s store, write operation, m measure) {
 
 func readsRow(t *trial) {
 	m := measure{title: fmt.Sprintf("Linearizable reads/s, Go client, %d callers", t.callers), target: target{kind: atLeast, bound: 4}}
-	s := t.startFilled("")
+	s := t.startFilled(t.keys)
 	read := func(ctx context.Context) error { return t.data.read(ctx, s, rand.IntN(t.keys)) }
 	t.warmUp(t.callers, read)
 	for range t.turns(t.rounds) {
@@ -55,7 +55,7 @@ func readsRow(t *trial) {
 }
 
 func loneRow(t *trial) {
-	s := t.startFilled("")
+	s := t.startFilled(t.keys)
 	write := t.data.overwrite(s, t.keys)
 	t.warmUp(1, write)
 	for range t.turns(t.rounds) {
@@ -71,11 +71,11 @@ func loneRow(t *trial) {
 	}
 }
 
-// startFilled starts a cluster that holds the usual keys, and connects to its leader.
-func (t *trial) startFilled(kafka string) store {
-	t.start(kafka)
+// startFilled starts a cluster that holds so many keys, and connects to its leader.
+func (t *trial) startFilled(keys int) store {
+	t.start("")
 	s := t.connectToLeader()
-	t.fill(s, t.keys)
+	t.fill(s, keys)
 	return s
 }
 
@@ -83,14 +83,14 @@ func (t *trial) startFilled(kafka string) store {
 func (t *trial) warmUp(callers int, op operation) {
 	c := t.startCrowd(callers, op)
 	time.Sleep(t.duration / 4)
-	_, _, err := c.stop()
+	_, err := c.stop()
 	t.must(err)
 }
 
 // plainPut returns a function that writes to the leader with net/http alone, and never retries.
 func (c tenureCluster) plainPut(connections int) func(ctx context.Context, key string, value []byte) (status int, err error) {
 	leader, _ := c.leader()
-	url := c.Endpoints()[leader] + "/v1/kv"
+	url := c.url(leader) + "/v1/kv"
 	transport := &http.Transport{MaxConnsPerHost: connections, MaxIdleConnsPerHost: connections, DisableCompression: true}
 	c.t.Cleanup(transport.CloseIdleConnections)
 	return func(ctx context.Context, key string, value []byte) (int, error) {

@@ -19,6 +19,12 @@ import (
 
 func printHeading(w io.Writer, args []string, s settings) {
 	command := "make bench"
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if strings.Contains(arg, " ") {
+			args[i] = strconv.Quote(arg)
+		}
+	}
 	if len(args) > 0 {
 		command += " ARGS='" + strings.Join(args, " ") + "'"
 	}

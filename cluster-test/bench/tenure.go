@@ -20,6 +20,7 @@ func startTenure(t *trial, kafka string) tenureCluster {
 }
 
 func (c tenureCluster) process(node int) *rig.Process { return c.Nodes[node].Process }
+func (c tenureCluster) url(node int) string           { return c.Endpoints()[node] }
 func (c tenureCluster) dataDir(node int) string       { return c.Nodes[node].DataDir }
 func (c tenureCluster) connect(nodes ...int) store    { return tenureStore{c.client(nodes...)} }
 

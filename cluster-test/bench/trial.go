@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"iter"
 	"log"
@@ -26,10 +27,13 @@ type bench struct {
 	sides      []side
 	data       dataset
 	etcdBinary string
+	// kafka returns the address of the broker, which its first call starts.
+	kafka func() (string, error)
 }
 
 func newBench(t rig.T, s settings, sides []side) *bench {
 	b := &bench{settings: s, sides: sides, data: newDataset(s.valueBytes)}
+	b.kafka = sync.OnceValues(func() (string, error) { return openKafka(t) })
 	if slices.Contains(sides, tenure) {
 		rig.Tenure(t)
 	}
@@ -106,6 +110,17 @@ func (t *trial) settle() {
 		}
 	}
 	log.Printf("%s is still busy after %v without load", t.side, bound)
+}
+
+// background runs work until the trial ends.
+func (t *trial) background(work func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() { work(ctx) })
+	t.Cleanup(func() {
+		cancel()
+		running.Wait()
+	})
 }
 
 func (t *trial) must(err error) {
