@@ -15,6 +15,8 @@ import (
 const (
 	maxRoutes     = 200
 	maxPartitions = 256
+	// maxFeedPartitions counts each route as a topic of its own.
+	maxFeedPartitions = 4096
 )
 
 // Kafka allows 249 characters; the rest is room for the suffixes of the feed's other topics.
@@ -74,8 +76,8 @@ func (s *state) setRoute(route *pb.Route) error {
 		}
 	}
 	routes := append(s.routesWithout(route.Prefix), route)
-	if len(routes) > maxRoutes {
-		return api.ErrTooLarge.Errorf("there are %d routes already; remove one first", maxRoutes)
+	if most := min(maxRoutes, maxFeedPartitions/int(max(s.feed.Partitions, 1))); len(routes) > most {
+		return api.ErrTooLarge.Errorf("there are %d routes already, the most for topics of %d partitions; remove one first", most, s.feed.Partitions)
 	}
 	slices.SortFunc(routes, func(a, b *pb.Route) int { return strings.Compare(a.Prefix, b.Prefix) })
 	s.replaceRoutes(routes)

@@ -140,6 +140,18 @@ func TestRoutes(t *testing.T) {
 	}
 }
 
+func TestRoutesAreFewerWithManyPartitions(t *testing.T) {
+	for partitions, most := range map[uint32]int{1: 200, 256: 16} {
+		r, on := newReplica(t), feedOn()
+		on.GetEnableFeed().Partitions = partitions
+		r.must(on)
+		for i := 1; i < most; i++ {
+			r.must(route(fmt.Sprintf("/%d/", i), "t", false))
+		}
+		r.want(api.ErrTooLarge, route("/more/", "t", false))
+	}
+}
+
 func TestATakeoverLiftsTheRevisionAndLastsUntilTheNextCheckpoint(t *testing.T) {
 	r := newReplica(t)
 	r.must(&pb.Command{Op: &pb.Command_Takeover{Takeover: &pb.Takeover{Epoch: "theirs", Revision: 500}}})
