@@ -18,6 +18,9 @@ const (
 	maxBatchWriteGets = api.MaxTxnBytes / api.MaxValueBytes
 )
 
+var errBatchTooLarge = api.ErrTooLarge.Errorf("a batch holds at most %d requests, %d operations and conditions, and %d gets in requests that also write; split it",
+	api.MaxBatchRequests, maxBatchOps, maxBatchWriteGets)
+
 // batched is one request of a batch: a transaction to run, or the reason why it cannot be.
 type batched struct {
 	cmd *pb.Command
@@ -69,6 +72,10 @@ func parseBatchRequest(request api.BatchRequest) (*pb.Command, error) {
 }
 
 func binaryBatch(ctx context.Context, c *call) error {
+	// Decoded, an empty operation takes fifty times its two bytes, so they are counted first.
+	if pb.BatchParts(c.body) > 8*api.MaxBatchRequests+maxBatchOps {
+		return errBatchTooLarge
+	}
 	var body pb.Batch
 	if err := (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(c.body, &body); err != nil {
 		return api.ErrInvalid.Errorf("the body is not the protobuf that its Content-Type names: %v", err)
@@ -119,8 +126,7 @@ func (c *call) runBatch(ctx context.Context, requests []batched) ([]*pb.Result, 
 		}
 	}
 	if len(requests) > api.MaxBatchRequests || ops > maxBatchOps || writeGets > maxBatchWriteGets {
-		return nil, api.ErrTooLarge.Errorf("a batch holds at most %d requests, %d operations and conditions, and %d gets in requests that also write; split it",
-			api.MaxBatchRequests, maxBatchOps, maxBatchWriteGets)
+		return nil, errBatchTooLarge
 	}
 	if len(writes) > 0 {
 		for j, result := range c.backend.WriteAll(ctx, writes) {

@@ -1,0 +1,27 @@
+package httpapi
+
+import (
+	"slices"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+func TestABinaryBatchIsCountedBeforeItIsDecoded(t *testing.T) {
+	f := newFixture(t)
+	encode := func(requests, ops int) string {
+		txn := &pb.Txn{Then: slices.Repeat([]*pb.Op{{Kind: pb.Op_DELETE, Key: "k"}}, ops), HasOtherwise: true}
+		request := &pb.Batch_Request{Id: &pb.RequestID{Id: make([]byte, requestIDBytes), Seen: 1}, Txn: txn}
+		body, _ := proto.Marshal(&pb.Batch{Requests: slices.Repeat([]*pb.Batch_Request{request}, requests)})
+		return string(body)
+	}
+	const binary = "Content-Type: " + pb.BatchContentType
+	f.want(200, "", "POST /v1/batch", encode(api.MaxBatchRequests, maxBatchOps/api.MaxBatchRequests), binary)
+	huge := encode(1, 100_000)
+	if allocs := testing.AllocsPerRun(1, func() { f.want(413, "split it", "POST /v1/batch", huge, binary) }); allocs > 10_000 {
+		t.Errorf("refusing it took %v allocations", allocs)
+	}
+}
