@@ -27,7 +27,8 @@ func newTokenCreateCommand(flags *clientFlags) *cobra.Command {
 		Long: `Create a token, and print its secret, which nothing shows again.
 
 Each flag may be repeated. What a token may write, it may read. One with no scope
-can read only the status, the members and the metrics.`,
+can read only the status, the members and the metrics. The flags' variables are
+TENURE_SCOPE_READ, TENURE_SCOPE_WRITE and so on.`,
 		Example: "  tenure token create billing --write /billing/ --read /shared/ --write-type invoice",
 		Args:    arguments(1, 1),
 		RunE: flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
@@ -44,6 +45,10 @@ can read only the status, the members and the metrics.`,
 	set.StringArrayVar(&scope.Write, "write", nil, "let it write the keys under this `PREFIX/`")
 	set.StringArrayVar(&scope.ReadTypes, "read-type", nil, "let it read the entities of this `TYPE`, or with '*' of all")
 	set.StringArrayVar(&scope.WriteTypes, "write-type", nil, "let it change the entities of this `TYPE`, or with '*' of all, and open workers")
+	// A stray TENURE_WRITE must not widen a token.
+	for name, variable := range map[string]string{"read": "READ", "write": "WRITE", "read-type": "READ_TYPE", "write-type": "WRITE_TYPE"} {
+		cobra.CheckErr(set.SetAnnotation(name, ownVariable, []string{"TENURE_SCOPE_" + variable}))
+	}
 	return cmd
 }
 

@@ -73,7 +73,7 @@ func judge(nodes []Node) (Report, error) {
 		}
 	}
 	if len(statuses) == 0 {
-		return Report{}, fmt.Errorf("no node gave its status; start a cluster with tenure dev, or name yours with --endpoints\n%s", strings.Join(problems, "\n"))
+		return Report{}, fmt.Errorf("no node gave its status; start a cluster with tenure dev, or name yours with --endpoints, and any --token and --tls-ca\n%s", strings.Join(problems, "\n"))
 	}
 	best := slices.MaxFunc(statuses, func(a, b api.Status) int { return slices.Compare(standing(a), standing(b)) })
 	for _, s := range statuses {

@@ -17,6 +17,7 @@ type link struct {
 	relays   sync.WaitGroup
 	watches  atomic.Int32 // connections that are open to peernet.Watch
 	polls    atomic.Int32 // connections ever made to peernet.Poll
+	dials    atomic.Int32 // connections ever made
 
 	mu      sync.Mutex
 	mode    linkMode
@@ -49,6 +50,7 @@ func (l *link) state() (linkMode, context.Context) {
 }
 
 func (l *link) relay(near net.Conn) {
+	l.dials.Add(1)
 	mode, current := l.state()
 	if mode == silent {
 		_, _ = io.Copy(io.Discard, near)
