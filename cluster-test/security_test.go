@@ -97,16 +97,23 @@ func (f *fortress) grantKafkaRights(broker *kafkatest.Secured) {
 	}
 	await(api.FeedPublishing, "", 1)
 
-	const compacted = "compacted"
-	broker.Allow("tenure", kmsg.ACLOperationRead, topic, compacted)
-	broker.Allow("tenure", kmsg.ACLOperationWrite, topic, compacted)
-	broker.Allow("tenure", kmsg.ACLOperationCreate, topic, compacted)
-	rig.Output(f.t, "", f.cli("kafka", "route", "set", "/compacted/", compacted, "--compact")...)
-	await(api.FeedBlocked, "read the settings of the topic "+compacted, 0)
-	broker.Allow("tenure", kmsg.ACLOperationDescribeConfigs, topic, compacted)
-	revision, err := admin.Put(f.t.Context(), "/compacted/k", nil)
-	check(f.t, err)
-	await(api.FeedPublishing, "", revision)
+	// A compacted route's topic is either created, or made beforehand with settings that need correcting.
+	broker.CreateTopic("altered", nil)
+	broker.Allow("tenure", kmsg.ACLOperationCreate, topic, "created")
+	for _, name := range []string{"created", "altered"} {
+		broker.Allow("tenure", kmsg.ACLOperationRead, topic, name)
+		broker.Allow("tenure", kmsg.ACLOperationWrite, topic, name)
+		rig.Output(f.t, "", f.cli("kafka", "route", "set", name+"/", name, "--compact")...)
+		await(api.FeedBlocked, "read the settings of the topic "+name, 0)
+		broker.Allow("tenure", kmsg.ACLOperationDescribeConfigs, topic, name)
+		if name == "altered" {
+			await(api.FeedBlocked, "give the topic altered the settings", 0)
+			broker.Allow("tenure", kmsg.ACLOperationAlterConfigs, topic, name)
+		}
+		revision, err := admin.Put(f.t.Context(), name+"/k", nil)
+		check(f.t, err)
+		await(api.FeedPublishing, "", revision)
+	}
 	broker.Allow("gateway", kmsg.ACLOperationRead, topic, topics...)
 }
 
