@@ -21,9 +21,6 @@ type ClusterKeys struct{ Gossip, TLS [][32]byte }
 func LoadClusterKeys(path string) (*File[ClusterKeys], error) {
 	return load("--secret-file", func(contents [][]byte) (keys ClusterKeys, _ error) {
 		secrets, err := lines(path, contents[0])
-		if len(secrets) > maxSecrets {
-			return keys, fmt.Errorf("%s holds %d cluster secrets; the limit is %d, so remove those that no node uses", path, len(secrets), maxSecrets)
-		}
 		for _, encoded := range secrets {
 			secret, err := base64.StdEncoding.DecodeString(encoded)
 			if err != nil || len(secret) < minSecretBytes {
@@ -34,6 +31,9 @@ func LoadClusterKeys(path string) (*File[ClusterKeys], error) {
 				return keys, err
 			}
 			keys.Gossip, keys.TLS = append(keys.Gossip, [32]byte(derived[:32])), append(keys.TLS, [32]byte(derived[32:]))
+		}
+		if len(secrets) > maxSecrets {
+			return keys, fmt.Errorf("%s holds %d cluster secrets; the limit is %d, so remove those that no node uses", path, len(secrets), maxSecrets)
 		}
 		return keys, err
 	}, path)
