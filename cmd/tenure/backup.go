@@ -64,6 +64,9 @@ func saveBackup(path string, fetch func() (io.ReadCloser, error)) (saved node.Co
 	if saved, err = node.VerifyBackup(io.NewSectionReader(temp, 0, size)); err != nil {
 		return saved, fmt.Errorf("%w; try again", err)
 	}
+	if saved.Cluster == "" {
+		return saved, errors.New("the node that answered has no data yet; name another with --endpoints")
+	}
 	if err := os.Rename(temp.Name(), path); err != nil {
 		return saved, err
 	}
@@ -76,5 +79,5 @@ func saveBackup(path string, fetch func() (io.ReadCloser, error)) (saved node.Co
 
 func describeContents(c node.Contents) string {
 	return fmt.Sprintf("revision %d of cluster %s, last written %s; keys: %d, entities: %d",
-		c.Revision, orDash(c.Cluster), c.Time.Format(time.RFC3339), c.Keys, c.Entities)
+		c.Revision, c.Cluster, c.Time.Format(time.RFC3339), c.Keys, c.Entities)
 }

@@ -11,7 +11,7 @@ import (
 // A misspelt variable is no error: the node would start without it.
 func TestTheDeploymentsSetOnlyVariablesThatServeReads(t *testing.T) {
 	read := map[string]bool{}
-	newServeCommand().Flags().VisitAll(func(flag *pflag.Flag) { read[variablesOf(flag.Name)[0]] = true })
+	newServeCommand().Flags().VisitAll(func(flag *pflag.Flag) { read[variablesOf(flag)[0]] = true })
 	for _, file := range []string{"Dockerfile", "compose.yml", "tenure.service", "kubernetes.yml"} {
 		text, err := os.ReadFile("../../deploy/" + file)
 		variables := regexp.MustCompile(`TENURE_\w+`).FindAllString(string(text), -1)
