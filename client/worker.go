@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -19,6 +20,10 @@ type WorkerConfig struct {
 	// RemoveAfter is how long the worker may stay unreachable before it is
 	// removed. The default is 24h, and a negative duration is never.
 	RemoveAfter time.Duration
+	// Grace is added to the time that work has to stop, when the lease cannot be
+	// renewed: a tenth of the TTL. It comes out of the time for which the worker
+	// rides out an outage, and is at most half of the TTL.
+	Grace time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -34,6 +39,9 @@ type Worker struct {
 // bounds only the start. A name that is in use is [api.ErrConflict]; after a
 // crash, the error's RetryAfter says when the old lease will have run out.
 func (c *Client) OpenWorker(ctx context.Context, cfg WorkerConfig) (*Worker, error) {
+	if cfg.Grace < 0 || cfg.Grace > cmp.Or(cfg.TTL, 10*time.Second)/2 {
+		return nil, api.ErrInvalid.Errorf("the grace %v is out of range; choose up to half of the TTL", cfg.Grace)
+	}
 	request := api.WorkerRequest{Name: cfg.Name, TTL: api.Duration(cfg.TTL)}
 	if cfg.RemoveAfter != 0 {
 		request.RemoveAfter = new(api.Duration(max(cfg.RemoveAfter, 0)))
@@ -46,6 +54,7 @@ func (c *Client) OpenWorker(ctx context.Context, cfg WorkerConfig) (*Worker, err
 		Backend: c,
 		Name:    lease.Name,
 		Open:    func(context.Context) (api.Lease, error) { return lease, nil },
+		Grace:   cfg.Grace,
 		Logger:  cfg.Logger,
 	})}, nil
 }
@@ -90,6 +99,17 @@ func (w *Worker) IsCandidateRegistered(ctx context.Context, entity api.EntityID)
 // otherwise runs until ctx or the worker ends.
 func (w *Worker) RunWhileOwner(ctx context.Context, entity api.EntityID, work api.OwnerFunc) error {
 	return w.holder.RunWhileOwner(ctx, entity, work)
+}
+
+// RunPool puts the worker in the type's pool, and calls work for each entity of the
+// type that it owns, each on a goroutine of its own. A call's context ends as in
+// RunWhileOwner. A call that fails is repeated after a pause, and one that returns
+// nil is not, until the entity is granted anew.
+//
+// It runs until ctx ends or the worker does. Then it ends the calls, leaves the
+// pool, and returns the cause once the calls have returned.
+func (w *Worker) RunPool(ctx context.Context, entityType string, share api.Share, work api.PoolFunc) error {
+	return w.holder.RunPool(ctx, entityType, share, work)
 }
 
 // Done is closed once the worker can own nothing more: it was closed, or its

@@ -44,3 +44,14 @@ func (n *Node) IsCandidateRegistered(ctx context.Context, entity api.EntityID) (
 func (n *Node) RunWhileOwner(ctx context.Context, entity api.EntityID, work api.OwnerFunc) error {
 	return n.holder.RunWhileOwner(ctx, entity, work)
 }
+
+// RunPool puts this member in the type's pool, and calls work for each entity of the
+// type that it owns, each on a goroutine of its own. A call's context ends as in
+// RunWhileOwner. A call that fails is repeated after a pause, and one that returns
+// nil is not, until the entity is granted anew.
+//
+// It runs until ctx ends or the node stops. Then it ends the calls, leaves the
+// pool, and returns the cause once the calls have returned.
+func (n *Node) RunPool(ctx context.Context, entityType string, share api.Share, work api.PoolFunc) error {
+	return n.holder.RunPool(ctx, entityType, share, work)
+}

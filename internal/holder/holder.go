@@ -29,6 +29,8 @@ type Backend interface {
 	Entity(ctx context.Context, id api.EntityID) (api.Entity, error)
 	AddCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error)
 	RemoveCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error)
+	JoinPool(ctx context.Context, c api.PoolCandidacy) error
+	LeavePool(ctx context.Context, c api.PoolCandidacy) error
 	Release(ctx context.Context, id api.EntityID, release api.Release) error
 	RenewLease(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error)
 	StopLease(ctx context.Context, name, lease string) error
@@ -42,6 +44,8 @@ type Config struct {
 	// Open obtains the lease. It is called once, in the background, and may
 	// block until its context ends.
 	Open func(ctx context.Context) (api.Lease, error)
+	// Grace is how much earlier than it must the holder goes into jeopardy, so that its work has time to stop.
+	Grace time.Duration
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 }
@@ -50,6 +54,7 @@ type Config struct {
 type Holder struct {
 	backend Backend
 	name    string
+	grace   time.Duration
 	log     *slog.Logger
 
 	// live ends when the holder stops acting for good; its cause says why.
@@ -70,6 +75,7 @@ type Holder struct {
 	view
 	candidacies map[api.EntityID]*candidacy
 	tasks       map[api.EntityID]*task
+	pools       map[string]*pool // by type
 }
 
 // maxBackgroundWrites is enough for the cluster to commit them in groups.
@@ -80,6 +86,7 @@ func Start(cfg Config) *Holder {
 	h := &Holder{
 		backend:     cfg.Backend,
 		name:        cfg.Name,
+		grace:       cfg.Grace,
 		log:         cmp.Or(cfg.Logger, slog.Default()),
 		ready:       make(chan struct{}),
 		prompts:     newSignal(),
@@ -87,6 +94,7 @@ func Start(cfg Config) *Holder {
 		view:        newView(),
 		candidacies: map[api.EntityID]*candidacy{},
 		tasks:       map[api.EntityID]*task{},
+		pools:       map[string]*pool{},
 	}
 	h.live, h.kill = context.WithCancelCause(context.Background())
 	ctx, halt := context.WithCancel(context.Background())

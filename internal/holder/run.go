@@ -96,7 +96,7 @@ func (h *Holder) addTask(id api.EntityID) (*task, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.tasks[id] != nil {
-		return nil, api.ErrAlreadyRegistered.Errorf("%s already runs a function for %s; end that RunWhileOwner first", h.name, id)
+		return nil, api.ErrAlreadyRegistered.Errorf("%s already runs a function for %s; end that RunWhileOwner or RunPool first", h.name, id)
 	}
 	t := &task{wake: newSignal()}
 	h.tasks[id] = t
@@ -107,6 +107,7 @@ func (h *Holder) removeTask(id api.EntityID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.tasks, id)
+	h.staff(id)
 }
 
 // beginCall returns nil unless the holder may act on the entity now.

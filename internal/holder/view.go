@@ -83,7 +83,7 @@ func (h *Holder) count(a attempt) error {
 			delete(h.barred, id)
 		}
 	}
-	h.extend(a.sent.Add(time.Duration(a.reply.ValidForMS) * time.Millisecond))
+	h.extend(a.sent.Add(time.Duration(a.reply.ValidForMS)*time.Millisecond - h.grace))
 	if !closed(h.ready) {
 		close(h.ready)
 	}
@@ -208,6 +208,7 @@ func (h *Holder) announce(g *grant) {
 	if t := h.tasks[g.EntityID]; t != nil {
 		t.review(h.held(g.EntityID), h.inJeopardy())
 	}
+	h.staff(g.EntityID)
 	for l := range g.believers {
 		l.touched[g.EntityID] = struct{}{}
 		l.wake.raise()

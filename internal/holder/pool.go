@@ -1,0 +1,155 @@
+package holder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/tenure/tenure/api"
+)
+
+// A pool's function that fails is called again after a pause, which doubles between these.
+const (
+	minRestartPause = 100 * time.Millisecond
+	maxRestartPause = 30 * time.Second
+)
+
+// pool is a wish to run code on whichever entities of a type are granted. Each
+// gets a task, with a goroutine, for as long as it is held.
+type pool struct {
+	ctx   context.Context
+	work  api.PoolFunc
+	tasks sync.WaitGroup // only added to under Holder.mu, while ctx is live
+}
+
+// RunPool joins the type's pool, and calls work on a goroutine of its own for
+// each entity of the type that this holder may act on, unless RunWhileOwner has it.
+// Once ctx or the holder ends, it waits for the calls, leaves the pool and returns the cause.
+func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share, work api.PoolFunc) error {
+	if work == nil {
+		return api.ErrInvalid.Errorf("the function to run for the pool of %q is nil", entityType)
+	}
+	ctx, cancel := h.bind(ctx)
+	defer cancel()
+	if err := await(ctx, h.ready); err != nil {
+		return fmt.Errorf("joining the pool of %q: waiting for the lease of %s: %w", entityType, h.name, err)
+	}
+	p := &pool{ctx: ctx, work: work}
+	if err := h.addPool(entityType, p); err != nil {
+		return err
+	}
+
+	seat := api.PoolCandidacy{Type: entityType, Name: h.name, Share: share, Lease: h.lease.ID, Ephemeral: true}
+	err := retry(ctx, func() error { return h.backend.JoinPool(ctx, seat) })
+	if refused(err) {
+		cancel()
+		h.removePool(entityType)
+		p.tasks.Wait()
+		return fmt.Errorf("joining the pool of %q: %w", entityType, err)
+	}
+	<-ctx.Done()
+	h.leavePool(seat)
+	p.tasks.Wait()
+	return context.Cause(ctx)
+}
+
+func (h *Holder) addPool(entityType string, p *pool) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.pools[entityType] != nil {
+		return api.ErrAlreadyRegistered.Errorf("%s already runs a function for the pool of %q; end that RunPool first", h.name, entityType)
+	}
+	h.pools[entityType] = p
+	for id := range h.grants {
+		h.staff(id)
+	}
+	return nil
+}
+
+func (h *Holder) removePool(entityType string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.pools, entityType)
+}
+
+// leavePool has the cluster ask for the pool's entities, each of which is
+// confirmed as its call returns. It waits for at most a TTL, and then goes on in
+// the background: a seat that stayed would be given entities on which nothing acts.
+func (h *Holder) leavePool(seat api.PoolCandidacy) {
+	left := make(chan struct{})
+	h.mu.Lock()
+	h.spawn(func() {
+		defer close(left)
+		defer h.removePool(seat.Type)
+		err := h.write(func(ctx context.Context) error { return h.backend.LeavePool(ctx, seat) })
+		if refused(err) && !errors.Is(err, api.ErrLeaseLost) {
+			h.log.Warn("could not leave the pool", "type", seat.Type, "error", err)
+		}
+	})
+	h.mu.Unlock()
+	patience, cancel := context.WithTimeout(h.live, h.ttl())
+	defer cancel()
+	_ = await(patience, left)
+}
+
+// staff gives a held entity a task of its type's pool, unless it has a task. The caller holds h.mu.
+func (h *Holder) staff(id api.EntityID) {
+	p := h.pools[id.Type]
+	if p == nil || p.ctx.Err() != nil || h.tasks[id] != nil || h.held(id) == nil {
+		return
+	}
+	t := &task{wake: newSignal()}
+	h.tasks[id] = t
+	p.tasks.Go(func() {
+		defer h.removeTask(id)
+		h.serve(p, id, t)
+	})
+}
+
+// serve runs the pool's function under one grant, until that or the pool ends.
+func (h *Holder) serve(p *pool, id api.EntityID, t *task) {
+	g := h.heldNow(id)
+	work := func(ctx context.Context, token uint64) error { return p.work(ctx, id, token) }
+	var (
+		pause    time.Duration
+		resting  <-chan time.Time // non-nil during a pause
+		finished bool
+	)
+	for g != nil && h.heldNow(id) == g && p.ctx.Err() == nil {
+		var c *call
+		if !finished && resting == nil {
+			c = h.beginCall(p.ctx, id, t)
+		}
+		if c == nil {
+			select {
+			case <-t.wake:
+			case <-resting:
+				resting = nil
+			case <-p.ctx.Done():
+			}
+			continue
+		}
+		g = c.grant
+		began := time.Now()
+		switch interrupted, err := h.runCall(t, c, work); {
+		case interrupted:
+		case err == nil:
+			finished = true
+		default:
+			if time.Since(began) > maxRestartPause {
+				pause = 0
+			}
+			pause = min(max(2*pause, minRestartPause), maxRestartPause)
+			resting = time.After(pause)
+			h.log.Warn("an owner's function failed, and will be called again", "entity", id, "after", pause, "error", err)
+		}
+	}
+}
+
+func (h *Holder) heldNow(id api.EntityID) *grant {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.held(id)
+}

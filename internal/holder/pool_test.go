@@ -1,0 +1,122 @@
+package holder
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+func seatOf(c api.PoolCandidacy) *pb.Seat {
+	return &pb.Seat{Type: c.Type, Name: c.Name, Weight: int64(max(c.Weight, 1)), Capacity: int64(c.Capacity), Lease: c.Lease, Ephemeral: c.Ephemeral}
+}
+
+func (b backend) JoinPool(ctx context.Context, c api.PoolCandidacy) error {
+	return b.command(ctx, "join", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: seatOf(c)}})
+}
+
+func (b backend) LeavePool(ctx context.Context, c api.PoolCandidacy) error {
+	return b.command(ctx, "leave", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: seatOf(c)}})
+}
+
+func (c *cluster) declare(ids ...string) {
+	c.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Declare{Declare: &pb.Declare{Type: "t", Ids: ids}}})
+}
+
+// A floor records who is at work on each entity, and fails on two at once.
+type floor struct {
+	t      *testing.T
+	mu     sync.Mutex
+	atWork map[string]string
+}
+
+// work takes a while to stop, so that a handover that did not wait for it would show.
+func (f *floor) work(name string) api.PoolFunc {
+	return func(ctx context.Context, entity api.EntityID, _ uint64) error {
+		f.mu.Lock()
+		if other := f.atWork[entity.ID]; other != "" {
+			f.t.Errorf("%s began on %v while %s was at work", name, entity, other)
+		}
+		f.atWork[entity.ID] = name
+		f.mu.Unlock()
+		<-ctx.Done()
+		time.Sleep(100 * time.Millisecond)
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		delete(f.atWork, entity.ID)
+		return ctx.Err()
+	}
+}
+
+func (f *floor) want(after time.Duration, want map[string]string) {
+	f.t.Helper()
+	pass(after)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !maps.Equal(f.atWork, want) {
+		f.t.Fatalf("at work are %v, want %v", f.atWork, want)
+	}
+}
+
+func TestAPoolRunsOneFunctionForEachEntity(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		const soon = 200 * time.Millisecond
+		f := &floor{t: t, atWork: map[string]string{}}
+		a, b := c.start("a"), c.start("b")
+		ctx, leave := context.WithCancel(t.Context())
+		var running sync.WaitGroup
+		running.Go(func() { _ = a.RunPool(t.Context(), "t", api.Share{}, f.work("a")) })
+		c.declare("1", "2")
+		f.want(soon, map[string]string{"1": "a", "2": "a"})
+		if err := a.RunPool(ctx, "t", api.Share{}, f.work("a")); !errors.Is(err, api.ErrAlreadyRegistered) {
+			t.Errorf("a second RunPool gave %v", err)
+		}
+		if err := b.RunPool(ctx, "t", api.Share{Capacity: -1}, f.work("b")); !errors.Is(err, api.ErrInvalid) {
+			t.Errorf("a bad share gave %v", err)
+		}
+
+		running.Go(func() { _ = b.RunPool(ctx, "t", api.Share{}, f.work("b")) })
+		settle()
+		c.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Campaign{Subject: "t"}}})
+		f.want(soon, map[string]string{"1": "b", "2": "a"})
+
+		a.fail()
+		f.want(ttl+soon, map[string]string{"1": "b", "2": "b"})
+		a.heal()
+		pass(interval)
+		leave()
+		f.want(soon, map[string]string{"1": "a", "2": "a"})
+		_ = a.Stop(t.Context())
+		f.want(0, map[string]string{})
+		running.Wait()
+	})
+}
+
+func TestAPoolCallsAgainOnlyAfterAFailureOrANewGrant(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		a, calls := c.start("a"), make(chan uint64, 10)
+		go func() {
+			_ = a.RunPool(t.Context(), "t", api.Share{}, func(_ context.Context, _ api.EntityID, token uint64) error {
+				if calls <- token; len(calls) < 3 {
+					return errors.New("not yet")
+				}
+				return nil
+			})
+		}()
+		c.declare("1")
+		if pass(time.Minute); len(calls) != 3 {
+			t.Fatalf("%d calls under one grant, want 3", len(calls))
+		}
+		a.fail()
+		pass(2 * ttl)
+		a.heal()
+		if pass(ttl); len(calls) != 4 {
+			t.Fatalf("%d calls after a second grant, want 4", len(calls))
+		}
+	})
+}
