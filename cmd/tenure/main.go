@@ -26,6 +26,9 @@ func main() {
 	if err == nil {
 		return
 	}
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
 	fmt.Fprintln(os.Stderr, "tenure:", escapeText(err.Error()))
 	if errors.Is(err, api.ErrOutcomeUnknown) {
 		os.Exit(exitUnknown)

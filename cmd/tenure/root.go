@@ -62,6 +62,8 @@ a write failed in such a way that it may have been applied.`,
 		newDrainCommand(flags),
 		newUndrainCommand(flags),
 		newRebalanceCommand(flags),
+		newRunCommand(flags),
+		newRunGuardCommand(),
 	)
 
 	addSection(root, "Kafka:",

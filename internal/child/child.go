@@ -22,8 +22,15 @@ type Process struct {
 // Start starts cmd in a process group of its own, so that a Ctrl-C at the
 // terminal reaches only the parent, which decides how to stop it. On Linux the
 // kernel kills the process when the parent dies, however it dies.
-func Start(cmd *exec.Cmd) (*Process, error) {
-	cmd.SysProcAttr = attributes()
+func Start(cmd *exec.Cmd) (*Process, error) { return start(cmd, attributes()) }
+
+// StartSurvivor is Start for the rare process whose job begins when its parent dies.
+func StartSurvivor(cmd *exec.Cmd) (*Process, error) {
+	return start(cmd, &syscall.SysProcAttr{Setpgid: true})
+}
+
+func start(cmd *exec.Cmd, attributes *syscall.SysProcAttr) (*Process, error) {
+	cmd.SysProcAttr = attributes
 	p := &Process{done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
