@@ -49,6 +49,8 @@ var workloads = []workload{
 	{"sleeper", drives, 1, dozeAndWake},
 	{"registrar", drives, 1, shuffleCandidates},
 	{"gauge", drives, 1, gaugeMachine},
+	{"pooler", drives, poolers, servePool},
+	{"mover", drives, 1, moveShards},
 	{"key-watch", follows, 1, watch(api.Watch{Prefix: "/", AfterRevision: new(uint64)})},
 	{"owner-watch", follows, 1, watch(api.Watch{Ownership: true, AfterRevision: new(uint64)})},
 	{"brief-key-watch", follows, 1, watch(api.Watch{Prefix: groupsPrefix, Initial: true})},

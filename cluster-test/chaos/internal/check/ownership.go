@@ -81,12 +81,12 @@ func unreachableIsNotRemoved(h *history.History) (kept int, _ error) {
 				return 0, fmt.Errorf("nobody asked for the removal in %s", spell(e))
 			case e.Status == api.Removed && s.candidacies(e.Name) > 0:
 				return 0, fmt.Errorf("candidacies outlive %s", spell(e))
-			case e.Type == api.EventCandidateRemoved && s.statuses[e.Candidate] != api.Removed &&
+			case (e.Type == api.EventCandidateRemoved || e.Type == api.EventPoolLeft) && s.statuses[e.Candidate] != api.Removed &&
 				!intents.use(api.ReasonWithdrawn, e.Candidate, e.Entity(), e.Revision):
 				return 0, fmt.Errorf("nobody asked for the withdrawal in %s", spell(e))
 			case e.Type == api.EventOwnerChanged && e.Owner != "" &&
-				(s.statuses[e.Owner] != api.Alive || !slices.Contains(s.entities[e.Entity()].queue, e.Owner)):
-				return 0, fmt.Errorf("%s is a grant to one who is no candidate, or is not alive", spell(e))
+				(s.statuses[e.Owner] != api.Alive || !s.stands(e.Owner, e.Entity()) || s.placement.drained[e.Owner]):
+				return 0, fmt.Errorf("%s is a grant to one who is no candidate, or is not alive or is drained", spell(e))
 			}
 		}
 	}
@@ -130,8 +130,9 @@ func sticky(h *history.History) (moves int, _ error) {
 			}
 		}
 		for _, e := range takings {
-			healthy := s.statuses[e.Owner] == api.Alive && slices.Contains(s.entities[e.Entity()].queue, e.Owner)
-			if healthy && (e.Reason == api.ReasonWithdrawn || intents.find(e.Reason, e.Owner, e.Entity(), e.Revision) < 0) {
+			healthy := s.statuses[e.Owner] == api.Alive && s.stands(e.Owner, e.Entity())
+			unasked := e.Reason == api.ReasonWithdrawn || e.Reason == api.ReasonDrained && !s.placement.drained[e.Owner]
+			if healthy && (unasked || intents.find(e.Reason, e.Owner, e.Entity(), e.Revision) < 0) {
 				return 0, fmt.Errorf("revision %d takes %v from %s as %q, though it is healthy and nobody asked", e.Revision, e.Entity(), e.Owner, e.Reason)
 			}
 			moves++

@@ -70,9 +70,10 @@ func spell(e api.Event) string {
 
 // state is what a reader holds who has applied events.
 type state struct {
-	items    map[string]api.Item
-	entities map[api.EntityID]entity
-	statuses map[string]api.Liveness
+	items     map[string]api.Item
+	entities  map[api.EntityID]entity
+	statuses  map[string]api.Liveness
+	placement placement
 }
 
 type entity struct {
@@ -83,7 +84,10 @@ type entity struct {
 }
 
 func newState() *state {
-	return &state{items: map[string]api.Item{}, entities: map[api.EntityID]entity{}, statuses: map[string]api.Liveness{}}
+	return &state{
+		items: map[string]api.Item{}, entities: map[api.EntityID]entity{}, statuses: map[string]api.Liveness{},
+		placement: placement{seats: map[seat]bool{}, drained: map[string]bool{}},
+	}
 }
 
 func (s *state) apply(events ...api.Event) {
@@ -97,6 +101,8 @@ func (s *state) apply(events ...api.Event) {
 			s.statuses[e.Name] = e.Status
 		case api.EventOwnerChanged, api.EventOwnerReleasing, api.EventCandidateAdded, api.EventCandidateRemoved:
 			s.entities[e.Entity()] = s.entities[e.Entity()].after(e)
+		default:
+			s.placement.apply(e)
 		}
 	}
 }
