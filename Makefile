@@ -4,7 +4,7 @@ GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # The race detector needs a C compiler on most systems, so try it.
 RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
 
-.PHONY: build run test chaos chaos-judge bench fuzz lint generate dist fixtures
+.PHONY: build run test chaos chaos-judge bench-placement bench fuzz lint generate dist fixtures
 
 build:
 	go build -o bin/tenure ./cmd/tenure
@@ -36,6 +36,10 @@ chaos:
 	@go run ./cluster-test/chaos $(if $(SEED),-seed $(SEED)) $(if $(DURATION),-duration $(DURATION)) \
 		$(if $(NODES),-nodes $(NODES)) $(if $(FAULTS),-faults $(FAULTS)) \
 		$(if $(RUNS),-runs $(RUNS)) $(if $(PARALLEL),-parallel $(PARALLEL))
+
+# See docs/placement.md. For a quick look: make bench-placement ARGS='-entities 10000'
+bench-placement:
+	@go run ./cluster-test/placement-bench $(ARGS)
 
 chaos-judge:
 	@go run ./cluster-test/chaos -judge '$(or $(HISTORY),$(error Give HISTORY, the history.json that a failed run kept))'
