@@ -107,12 +107,14 @@ func (c *candidacy) startWithdrawal() {
 	c.withdrawn = make(chan struct{})
 	h := c.h
 	h.barred[c.id] = math.MaxUint64
+	var token uint64
 	if g := h.grants[c.id]; g != nil {
+		token = g.FencingToken
 		h.revoke(g, api.ReasonWithdrawn)
 	}
 	a := h.activityOn(c.id)
 	h.spawn(func() {
-		c.err = c.withdraw(a)
+		c.err = c.withdraw(a, token)
 
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -125,26 +127,35 @@ func (c *candidacy) startWithdrawal() {
 	})
 }
 
-// withdraw leaves the queue. With the lease, that confirms that the work has
-// stopped. Work that ignores its context for a whole TTL cannot be vouched for,
-// so then the cluster is left to take the entity by a handover.
-func (c *candidacy) withdraw(a activity) error {
+// withdraw leaves the queue. With the lease, that confirms that the work under
+// the token has stopped. Work that ignores its context for a whole TTL cannot be
+// vouched for, so then the cluster is left to take the entity by a handover.
+//
+// The cluster begins none if the holder still stands through the pool. The grant
+// has been revoked here, so the withdrawal is then repeated until it has ended it.
+func (c *candidacy) withdraw(a activity, token uint64) error {
 	h := c.h
 	if c.registration.RequestID != "" {
 		_ = h.write(c.register) // whatever the answer, no copy can now overtake the withdrawal
 	}
-	request := api.Candidacy{Entity: c.id, Name: h.name}
-	patience, cancel := context.WithTimeout(h.live, h.ttl())
-	defer cancel()
-	if a.wait(patience) == nil {
-		request.Lease = h.lease.ID
+	for {
+		request := api.Candidacy{Entity: c.id, Name: h.name}
+		patience, cancel := context.WithTimeout(h.live, h.ttl())
+		if a.wait(patience) == nil {
+			request.Lease = h.lease.ID
+		}
+		cancel()
+
+		var entity api.Entity
+		err := h.write(func(ctx context.Context) (err error) {
+			entity, err = h.backend.RemoveCandidate(ctx, request)
+			return err
+		})
+		if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrLeaseLost) {
+			return nil
+		}
+		if err != nil || request.Lease != "" || entity.State != api.Owned || entity.FencingToken != token {
+			return err
+		}
 	}
-	err := h.write(func(ctx context.Context) error {
-		_, err := h.backend.RemoveCandidate(ctx, request)
-		return err
-	})
-	if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrLeaseLost) {
-		return nil
-	}
-	return err
 }

@@ -129,7 +129,9 @@ type peer struct {
 	faults    sync.Mutex
 	hook      hook
 	renewals  int
-	delivered int // grants in the replies to them
+	delivered int             // grants in the replies to them
+	answered  map[string]bool // the request ids of joins that have been applied
+	delayed   []func()        // delivers the joins that are still on their way
 }
 
 // A hook runs before a call reaches the cluster ("renew") and before its reply
@@ -137,7 +139,7 @@ type peer struct {
 type hook func(ctx context.Context, point string) error
 
 func (c *cluster) start(name string) *peer {
-	p := &peer{c: c}
+	p := &peer{c: c, answered: map[string]bool{}}
 	p.Holder = Start(Config{Backend: backend{p}, Name: name, Logger: slog.New(slog.DiscardHandler),
 		Open: func(context.Context) (api.Lease, error) {
 			lease := api.Lease{Name: name, ID: rand.Text(), TTL: api.Duration(ttl)}
@@ -210,7 +212,8 @@ func (b backend) AddCandidate(ctx context.Context, c api.Candidacy) (api.Entity,
 }
 
 func (b backend) RemoveCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error) {
-	return api.Entity{}, b.command(ctx, "withdraw", withdrawal(c))
+	err := b.command(ctx, "withdraw", withdrawal(c))
+	return b.c.entity(c.Entity), err
 }
 
 func (b backend) Release(ctx context.Context, id api.EntityID, r api.Release) error {

@@ -22,6 +22,8 @@ type pool struct {
 	ctx   context.Context
 	work  api.PoolFunc
 	tasks sync.WaitGroup // only added to under Holder.mu, while ctx is live
+	seat  api.PoolCandidacy
+	join  Doubt // about the request that took the seat
 }
 
 // RunPool joins the type's pool, and calls work on a goroutine of its own for
@@ -36,13 +38,13 @@ func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share
 	if err := await(ctx, h.ready); err != nil {
 		return fmt.Errorf("joining the pool of %q: waiting for the lease of %s: %w", entityType, h.name, err)
 	}
-	p := &pool{ctx: ctx, work: work}
+	seat := api.PoolCandidacy{Type: entityType, Name: h.name, Share: share, Lease: h.lease.ID, Ephemeral: true}
+	p := &pool{ctx: ctx, work: work, seat: seat}
 	if err := h.addPool(entityType, p); err != nil {
 		return err
 	}
 
-	seat := api.PoolCandidacy{Type: entityType, Name: h.name, Share: share, Lease: h.lease.ID, Ephemeral: true}
-	err := retry(ctx, func() error { return h.backend.JoinPool(ctx, seat) })
+	err := retry(ctx, func() error { return h.joinPool(ctx, p) })
 	if refused(err) {
 		cancel()
 		h.removePool(entityType)
@@ -50,9 +52,13 @@ func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share
 		return fmt.Errorf("joining the pool of %q: %w", entityType, err)
 	}
 	<-ctx.Done()
-	h.leavePool(seat)
+	h.leavePool(p)
 	p.tasks.Wait()
 	return context.Cause(ctx)
+}
+
+func (h *Holder) joinPool(ctx context.Context, p *pool) error {
+	return h.backend.JoinPool(p.join.Attach(ctx), p.seat)
 }
 
 func (h *Holder) addPool(entityType string, p *pool) error {
@@ -77,15 +83,18 @@ func (h *Holder) removePool(entityType string) {
 // leavePool has the cluster ask for the pool's entities, each of which is
 // confirmed as its call returns. It waits for at most a TTL, and then goes on in
 // the background: a seat that stayed would be given entities on which nothing acts.
-func (h *Holder) leavePool(seat api.PoolCandidacy) {
+func (h *Holder) leavePool(p *pool) {
 	left := make(chan struct{})
 	h.mu.Lock()
 	h.spawn(func() {
 		defer close(left)
-		defer h.removePool(seat.Type)
-		err := h.write(func(ctx context.Context) error { return h.backend.LeavePool(ctx, seat) })
+		defer h.removePool(p.seat.Type)
+		if p.join.RequestID != "" { // whatever the answer, no copy can then overtake the leave
+			_ = h.write(func(ctx context.Context) error { return h.joinPool(ctx, p) })
+		}
+		err := h.write(func(ctx context.Context) error { return h.backend.LeavePool(ctx, p.seat) })
 		if refused(err) && !errors.Is(err, api.ErrLeaseLost) {
-			h.log.Warn("could not leave the pool", "type", seat.Type, "error", err)
+			h.log.Warn("could not leave the pool", "type", p.seat.Type, "error", err)
 		}
 	})
 	h.mu.Unlock()

@@ -1,10 +1,14 @@
 package holder
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,8 +20,46 @@ func seatOf(c api.PoolCandidacy) *pb.Seat {
 	return &pb.Seat{Type: c.Type, Name: c.Name, Weight: int64(max(c.Weight, 1)), Capacity: int64(c.Capacity), Lease: c.Lease, Ephemeral: c.Ephemeral}
 }
 
+// errDelayed, from a hook, leaves a join on its way after its caller has given up.
+var errDelayed = errors.New("delayed")
+
+// JoinPool applies each request id once, and keeps one that is in doubt as the client does.
 func (b backend) JoinPool(ctx context.Context, c api.PoolCandidacy) error {
-	return b.command(ctx, "join", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: seatOf(c)}})
+	doubt := cmp.Or(DoubtOf(ctx), new(Doubt))
+	id := cmp.Or(doubt.RequestID, rand.Text())
+	deliver := func() error {
+		if b.answered[id] {
+			return nil
+		}
+		b.answered[id] = true
+		return b.c.apply(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: seatOf(c)}})
+	}
+	err := b.at(ctx, "join")
+	b.faults.Lock()
+	defer b.faults.Unlock()
+	switch {
+	case errors.Is(err, errDelayed):
+		doubt.RequestID, b.delayed = id, append(b.delayed, func() { _ = deliver() })
+		return api.ErrOutcomeUnknown.Errorf("no reply came")
+	case err != nil:
+		return err
+	}
+	doubt.RequestID = ""
+	return deliver()
+}
+
+func (p *peer) deliverDelayed() {
+	p.faults.Lock()
+	defer p.faults.Unlock()
+	for _, deliver := range p.delayed {
+		deliver()
+	}
+}
+
+func (p *peer) renewalCounts() (renewals, delivered int) {
+	p.faults.Lock()
+	defer p.faults.Unlock()
+	return p.renewals, p.delivered
 }
 
 func (b backend) LeavePool(ctx context.Context, c api.PoolCandidacy) error {
@@ -119,4 +161,86 @@ func TestAPoolCallsAgainOnlyAfterAFailureOrANewGrant(t *testing.T) {
 			t.Fatalf("%d calls after a second grant, want 4", len(calls))
 		}
 	})
+}
+
+// A seat that came after the leave would be given entities on which nothing acts.
+func TestALateJoinCannotOvertakeTheLeave(t *testing.T) {
+	for name, runsFor := range map[string]time.Duration{"after a retry": time.Second, "before any retry": 0} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, c *cluster) {
+				a, f := c.start("a"), &floor{t: t, atWork: map[string]string{}}
+				a.intercept(func(_ context.Context, point string) error {
+					if point == "join" {
+						a.heal()
+						return errDelayed
+					}
+					return nil
+				})
+				ctx, cancel := context.WithTimeout(t.Context(), runsFor+time.Millisecond)
+				defer cancel()
+				_ = a.RunPool(ctx, e1.Type, api.Share{}, f.work("a"))
+				a.deliverDelayed()
+				c.declare(e1.ID)
+				c.wantOwner(e1, "", api.Unowned)
+			})
+		})
+	}
+}
+
+// The seat still stands for the entity, so only a withdrawal with the lease ends the grant.
+func TestSlowWorkOfASeatedHolderLeavesNoIdleGrant(t *testing.T) {
+	simulate(t, func(t *testing.T, c *cluster) {
+		a, j := c.start("a"), &journal{t: t}
+		c.declare(e1.ID)
+		r := a.register(e1)
+		go func() {
+			var slow sync.Once
+			_ = a.RunPool(t.Context(), e1.Type, api.Share{}, func(ctx context.Context, _ api.EntityID, token uint64) error {
+				j.add("starts %d", token)
+				<-ctx.Done()
+				slow.Do(func() { time.Sleep(5 * ttl / 2) })
+				return nil
+			})
+		}()
+		j.want("starts 3")
+
+		go func() { _ = r.Withdraw(t.Context()) }()
+		pass(2 * ttl)
+		j.want()
+		pass(ttl)
+		j.want("starts 6")
+		c.wantOwner(e1, "a", api.Owned)
+	})
+}
+
+func TestAWorkerRenewsOnceAnIntervalWhateverItOwns(t *testing.T) {
+	const intervals = 20
+	for _, entities := range []int{1, api.MaxDeclared} {
+		simulate(t, func(t *testing.T, c *cluster) {
+			a := c.start("a")
+			var atWork atomic.Int64
+			go func() {
+				_ = a.RunPool(t.Context(), "t", api.Share{}, func(ctx context.Context, _ api.EntityID, _ uint64) error {
+					atWork.Add(1)
+					<-ctx.Done()
+					return nil
+				})
+			}()
+			settle()
+			ids := make([]string, entities)
+			for i := range ids {
+				ids[i] = fmt.Sprint(i)
+			}
+			c.declare(ids...)
+			pass(ttl)
+
+			renewalsBefore, listedBefore := a.renewalCounts()
+			pass(intervals * interval)
+			renewals, listed := a.renewalCounts()
+			if atWork.Load() != int64(entities) || renewals-renewalsBefore != intervals || listed != listedBefore {
+				t.Errorf("%d calls on %d entities; %d intervals took %d renewals, which listed %d grants",
+					atWork.Load(), entities, intervals, renewals-renewalsBefore, listed-listedBefore)
+			}
+		})
+	}
 }

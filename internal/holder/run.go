@@ -40,8 +40,8 @@ func (t *task) review(held *grant, inJeopardy bool) {
 }
 
 // RunWhileOwner calls work each time that this holder may act as the entity's
-// owner, one call at a time, on the caller's goroutine. Unless the holder is
-// already registered for the entity, it registers, and withdraws when it returns.
+// owner, one call at a time, on the caller's goroutine. Unless RegisterCandidate
+// has been called for the entity, it registers, and withdraws when it returns.
 //
 // It returns the result of a call that ends while its context is live, or the
 // cause once ctx or the holder ends.
