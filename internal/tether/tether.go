@@ -51,26 +51,39 @@ func Run(ctx context.Context, cmd, guard *exec.Cmd, grace time.Duration) error {
 	}
 	defer func() { stop(process, grace) }()
 
-	// A write fails only if the guard has gone, which the loop sees.
+	// A write fails only if the guard has gone, which is seen below.
 	_, _ = fmt.Fprintln(line, process.Pid())
-	tick := time.NewTicker(heartbeat)
-	defer tick.Stop()
-	for ctx.Err() == nil {
-		_, _ = line.Write([]byte{0})
-		select {
-		case <-tick.C:
-		case <-ctx.Done():
-		case <-watching.Done():
-			grace = 0
+	beating, stopBeating := context.WithCancel(ctx)
+	defer stopBeating()
+	go beat(beating, line)
+
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-watching.Done():
+		grace = 0
+		return ErrCut
+	case <-process.Done():
+		if wasKilled(process.Wait()) && exitsSoon(watching) {
 			return ErrCut
-		case <-process.Done():
-			if wasKilled(process.Wait()) && exitsSoon(watching) {
-				return ErrCut
-			}
-			return process.Wait()
+		}
+		return process.Wait()
+	}
+}
+
+// beat tells the guard that ctx is live, until it ends.
+//
+// A process that was frozen may run before the timer that should have ended ctx
+// meanwhile. A beat then would give the group a second grace, which can outlast the
+// lease. So after a stall it first lets the overdue timers run.
+func beat(ctx context.Context, line io.Writer) {
+	for ctx.Err() == nil {
+		began := time.Now()
+		_, _ = line.Write([]byte{0})
+		if time.Sleep(heartbeat); time.Since(began) > 2*heartbeat {
+			time.Sleep(heartbeat)
 		}
 	}
-	return ctx.Err()
 }
 
 // startGuard returns once the guard is listening.
