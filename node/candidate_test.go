@@ -53,6 +53,7 @@ func TestOwnershipScenarios(t *testing.T) {
 		{"selection delay", selectionDelay},
 		{"restconf", restconfView},
 		{"non-voter", nonVoterOwns},
+		{"drained non-voter", drainedNonVoterOwnsNothing},
 		{"delay survives its leader", delaySurvivesLeader}, // last: it closes a member
 	} {
 		t.Run(scenario.name, func(t *testing.T) { scenario.play(newScene(t), m1, m2, m3) })
@@ -216,6 +217,22 @@ func nonVoterOwns(s scene, m1, _, _ *actor) {
 	s.check(m4.Close())
 	e4.hears("e TFF")
 	s.wantQueue(m1, "e", "m1 [m1]")
+}
+
+func drainedNonVoterOwnsNothing(s scene, m1, _, _ *actor) {
+	m5 := startActor(s.T, node.Config{Name: "m5", NonVoter: true, LeaveOnExit: true}, m1)
+	s.register(m5, "shared")
+	s.register(m1, "shared")
+	s.wantQueue(m1, "shared", "m5 [m5 m1]")
+
+	s.check(m1.Client().Drain(s.ctx, "m5", api.DrainRequest{}))
+	s.until("m5 has handed over", func() bool {
+		entity, _ := m1.Client().Entity(s.ctx, s.entity("shared"))
+		return entity.Owner == "m1"
+	})
+	s.register(m5, "alone")
+	s.wantQueue(m1, "alone", " [m5]")
+	s.check(m5.Close())
 }
 
 func restconfView(s scene, m1, m2, m3 *actor) {

@@ -2,6 +2,8 @@ package tether
 
 import (
 	"context"
+	"errors"
+	"os/exec"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,5 +33,23 @@ func TestAThawedProcessLetsItsTimersRunBeforeItBeats(t *testing.T) {
 				t.Errorf("%d beats when the context ends %v after the thaw, want %d", line.beats, lateness, want)
 			}
 		})
+	}
+}
+
+func TestRunEndsWithTheCommandTheContextOrTheGuard(t *testing.T) {
+	const faithful, forever = "printf x; exec cat >/dev/null", "exec sleep 600"
+	run := func(ctx context.Context, command, guard string) error {
+		return Run(ctx, exec.Command("sh", "-c", command), exec.Command("sh", "-c", guard), time.Minute)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](run(t.Context(), "exit 7", faithful)); !ok || exit.ExitCode() != 7 {
+		t.Errorf("a command that exits with 7 gave %v", exit)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 4*heartbeat)
+	defer cancel()
+	if err := run(ctx, forever, faithful); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("the end of the context gave %v", err)
+	}
+	if err := run(t.Context(), forever, "printf x; read group; head -c 3 >/dev/null"); !errors.Is(err, ErrCut) {
+		t.Errorf("a guard that dies after three beats gave %v", err)
 	}
 }
