@@ -48,7 +48,8 @@ type OwnerFunc func(ctx context.Context, token uint64) error
 type CandidateRegistration interface {
 	// Withdraw gives up the place. If this process owns the entity, it first
 	// ends the entity's OwnerFunc, waits for it and tells the listeners, so
-	// that a successor can be granted at once.
+	// that a successor can be granted at once. It waits for at most a TTL, and
+	// then leaves the entity to a handover, unless the process is in its pool too.
 	//
 	// It returns after the commit. If ctx ends first, the withdrawal carries on
 	// in the background. It may be called more than once.

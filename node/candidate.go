@@ -37,7 +37,8 @@ func (n *Node) IsCandidateRegistered(ctx context.Context, entity api.EntityID) (
 // RunWhileOwner calls work each time that this member becomes the entity's
 // owner, and ends work's context when the entity is lost, asked for or in
 // jeopardy. Calls never overlap, and a handover waits for the call to return.
-// Unless the member is already a candidate, it registers, and withdraws at the end.
+// Unless the process has called RegisterCandidate, it registers, and withdraws at
+// the end. That also ends a candidacy that was made for the member in another way.
 //
 // It returns what work does if that returns while its context is live, and
 // otherwise runs until ctx ends or the node stops.
