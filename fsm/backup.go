@@ -85,6 +85,10 @@ func (m *Machine) Refound(f Founding) error {
 	if lifted > maxLift {
 		return fmt.Errorf("the revision cannot be lifted to %d, above %d; check --min-revision and the clock", lifted, uint64(maxLift))
 	}
+	if lifted <= s.revision {
+		return fmt.Errorf("the revision %d is ahead of the clock and of --min-revision, so whatever the old cluster issued after it would be issued again; "+
+			"check the clock, or give a --min-revision above every revision that the old cluster reached", s.revision)
+	}
 	s.now = max(s.now, f.Now.UnixNano())
 	wait := time.Duration(s.settings.MaxWorkerTtl)
 	if f.HoldersStopped {

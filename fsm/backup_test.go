@@ -97,12 +97,18 @@ func TestARestoredClusterGrantsNothingForTheLongestTTL(t *testing.T) {
 	}
 }
 
-func TestARestoreNeverLowersTheRevision(t *testing.T) {
+func TestARestoreNeverRepeatsARevision(t *testing.T) {
 	ahead := lived(t).refounded(Founding{Now: restoreTime, MinRevision: 1 << 51})
 	if got := ahead.View().Revision(); got != 1<<51 {
 		t.Errorf("the revision is %d", got)
 	}
-	if got := ahead.refounded(Founding{Now: restoreTime}).View().Revision(); got <= 1<<51 {
+	// The clock says nothing of how far this cluster went after its backup.
+	for _, least := range []uint64{0, 1 << 51} {
+		if err := ahead.Refound(Founding{Now: restoreTime, MinRevision: least}); err == nil {
+			t.Errorf("with a least revision of %d, a state that is ahead of the clock was accepted", least)
+		}
+	}
+	if got := ahead.refounded(Founding{Now: restoreTime, MinRevision: 1<<51 + 1000}).View().Revision(); got != 1<<51+1000 {
 		t.Errorf("the second restore is at revision %d", got)
 	}
 	if err := ahead.Refound(Founding{MinRevision: 1 << 53}); err == nil {
