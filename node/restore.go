@@ -94,7 +94,7 @@ func refuseData(path string) error {
 	if path != "" && datadir.Exists(path) {
 		return fmt.Errorf("%s already holds a node's data; restore into an empty --data-dir", path)
 	}
-	return nil
+	return datadir.CheckReplaceable(path)
 }
 
 // Recover is [Restore] from a stopped node's own data, for a cluster that has lost its
@@ -110,6 +110,9 @@ func Recover(config RestoreConfig) (Restoration, error) {
 		return Restoration{}, err
 	}
 	defer dir.Close()
+	if err := datadir.CheckReplaceable(config.DataDir); err != nil {
+		return Restoration{}, err
+	}
 	machine := fsm.New(func(error) {}, config.Strategies...)
 	last, err := replica.Replay(dir, machine)
 	if err := cmp.Or(err, machine.Err()); err != nil {

@@ -38,11 +38,22 @@ func Lock(path string) (*Dir, error) {
 	})
 }
 
+// CheckReplaceable says why Lock or Replace would refuse what is at path. It touches nothing.
+func CheckReplaceable(path string) error {
+	if !present(path) {
+		return nil
+	}
+	if former := filepath.Join(path, formerDir); present(former) {
+		return fmt.Errorf("%s holds the data from before an earlier recovery: delete it, or move it away", former)
+	}
+	return (&Dir{path: path}).checkOurs()
+}
+
 // Replace gives the directory the content that fill writes into a new one: all
 // of it, or none. The first node to open it then gives it its name. Afterwards d can only be closed.
 func (d *Dir) Replace(fill func(*Dir) error) error {
-	if former := filepath.Join(d.path, formerDir); present(former) {
-		return fmt.Errorf("%s holds the data from before an earlier recovery: delete it, or move it away", former)
+	if err := CheckReplaceable(d.path); err != nil {
+		return err
 	}
 	staging := filepath.Join(d.path, stagingDir)
 	if err := os.RemoveAll(staging); err != nil {
