@@ -78,7 +78,7 @@ func judge(nodes []Node) (Report, error) {
 	best := slices.MaxFunc(statuses, func(a, b api.Status) int { return slices.Compare(standing(a), standing(b)) })
 	for _, s := range statuses {
 		if s.Cluster != "" && best.Cluster != "" && s.Cluster != best.Cluster {
-			problems = append(problems, fmt.Sprintf("%s and %s belong to different clusters; check the endpoints, and the nodes' --join", s.Name, best.Name))
+			problems = append(problems, fmt.Sprintf("%s and %s belong to different clusters; check the endpoints, and the nodes' --join; a node with data from before a restore or a recovery must be emptied", s.Name, best.Name))
 		}
 	}
 	best.Problems = slices.Concat(problems, ownProblems(statuses), feedProblems(best), usageProblems(best))

@@ -23,7 +23,7 @@ func TestJudge(t *testing.T) {
 	}
 	want := []string{
 		"http://n4: refused",
-		"stranger and leader belong to different clusters; check the endpoints, and the nodes' --join",
+		"stranger and leader belong to different clusters; check the endpoints, and the nodes' --join; a node with data from before a restore or a recovery must be emptied",
 		"deposed, leader: n4 is away",
 		"the Kafka feed waits for an operator, and consumers have revision 4 of 9: take over",
 	}
