@@ -12,6 +12,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/kafka"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
 )
@@ -103,7 +104,7 @@ func (c Config) checked() (Config, error) {
 	c.RaftAddr = cmp.Or(c.RaftAddr, "127.0.0.1:7421")
 	c.GossipAddr = cmp.Or(c.GossipAddr, "127.0.0.1:7422")
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	if err := ownership.CheckName(c.Name); err != nil {
+	if err := names.Check(c.Name); err != nil {
 		return c, fmt.Errorf("--name: %w", err)
 	}
 	if err := ownership.CheckStrategies(c.Strategies); err != nil {

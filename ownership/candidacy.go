@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -26,7 +27,7 @@ type applicant interface {
 
 func (t *Table) checkApplicant(a applicant) error {
 	if a.GetLease() == "" {
-		return CheckName(a.GetName())
+		return names.Check(a.GetName())
 	}
 	_, err := t.currentLease(a.GetName(), a.GetLease())
 	return err

@@ -6,18 +6,19 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
 func TestChecks(t *testing.T) {
-	checkID := func(id string) error { return CheckEntity(api.EntityID{Type: "t", ID: id}) }
+	checkID := func(id string) error { return names.CheckEntity(api.EntityID{Type: "t", ID: id}) }
 	long := func(n int) string { return strings.Repeat("x", n) }
 	for what, c := range map[string]struct {
 		check     func(string) error
 		good, bad []string
 	}{
-		"name": {CheckName, []string{"n1", "7", "tenure-0.svc_a:80@x", long(253)}, []string{"a b", "a/b", ".", "-a", "é", "aé", long(254)}},
-		"type": {CheckType, []string{"topology-netconf", "é é", "..", long(256)}, []string{"a/b", long(257)}},
+		"name": {names.Check, []string{"n1", "7", "tenure-0.svc_a:80@x", long(253)}, []string{"a b", "a/b", ".", "-a", "é", "aé", long(254)}},
+		"type": {names.CheckType, []string{"topology-netconf", "é é", "..", long(256)}, []string{"a/b", long(257)}},
 		"id":   {checkID, []string{"/e:e[e:name='é']", "a/../b", " ", long(1024)}, []string{long(1025)}},
 	} {
 		for _, s := range c.good {

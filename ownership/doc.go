@@ -22,5 +22,5 @@
 // is in the table, as a backlog with a timer, and until that is worked off an
 // entity may still be vacant or owned although the phases above say otherwise.
 //
-// The package imports api and internal/pb, and nothing else of Tenure.
+// The package imports api, internal/names and internal/pb, and nothing else of Tenure.
 package ownership

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 )
 
 // lookup returns the table's own copy of a name, if a member or a worker has it.
@@ -20,7 +21,7 @@ func (t *Table) known(name string) (string, error) {
 	if own, ok := t.lookup(name); ok {
 		return own, nil
 	}
-	return "", cmp.Or[error](CheckName(name), api.ErrNotFound.Errorf("%q is neither a member nor a worker; check the name, or open a worker under it first", name))
+	return "", cmp.Or[error](names.Check(name), api.ErrNotFound.Errorf("%q is neither a member nor a worker; check the name, or open a worker under it first", name))
 }
 
 // presentLease returns the id of the name's lease, or "" if it has stopped or is unknown.

@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -61,7 +62,7 @@ func (l *loader) add(r *pb.OwnershipRecord) error {
 		if _, twice := l.policies.Set(p.Type, p); twice {
 			return fmt.Errorf("the type %q has two policies", p.Type)
 		}
-		return cmp.Or(err, CheckName(string(p.Strategy)))
+		return cmp.Or(err, names.Check(string(p.Strategy)))
 	case *pb.OwnershipRecord_Lease:
 		return l.addLease(kind.Lease)
 	case *pb.OwnershipRecord_Member:
@@ -74,7 +75,7 @@ func (l *loader) add(r *pb.OwnershipRecord) error {
 		_, err := l.known(kind.Drain.GetSubject())
 		return cmp.Or(err, addCampaign(l.drains, kind.Drain))
 	case *pb.OwnershipRecord_Rebalance:
-		return cmp.Or(CheckType(kind.Rebalance.GetSubject()), addCampaign(l.rebalances, kind.Rebalance))
+		return cmp.Or(names.CheckType(kind.Rebalance.GetSubject()), addCampaign(l.rebalances, kind.Rebalance))
 	case *pb.OwnershipRecord_Unrest:
 		return l.addUnrest(kind.Unrest)
 	case *pb.OwnershipRecord_Backlog:
@@ -147,7 +148,7 @@ func (l *loader) addWorker(r *pb.WorkerRecord) error {
 
 func (l *loader) addEntity(r *pb.EntityRecord) error {
 	id := api.EntityID{Type: r.GetType(), ID: r.GetId()}
-	if err := cmp.Or(CheckEntity(id), checkOptionalText("reason", r.GetReason())); err != nil {
+	if err := cmp.Or(names.CheckEntity(id), checkOptionalText("reason", r.GetReason())); err != nil {
 		return err
 	}
 	old := l.entity(l.shareType(id))

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -23,7 +24,7 @@ type member struct {
 }
 
 func (m member) check() error {
-	return cmp.Or(CheckName(m.name), checkRaftID(m.id), checkOptionalText("version", m.version), checkOptionalText("endpoint", m.endpoint))
+	return cmp.Or(names.Check(m.name), checkRaftID(m.id), checkOptionalText("version", m.version), checkOptionalText("endpoint", m.endpoint))
 }
 
 // Member is a node of the cluster, with what the leader needs to know of it.
@@ -134,7 +135,7 @@ func (s *step) observeMember(cmd *pb.ObserveMember) error {
 func (s *step) removeMember(cmd *pb.RemoveMember) error {
 	name, id := cmd.GetName(), cmd.GetId()
 	if id == "" {
-		if err := CheckName(name); err != nil {
+		if err := names.Check(name); err != nil {
 			return err
 		}
 		m, ok := s.members.Get(name)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -32,7 +33,7 @@ func parsePolicy(cmd *pb.SetPolicy) (api.Policy, error) {
 	if p.Delay < 0 || time.Duration(p.Delay) > maxDelay {
 		return p, api.ErrInvalid.Errorf("the delay %v is out of range; choose one from 0s to %.0fm", p.Delay, maxDelay.Minutes())
 	}
-	return p, CheckType(p.Type)
+	return p, names.CheckType(p.Type)
 }
 
 // setPolicy governs the elections to come. It moves no owner, and leaves the delays that have begun as they are.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -82,7 +83,7 @@ func parseSeat(name string, cmd *pb.Seat) (seat, error) {
 	if capacity < 0 || capacity > maxCapacity {
 		return seat{}, api.ErrInvalid.Errorf("the capacity %d is out of range; choose one from 1 to %d, or leave it out for no limit", capacity, maxCapacity)
 	}
-	return seat{name, cmd.GetType(), api.Share{Weight: int(weight), Capacity: int(capacity)}, cmd.GetEphemeral()}, CheckType(cmd.GetType())
+	return seat{name, cmd.GetType(), api.Share{Weight: int(weight), Capacity: int(capacity)}, cmd.GetEphemeral()}, names.CheckType(cmd.GetType())
 }
 
 // setSeat puts a new seat at the end of its pool, and leaves a changed one in its place.
@@ -121,7 +122,7 @@ func (s *step) joinPool(cmd *pb.Seat) error {
 }
 
 func (s *step) leavePool(cmd *pb.Seat) error {
-	if err := cmp.Or(CheckType(cmd.GetType()), s.checkApplicant(cmd)); err != nil {
+	if err := cmp.Or(names.CheckType(cmd.GetType()), s.checkApplicant(cmd)); err != nil {
 		return err
 	}
 	old, seated := s.seat(cmd.GetName(), cmd.GetType())

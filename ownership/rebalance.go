@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -104,7 +105,7 @@ func (t *Table) checkKnownType(typ string) error {
 	if hasEntities || hasPool || hasPolicy {
 		return nil
 	}
-	return cmp.Or[error](CheckType(typ), api.ErrNotFound.Errorf("the type %q has no entities, pool or policy; check its spelling", typ))
+	return cmp.Or[error](names.CheckType(typ), api.ErrNotFound.Errorf("the type %q has no entities, pool or policy; check its spelling", typ))
 }
 
 // PlanRebalance returns what a rebalance would do. The plan has no revision.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 )
 
 // Strategy is an embedder's own way to choose owners.
@@ -56,15 +57,15 @@ func StrategyNames(custom []Strategy) (names []string) {
 	return names
 }
 
-func checkStrategyNames(names []string) error {
-	if len(names) > maxStrategies {
-		return api.ErrInvalid.Errorf("%d strategies are too many; the limit is %d", len(names), maxStrategies)
+func checkStrategyNames(given []string) error {
+	if len(given) > maxStrategies {
+		return api.ErrInvalid.Errorf("%d strategies are too many; the limit is %d", len(given), maxStrategies)
 	}
-	for i, name := range names {
-		if err := CheckName(name); err != nil {
+	for i, name := range given {
+		if err := names.Check(name); err != nil {
 			return err
 		}
-		if builtin[api.Strategy(name)] != nil || slices.Contains(names[:i], name) {
+		if builtin[api.Strategy(name)] != nil || slices.Contains(given[:i], name) {
 			return api.ErrInvalid.Errorf("two strategies are named %q; rename yours", name)
 		}
 	}

@@ -2,12 +2,13 @@ package ownership
 
 import (
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
 // checkTransfer returns the entity and the runner that is to take it, which is nil if it has it or is about to.
 func (t *Table) checkTransfer(id api.EntityID, name string) (*entity, *runner, error) {
-	if err := CheckEntity(id); err != nil {
+	if err := names.CheckEntity(id); err != nil {
 		return nil, nil, err
 	}
 	e := t.entity(&id)

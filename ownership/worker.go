@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -23,7 +24,7 @@ func (w worker) check() error {
 	if w.removeAfter < 0 {
 		return api.ErrInvalid.Errorf("remove_after is %v; give a positive duration, or 0 for never", w.removeAfter)
 	}
-	return cmp.Or(CheckName(w.name), checkTTL(w.ttl))
+	return cmp.Or(names.Check(w.name), checkTTL(w.ttl))
 }
 
 // Worker returns the worker with that name.
@@ -84,7 +85,7 @@ func (s *step) openWorker(cmd *pb.OpenWorker) error {
 }
 
 func (s *step) removeWorker(cmd *pb.RemoveWorker) error {
-	if err := CheckName(cmd.GetName()); err != nil {
+	if err := names.Check(cmd.GetName()); err != nil {
 		return err
 	}
 	w, ok := s.workers.Get(cmd.GetName())

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
-	"github.com/tenure/tenure/ownership"
+	"github.com/tenure/tenure/internal/names"
 )
 
 func newPoolCommand(flags *clientFlags) *cobra.Command {
@@ -142,7 +142,7 @@ func declare(ctx context.Context, c *client.Client, p *printer, byType map[strin
 	var done, total int
 	for typ, ids := range byType {
 		for _, id := range ids {
-			if err := ownership.CheckEntity(api.EntityID{Type: typ, ID: id}); err != nil {
+			if err := names.CheckEntity(api.EntityID{Type: typ, ID: id}); err != nil {
 				return err
 			}
 		}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/tether"
-	"github.com/tenure/tenure/ownership"
 )
 
 // minGrace leaves room for several of the heartbeats that keep the guard from killing the command.
@@ -81,7 +81,7 @@ gives the entity up and exits with the same status.`,
 
 func uniqueName() string {
 	host, _ := os.Hostname()
-	if ownership.CheckName(host) != nil {
+	if names.Check(host) != nil {
 		host = "run"
 	}
 	return fmt.Sprintf("%.100s-%s", host, strings.ToLower(rand.Text()[:8]))

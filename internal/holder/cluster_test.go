@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
 )
@@ -288,7 +289,7 @@ func (b backend) Watch(ctx context.Context, w api.Watch) iter.Seq2[[]api.Event, 
 	}
 	c := b.c
 	return func(yield func([]api.Event, error) bool) {
-		if err := ownership.CheckType(w.EntityType); w.Owner == "" && err != nil {
+		if err := names.CheckType(w.EntityType); w.Owner == "" && err != nil {
 			yield(nil, err)
 			return
 		}

@@ -32,8 +32,8 @@ var (
 	// and of the confined libraries.
 	mayLink = map[string][]string{
 		"api":           {},
-		"ownership":     {"api", "internal/pb"},
-		"fsm":           {"api", "internal/pb", "ownership", raft},
+		"ownership":     {"api", "internal/names", "internal/pb"},
+		"fsm":           {"api", "internal/names", "internal/pb", "ownership", raft},
 		"gossip":        {"api", memberlist},
 		"kafkaout":      {"api", "internal/kafka", sarama},
 		"client":        {"api", "internal/holder", "internal/pb"},
@@ -101,7 +101,8 @@ func TestPackagesLinkOnlyWhatTheyMay(t *testing.T) {
 
 func TestOnlyNodeJoinsTheCore(t *testing.T) {
 	for name, p := range load(t) {
-		if within(name, "node") || within(name, core...) {
+		// The placement benchmark times the ownership table by itself.
+		if within(name, "node", "cluster-test/placement-bench") || within(name, core...) {
 			continue
 		}
 		for _, imported := range p.Imports {

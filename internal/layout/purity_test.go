@@ -18,7 +18,7 @@ func TestTheStateMachineIsPure(t *testing.T) {
 		"fmt.Print", "fmt.Printf", "fmt.Println",
 	}
 	packages := load(t)
-	for _, name := range []string{"ownership", "fsm"} {
+	for _, name := range []string{"ownership", "fsm", "internal/names"} {
 		p := packages[name]
 		if len(p.GoFiles) == 0 {
 			t.Errorf("there is no package %s", name)

@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
 )
 
 func getEntity(ctx context.Context, c *call) error {
-	if err := ownership.CheckEntity(c.path.entity); err != nil {
+	if err := names.CheckEntity(c.path.entity); err != nil {
 		return err
 	}
 	view, err := c.read(ctx)
@@ -71,7 +72,7 @@ func withdraw(ctx context.Context, c *call) error {
 func (c *call) changeCandidacy(ctx context.Context, command func(*pb.Candidacy) *pb.OwnershipCommand) error {
 	lease, leaseErr := c.lease()
 	ephemeral, flagErr := c.flag("ephemeral", false)
-	if err := cmp.Or(ownership.CheckEntity(c.path.entity), ownership.CheckName(c.path.name), leaseErr, flagErr); err != nil {
+	if err := cmp.Or(names.CheckEntity(c.path.entity), names.Check(c.path.name), leaseErr, flagErr); err != nil {
 		return err
 	}
 	candidacy := &pb.Candidacy{Entity: pb.NewEntityRef(c.path.entity), Name: c.path.name, Lease: lease, Ephemeral: ephemeral}
@@ -102,7 +103,7 @@ func listPolicies(ctx context.Context, c *call) error {
 }
 
 func getPolicy(ctx context.Context, c *call) error {
-	if err := ownership.CheckType(c.path.entity.Type); err != nil {
+	if err := names.CheckType(c.path.entity.Type); err != nil {
 		return err
 	}
 	view, err := c.read(ctx)

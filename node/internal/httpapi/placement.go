@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
 )
@@ -61,7 +62,7 @@ func transfer(ctx context.Context, c *call) error {
 }
 
 func getPool(ctx context.Context, c *call) error {
-	if err := ownership.CheckType(c.path.entity.Type); err != nil {
+	if err := names.CheckType(c.path.entity.Type); err != nil {
 		return err
 	}
 	view, err := c.read(ctx)

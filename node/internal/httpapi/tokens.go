@@ -7,8 +7,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
-	"github.com/tenure/tenure/ownership"
 )
 
 // maxScopeEntries bounds the work of judging one key.
@@ -25,7 +25,7 @@ func createToken(ctx context.Context, c *call) error {
 	}
 	secret := cmp.Or(request.Secret, api.NewTokenSecret())
 	scope, err := parseTokenScope(request.Scope)
-	if err := cmp.Or(ownership.CheckName(request.Name), api.CheckTokenSecret(secret), err); err != nil {
+	if err := cmp.Or(names.Check(request.Name), api.CheckTokenSecret(secret), err); err != nil {
 		return err
 	}
 	if request.Name == api.AdminName {
@@ -48,7 +48,7 @@ func parseTokenScope(s api.Scope) (api.Scope, error) {
 		if entityType == api.AllTypes {
 			return nil
 		}
-		return ownership.CheckType(entityType)
+		return names.CheckType(entityType)
 	}
 	var readErr, writeErr error
 	s.Read, readErr = parseEach("read", s.Read, api.ParseFolder)

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
-	"github.com/tenure/tenure/ownership"
 )
 
 // opKinds names each pb.Op_Kind.
@@ -137,7 +137,7 @@ func checkEach[T any](list string, all []T, check func(T) error) error {
 func checkCondition(c *pb.Condition) (err error) {
 	switch fence := c.GetFence(); {
 	case fence.GetToken() != 0 && c.Key == "":
-		return ownership.CheckEntity(fence.Entity.API())
+		return names.CheckEntity(fence.Entity.API())
 	case fence != nil || c.Test == nil || c.Key == "":
 		return errBadCondition
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
-	"github.com/tenure/tenure/ownership"
+	"github.com/tenure/tenure/internal/names"
 )
 
 const (
@@ -92,12 +92,12 @@ func (w *watcher) parse(c *call) error {
 	case w.watch.Initial && w.watch.AfterRevision != nil:
 		return api.ErrInvalid.Errorf("give initial=true or after_revision, not both")
 	case w.watch.EntityType != "":
-		if err := ownership.CheckType(w.watch.EntityType); err != nil {
+		if err := names.CheckType(w.watch.EntityType); err != nil {
 			return err
 		}
 	}
 	if w.watch.Owner != "" {
-		if err := ownership.CheckName(w.watch.Owner); err != nil {
+		if err := names.Check(w.watch.Owner); err != nil {
 			return err
 		}
 	}
