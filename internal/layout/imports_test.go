@@ -40,7 +40,7 @@ var (
 		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", "internal/pb", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
-			"internal/holder", "internal/jsoncheck", "internal/kafka", "internal/pb", "internal/version",
+			"internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/version",
 			raft, memberlist, bbolt, sarama,
 		},
 		// What judges the feed shares no code with what writes it.
