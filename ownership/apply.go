@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -154,6 +155,9 @@ func (s *step) emit(event api.Event) uint64 {
 	event.Revision, event.Time = s.nextRevision(), s.at.Time
 	events := &s.out.Revisions[len(s.out.Revisions)-1]
 	event.Index = len(*events)
+	if len(*events) == cap(*events) {
+		*events = slices.Grow(*events, len(*events)) // Events are large, and append would copy them five times over.
+	}
 	*events = append(*events, event)
 	return event.Revision
 }

@@ -18,7 +18,7 @@ type pace struct {
 }
 
 // standardPace decides what Apply does, so replicas must agree on it.
-var standardPace = pace{command: 256, timer: 4096}
+var standardPace = pace{command: 256, timer: 2048}
 
 // The kinds of chore, the most urgent first.
 const (
@@ -123,7 +123,7 @@ func (s *step) do(c *chore) bool {
 			return false
 		}
 		s.budget--
-		s.elect(s.entity(id), c.reason)
+		s.elect(s.entityNear(id, &s.written), c.reason)
 	}
 	return true
 }
@@ -171,7 +171,7 @@ func (s *step) sweep(c *chore) bool {
 	}
 	s.budget -= len(batch)
 	for _, id := range batch {
-		switch e := s.entity(id); {
+		switch e := s.entityNear(id, &s.written); {
 		case !e.heldBy(c.lease):
 		case l.stopped():
 			s.elect(e, c.reason)

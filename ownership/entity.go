@@ -3,6 +3,8 @@ package ownership
 import (
 	"slices"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tenure/tenure/api"
 )
 
@@ -76,9 +78,12 @@ func (e *entity) place(name string) int {
 }
 
 // entity returns the entity with that id, which may be absent but is never nil.
-func (t *Table) entity(id *api.EntityID) *entity {
+func (t *Table) entity(id *api.EntityID) *entity { return t.entityNear(id, nil) }
+
+// entityNear is entity for a caller that goes through many in order, and keeps its place.
+func (t *Table) entityNear(id *api.EntityID, place *btree.PathHint) *entity {
 	probe := &entity{id: id}
-	if e, ok := t.entities.Get(probe); ok {
+	if e, ok := t.entities.GetHint(probe, place); ok {
 		return e
 	}
 	return probe
@@ -101,7 +106,7 @@ func (t *Table) replace(old *entity, next entity) *entity {
 		*e = entity{id: old.id}
 		t.entities.Delete(old)
 	} else {
-		t.entities.Set(e)
+		t.entities.SetHint(e, &t.written)
 	}
 
 	left, joined := difference(old.queue, e.queue)

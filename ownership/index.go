@@ -12,6 +12,8 @@ import (
 // An index files entities under keys. Those under one key are in the order of their ids.
 type index[K comparable] struct {
 	tree *btree.BTreeG[entry[K]]
+	// A step works through entities in order, so each write lies next to the last of its kind.
+	filed, removed btree.PathHint
 }
 
 type entry[K comparable] struct {
@@ -21,7 +23,7 @@ type entry[K comparable] struct {
 }
 
 func newIndex[K comparable](compare func(a, b K) int) index[K] {
-	return index[K]{newTree(func(a, b entry[K]) int {
+	return index[K]{tree: newTree(func(a, b entry[K]) int {
 		switch c := compare(a.key, b.key); {
 		case c != 0 || a.id == b.id:
 			return c
@@ -41,26 +43,26 @@ func compareIDs(a, b *api.EntityID) int {
 	return strings.Compare(a.ID, b.ID)
 }
 
-func (x index[K]) clone() index[K] { return index[K]{x.tree.Copy()} }
+func (x *index[K]) clone() index[K] { return index[K]{tree: x.tree.Copy()} }
 
 // mark files the entity under the key, or takes it out.
-func (x index[K]) mark(key K, id *api.EntityID, present bool) {
+func (x *index[K]) mark(key K, id *api.EntityID, present bool) {
 	if present {
-		x.tree.Set(entry[K]{key, id})
+		x.tree.SetHint(entry[K]{key, id}, &x.filed)
 	} else {
-		x.tree.Delete(entry[K]{key, id})
+		x.tree.DeleteHint(entry[K]{key, id}, &x.removed)
 	}
 }
 
 // from yields the entities under the key, from start on. The index must not change meanwhile.
-func (x index[K]) from(key K, start api.EntityID) iter.Seq[*api.EntityID] {
+func (x *index[K]) from(key K, start api.EntityID) iter.Seq[*api.EntityID] {
 	return func(yield func(*api.EntityID) bool) {
 		x.tree.Ascend(entry[K]{key, &start}, func(e entry[K]) bool { return e.key == key && yield(e.id) })
 	}
 }
 
 // first returns the first entity under the key from start on, or nil. If typ is set, it must be of that type.
-func (x index[K]) first(key K, start api.EntityID, typ string) *api.EntityID {
+func (x *index[K]) first(key K, start api.EntityID, typ string) *api.EntityID {
 	if start.Type < typ {
 		start = api.EntityID{Type: typ}
 	}
@@ -74,7 +76,7 @@ func (x index[K]) first(key K, start api.EntityID, typ string) *api.EntityID {
 func following(id api.EntityID) api.EntityID { return api.EntityID{Type: id.Type, ID: id.ID + "\x00"} }
 
 // list returns the entities under the key. The caller may change them as it goes.
-func (x index[K]) list(key K) (ids []*api.EntityID) {
+func (x *index[K]) list(key K) (ids []*api.EntityID) {
 	for id := range x.from(key, api.EntityID{}) {
 		ids = append(ids, id)
 	}
@@ -82,7 +84,7 @@ func (x index[K]) list(key K) (ids []*api.EntityID) {
 }
 
 // groups yields each key once, with its first entity, and steps over the others.
-func (x index[K]) groups() iter.Seq2[K, *api.EntityID] {
+func (x *index[K]) groups() iter.Seq2[K, *api.EntityID] {
 	return func(yield func(K, *api.EntityID) bool) {
 		e, ok := x.tree.Min()
 		for ok && yield(e.key, e.id) {

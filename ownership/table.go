@@ -20,6 +20,7 @@ type Table struct {
 	policies *btree.Map[string, api.Policy] // by type
 	retired  *btree.Map[string, struct{}]   // by Raft id
 	entities *btree.BTreeG[*entity]
+	written  btree.PathHint // where in entities the last write fell
 
 	moratorium  moratorium
 	entityBytes int64 // the sum of their sizes

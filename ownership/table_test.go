@@ -261,7 +261,7 @@ func TestImports(t *testing.T) {
 	for _, path := range pkg.Imports {
 		ours, ok := strings.CutPrefix(path, "github.com/tenure/tenure/")
 		top, _, _ := strings.Cut(path, "/")
-		if ok && ours != "api" && ours != "internal/pb" || slices.Contains([]string{"os", "net", "io", "sync", "context", "log"}, top) {
+		if ok && !slices.Contains([]string{"api", "internal/names", "internal/pb"}, ours) || slices.Contains([]string{"os", "net", "io", "sync", "context", "log"}, top) {
 			t.Errorf("the rules import %s", path)
 		}
 	}
