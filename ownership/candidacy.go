@@ -85,7 +85,7 @@ func (s *step) declare(cmd *pb.Declare) error {
 		return err
 	}
 	for _, id := range cmd.GetIds() {
-		e := s.entity(&api.EntityID{Type: cmd.GetType(), ID: id})
+		e := s.entityNear(&api.EntityID{Type: cmd.GetType(), ID: id}, &s.written)
 		if e.declared {
 			continue
 		}
