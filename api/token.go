@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// AllTypes, in a [Scope], stands for every entity type.
+// AllTypes is the name that, in a [Scope], stands for every entity type.
 const AllTypes = "*"
 
 // AdminName is the author of the changes made with an admin token. No other token can have it.

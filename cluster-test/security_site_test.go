@@ -3,6 +3,7 @@ package clustertest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,7 +72,7 @@ func (f *fortress) awaitHealth(nodes ...*rig.Node) (leader *rig.Node) {
 		rig.Await(f.t, n.Name+" to be healthy", func() error {
 			status, err := c.Status(f.t.Context())
 			if err != nil || status.Leader == "" || len(status.Problems) > 0 {
-				return fmt.Errorf("%v %v", status.Problems, err)
+				return errors.Join(err, fmt.Errorf("the leader is %q, and the problems are %q", status.Leader, status.Problems))
 			}
 			leader = f.Node(status.Leader)
 			return nil

@@ -2,6 +2,7 @@ package clustertest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -77,7 +78,7 @@ func (f *fortress) grantKafkaRights(broker *kafkatest.Secured) {
 		rig.Await(f.t, fmt.Sprintf("the feed to be %s with %q", state, text), func() error {
 			status, err := admin.Status(f.t.Context())
 			if feed := status.Kafka; err != nil || feed.State != state || !strings.Contains(feed.Error, text) || feed.PublishedRevision < revision {
-				return fmt.Errorf("%+v %v", feed, err)
+				return errors.Join(err, fmt.Errorf("the feed is %+v", feed))
 			}
 			return nil
 		})
