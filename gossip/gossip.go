@@ -131,6 +131,7 @@ func start(ctx context.Context, cfg Config) (*Gossip, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("start gossip: %w", err), network.Shutdown())
 	}
+	network.open()
 	return &Gossip{
 		addr:    network.addr(),
 		list:    list,
@@ -152,7 +153,7 @@ func (g *Gossip) Peers() ([]Peer, <-chan struct{}) { return g.roster.peers() }
 func (g *Gossip) RaftAddr(id string) (string, bool) { return g.roster.raftAddr(id) }
 
 // Unanswered returns the Join addresses that have never answered. A later call
-// of Peers includes the nodes that all the others knew when they answered.
+// of Peers includes the nodes that did, and those that they knew to be alive.
 func (g *Gossip) Unanswered() []string { return g.joiner.unanswered() }
 
 // Update changes what this node says of itself, and returns without waiting

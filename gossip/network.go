@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -19,12 +20,22 @@ import (
 const lookupTimeout = 5 * time.Second
 
 // network is memberlist's transport, with an advertised address of our choice
-// and outgoing connections that end with a context.
+// and connections that end with a context.
+//
+// An answer to a join must name the node that gives it, or the joiner would
+// conclude that nobody there has a cluster. Memberlist also answers while it is
+// not on its own list: before Create returns, and after Leave. So it gets no
+// connection before open, and can write to none once the context has ended.
 type network struct {
 	*memberlist.NetTransport
 	ctx        context.Context
 	advertised netip.AddrPort
 	dnsAddr    string // what advertised was resolved from, if that was a name
+
+	opened   chan struct{}
+	accepted chan net.Conn
+	shutDown chan struct{}
+	once     sync.Once
 }
 
 func listen(ctx context.Context, bindAddr, advertiseAddr string, logger *log.Logger) (*network, error) {
@@ -33,7 +44,10 @@ func listen(ctx context.Context, bindAddr, advertiseAddr string, logger *log.Log
 		return nil, fmt.Errorf("gossip address: %w", err)
 	}
 	bind := binds[0]
-	n := &network{ctx: ctx, advertised: bind}
+	n := &network{
+		ctx: ctx, advertised: bind,
+		opened: make(chan struct{}), accepted: make(chan net.Conn), shutDown: make(chan struct{}),
+	}
 	if advertiseAddr != "" {
 		advertised, err := resolve(ctx, advertiseAddr)
 		if err != nil {
@@ -63,7 +77,39 @@ func listen(ctx context.Context, bindAddr, advertiseAddr string, logger *log.Log
 	if host, _, _ := splitAddr(cmp.Or(advertiseAddr, bindAddr)); net.ParseIP(host) == nil {
 		n.dnsAddr = net.JoinHostPort(host, strconv.Itoa(int(port)))
 	}
+	go n.accept()
 	return n, nil
+}
+
+// open lets memberlist answer.
+func (n *network) open() { close(n.opened) }
+
+// accept hands connections to memberlist, and hangs up on those that come too early.
+func (n *network) accept() {
+	for {
+		select {
+		case conn := <-n.NetTransport.StreamCh():
+			select {
+			case <-n.opened:
+			default:
+				conn.Close()
+				continue
+			}
+			select {
+			case n.accepted <- n.bind(conn):
+			case <-n.ctx.Done():
+			}
+		case <-n.shutDown:
+			return
+		}
+	}
+}
+
+func (n *network) StreamCh() <-chan net.Conn { return n.accepted }
+
+func (n *network) Shutdown() error {
+	defer n.once.Do(func() { close(n.shutDown) })
+	return n.NetTransport.Shutdown()
 }
 
 func (n *network) addr() string { return cmp.Or(n.dnsAddr, n.advertised.String()) }
@@ -77,13 +123,26 @@ func (n *network) DialAddressTimeout(to memberlist.Address, timeout time.Duratio
 	if err != nil {
 		return nil, err
 	}
-	return &boundConn{Conn: conn, unbind: context.AfterFunc(n.ctx, func() { conn.Close() })}, nil
+	return n.bind(conn), nil
+}
+
+func (n *network) bind(conn net.Conn) net.Conn {
+	return &boundConn{Conn: conn, ctx: n.ctx, unbind: context.AfterFunc(n.ctx, func() { conn.Close() })}
 }
 
 // A boundConn is closed when a context ends.
 type boundConn struct {
 	net.Conn
+	ctx    context.Context
 	unbind func() bool
+}
+
+// Write fails as soon as the context has ended, though the closing comes later.
+func (c *boundConn) Write(b []byte) (int, error) {
+	if err := c.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return c.Conn.Write(b)
 }
 
 func (c *boundConn) Close() error {
