@@ -42,23 +42,23 @@ func sharedRead(key string, opts []ReadOption) *pb.Txn {
 
 // sendBatch records in each call what came of it. It takes at most half of the
 // time that any of them has left, so that each can still go on alone.
-func (c *Client) sendBatch(calls []*sharedCall, write bool) {
+func (c *Client) sendBatch(q *coalescer, calls []*sharedCall) {
 	ctx := context.Background()
 	soonest := slices.MinFunc(calls, func(a, b *sharedCall) int { return a.deadline.Compare(b.deadline) })
 	deadline := soonest.deadline.Add(-time.Until(soonest.deadline) / 2)
-	if write && c.refreshRevision(ctx, deadline) != nil {
+	if q.write && c.refreshRevision(ctx, deadline) != nil {
 		return
 	}
 	revision, _ := c.seen.get()
+	if calls = q.seal(calls, revision); len(calls) == 0 {
+		return
+	}
 	batch := &pb.Batch{Requests: make([]*pb.Batch_Request, len(calls))}
 	for i, call := range calls {
-		if write {
-			call.id = newRequestID(revision)
-		}
-		batch.Requests[i] = &pb.Batch_Request{Id: call.id, Txn: call.txn}
+		batch.Requests[i] = call.request
 	}
 	r := newRead(http.MethodPost, "/v1/batch")
-	r.write = write
+	r.write = q.write
 	r.header.Set("Content-Type", pb.BatchContentType)
 	if r.body, r.err = proto.Marshal(batch); r.err != nil {
 		return
@@ -74,7 +74,7 @@ func (c *Client) sendBatch(calls []*sharedCall, write bool) {
 	}
 	for i, result := range answer.Results {
 		switch code := api.Code(result.Refusal.GetCode()); {
-		case result.Refusal == nil && len(result.Ops) == 1, recorded(code):
+		case result.Refusal == nil && len(result.Ops) == len(calls[i].request.Txn.GetThen()), recorded(code):
 			calls[i].result = result
 		default:
 			calls[i].doubt = rep.doubt || result.Refusal == nil || code == api.ErrOutcomeUnknown

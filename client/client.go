@@ -3,8 +3,8 @@
 // A call goes to the node that last answered. If that node is down, frozen or
 // without a leader, the call moves on to the others, until its timeout.
 //
-// Concurrent calls of Put, Get and Delete share requests, so one Client for a
-// whole program is much faster than many.
+// Concurrent calls of Put, Get and Delete share requests, as do registrations,
+// withdrawals and releases, so one Client for a whole program is much faster than many.
 //
 // A write is applied at most once, however often it is sent. If it fails with
 // [api.ErrOutcomeUnknown] it may have been applied, or may yet be. If it fails
@@ -15,7 +15,7 @@
 // node fails with [api.ErrNoLeader]. One that its context cut short matches the
 // context's error as well.
 //
-// Of Tenure's packages it imports only api, internal/holder and internal/pb, so
+// Of Tenure's packages it imports only api and internal/{holder,names,pb}, so
 // it links neither Raft nor a Kafka library.
 package client
 
@@ -63,7 +63,7 @@ type Client struct {
 	nodes    endpoints
 	seen     seenRevision
 
-	writes, reads coalescer
+	writes, reads, candidacies coalescer
 }
 
 // New returns a client. It contacts no node until the first call.
@@ -80,6 +80,7 @@ func New(cfg Config) (*Client, error) {
 	}
 	c := &Client{token: cfg.Token, timeout: cmp.Or(cfg.Timeout, defaultTimeout)}
 	c.writes.client, c.writes.write, c.reads.client = c, true, c
+	c.candidacies.client, c.candidacies.write = c, true
 	for _, endpoint := range cfg.Endpoints {
 		if cfg.TLS != nil && !strings.Contains(endpoint, "://") {
 			endpoint = "https://" + strings.TrimSpace(endpoint)

@@ -37,35 +37,42 @@ type coalescer struct {
 
 // sharedCall is a call that waits for a batch.
 type sharedCall struct {
-	txn      *pb.Txn
+	request  *pb.Batch_Request
 	size     int
 	deadline time.Time
 
-	taken, withdrawn bool // guarded by coalescer.mu
+	sent, withdrawn bool // guarded by coalescer.mu, as is request.Id
 
 	// The batch sets the rest before it closes done.
 	done   chan struct{}
 	result *pb.Result // nil unless it settles the call
-	id     *pb.RequestID
 	doubt  bool
 }
 
 // share makes a call in a batch, as the transaction, or else alone. A nil transaction cannot be shared.
 func share[T any](ctx context.Context, q *coalescer, txn *pb.Txn, shared func(*pb.Result) (T, error), alone func(earlier) (T, error)) (T, error) {
-	before := earlier{deadline: q.client.deadline(ctx)}
-	if txn == nil || ctx.Err() != nil || time.Until(before.deadline) < minSharedTime {
-		return alone(before)
+	if txn == nil {
+		return alone(earlier{})
 	}
 	op := txn.Then[0]
-	call := &sharedCall{txn: txn, size: len(op.Key) + len(op.Value), deadline: before.deadline, done: make(chan struct{})}
+	return shareRequest(ctx, q, &pb.Batch_Request{Txn: txn}, len(op.Key)+len(op.Value), shared, alone)
+}
+
+// shareRequest is share for any request of a batch, of about that many bytes.
+func shareRequest[T any](ctx context.Context, q *coalescer, request *pb.Batch_Request, size int, shared func(*pb.Result) (T, error), alone func(earlier) (T, error)) (T, error) {
+	before := earlier{deadline: q.client.deadline(ctx)}
+	if ctx.Err() != nil || time.Until(before.deadline) < minSharedTime {
+		return alone(before)
+	}
+	call := &sharedCall{request: request, size: size, deadline: before.deadline, done: make(chan struct{})}
 	switch queued, lone := q.add(call); {
 	case lone:
 		defer q.endLone()
 	case !queued:
 	case !q.await(ctx, call):
-		before.doubt = q.withdraw(call)
+		before.id, before.doubt = q.withdraw(call)
 	case call.result == nil:
-		before.id, before.doubt = call.id, call.doubt
+		before.id, before.doubt = request.Id, call.doubt
 	case call.result.Refusal == nil:
 		return shared(call.result)
 	default:
@@ -112,12 +119,30 @@ func (q *coalescer) await(ctx context.Context, call *sharedCall) bool {
 	return false
 }
 
-// withdraw keeps a call out of later batches, and says whether one has it already.
-func (q *coalescer) withdraw(call *sharedCall) (taken bool) {
+// withdraw keeps a call out of later batches, and says whether one has it already, and under which id.
+func (q *coalescer) withdraw(call *sharedCall) (id *pb.RequestID, sent bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	call.withdrawn = true
-	return call.taken
+	return call.request.Id, call.sent
+}
+
+// seal returns the calls that have not been withdrawn, and gives each write its
+// id. So a call that gives up either is never sent, or knows the id that is in doubt.
+func (q *coalescer) seal(calls []*sharedCall, revision uint64) []*sharedCall {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	sealed := make([]*sharedCall, 0, len(calls))
+	for _, call := range calls {
+		if call.withdrawn {
+			continue
+		}
+		if call.sent = true; q.write {
+			call.request.Id = newRequestID(revision)
+		}
+		sealed = append(sealed, call)
+	}
+	return sealed
 }
 
 // drain sends batches for as long as calls wait.
@@ -128,7 +153,7 @@ func (q *coalescer) drain() {
 		if calls == nil {
 			return
 		}
-		q.client.sendBatch(calls, q.write)
+		q.client.sendBatch(q, calls)
 		for _, call := range calls {
 			close(call.done)
 		}
@@ -143,7 +168,6 @@ func (q *coalescer) take() (calls []*sharedCall) {
 		call := q.waiting[0]
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 		if !call.withdrawn {
-			call.taken = true
 			calls = append(calls, call)
 			size += call.size
 		}

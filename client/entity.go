@@ -7,10 +7,7 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-const (
-	entityRoute    = "/v1/entities/{}/{}"
-	candidateRoute = entityRoute + "/candidates/{}"
-)
+const entityRoute = "/v1/entities/{}/{}"
 
 // Entity returns an entity with its owner, its queue and its pool, and why that is the owner; or [api.ErrNotFound].
 func (c *Client) Entity(ctx context.Context, entity api.EntityID) (api.Entity, error) {
@@ -34,26 +31,6 @@ func (c *Client) Entities(ctx context.Context, filter EntityFilter, page Page, o
 // DeleteEntity deletes an entity with its candidacies.
 func (c *Client) DeleteEntity(ctx context.Context, entity api.EntityID) error {
 	return c.command(ctx, newWrite(http.MethodDelete, entityRoute, entity.Type, entity.ID))
-}
-
-// AddCandidate puts a member or a worker at the end of an entity's queue, unless it is in it.
-func (c *Client) AddCandidate(ctx context.Context, candidacy api.Candidacy) (api.Entity, error) {
-	return call[api.Entity](ctx, c, candidacyRequest(http.MethodPut, candidacy).flag("ephemeral", candidacy.Ephemeral))
-}
-
-// RemoveCandidate takes a member or a worker out of an entity's queue. If it
-// owns the entity, that is handed over.
-func (c *Client) RemoveCandidate(ctx context.Context, candidacy api.Candidacy) (api.Entity, error) {
-	return call[api.Entity](ctx, c, candidacyRequest(http.MethodDelete, candidacy))
-}
-
-func candidacyRequest(method string, candidacy api.Candidacy) *request {
-	return newWrite(method, candidateRoute, candidacy.Entity.Type, candidacy.Entity.ID, candidacy.Name).param("lease", candidacy.Lease)
-}
-
-// Release confirms a handover: the holder has stopped acting on the entity.
-func (c *Client) Release(ctx context.Context, entity api.EntityID, release api.Release) error {
-	return c.command(ctx, withJSON(newWrite(http.MethodPost, entityRoute+"/release", entity.Type, entity.ID), release))
 }
 
 // Policies lists the policies that have been set.

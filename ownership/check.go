@@ -11,7 +11,7 @@ import (
 // These limits decide what Apply refuses, so replicas must agree on them.
 const (
 	maxTextBytes = 1024 // of a version or an endpoint
-	maxIDBytes   = 128  // of a lease's id or a Raft id
+	maxIDBytes   = 128  // of a Raft id
 
 	minTTL            = time.Second
 	maxDelay          = 10 * time.Minute
@@ -63,13 +63,6 @@ func checkOptionalText(what, text string) error {
 func checkRaftID(id string) error { return names.CheckText("Raft id", id, maxIDBytes) }
 
 // checkLeaseID does not quote the id, which is a secret.
-func checkLeaseID(id string) error {
-	if names.CheckText("lease", id, maxIDBytes) != nil {
-		return api.ErrInvalid.Errorf("the lease is missing or malformed; give the id with which it was opened")
-	}
-	return nil
-}
-
 func checkTTL(ttl time.Duration) error {
 	if ttl < minTTL || ttl > MaxTTL {
 		return api.ErrInvalid.Errorf("the TTL %v is out of range; choose one from %v to %.0fs", ttl, minTTL, MaxTTL.Seconds())

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -64,7 +65,7 @@ func (s *step) beginHandover(e *entity, reason api.Reason, successor string) *en
 
 func (s *step) release(cmd *pb.Release) error {
 	id, err := parseEntity(cmd.GetEntity())
-	if err := cmp.Or(err, checkLeaseID(cmd.GetLease())); err != nil {
+	if err := cmp.Or(err, names.CheckLease(cmd.GetLease())); err != nil {
 		return err
 	}
 	if _, ok := s.leases.Get(cmd.GetLease()); !ok {

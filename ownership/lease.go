@@ -20,7 +20,7 @@ type incarnation struct {
 }
 
 func (i *incarnation) check() error {
-	return cmp.Or(names.Check(i.name), checkLeaseID(i.lease), checkTTL(i.ttl))
+	return cmp.Or(names.Check(i.name), names.CheckLease(i.lease), checkTTL(i.ttl))
 }
 
 // The states of a lease. One that was stopped is not kept.
@@ -72,7 +72,7 @@ func (t *Table) runs(id string) bool {
 
 // ownLease returns the lease with that id, in any state, if it is the name's.
 func (t *Table) ownLease(name, id string) (lease, error) {
-	if err := cmp.Or(names.Check(name), checkLeaseID(id)); err != nil {
+	if err := cmp.Or(names.Check(name), names.CheckLease(id)); err != nil {
 		return lease{}, err
 	}
 	l, ok := t.leases.Get(id)

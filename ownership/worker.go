@@ -59,7 +59,7 @@ func (t *Table) describeWorker(w worker) api.Worker {
 func (s *step) openWorker(cmd *pb.OpenWorker) error {
 	w := worker{name: cmd.GetName(), lease: cmd.GetLease(), ttl: time.Duration(cmd.GetTtl()), removeAfter: time.Duration(cmd.GetRemoveAfter())}
 	w.opener = cmd.GetOpener()
-	if err := cmp.Or(w.check(), checkLeaseID(w.lease)); err != nil {
+	if err := cmp.Or(w.check(), names.CheckLease(w.lease)); err != nil {
 		return err
 	}
 	if m, ok := s.members.Get(w.name); ok && m.removed == 0 {

@@ -79,7 +79,7 @@ type Holder struct {
 }
 
 // maxBackgroundWrites is enough for the cluster to commit them in groups.
-const maxBackgroundWrites = 64
+const maxBackgroundWrites = 256
 
 // Start returns a holder that opens its lease and then keeps it. Call Stop to end it.
 func Start(cfg Config) *Holder {

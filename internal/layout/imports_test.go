@@ -36,8 +36,8 @@ var (
 		"fsm":           {"api", "internal/names", "internal/pb", "ownership", raft},
 		"gossip":        {"api", memberlist},
 		"kafkaout":      {"api", "internal/kafka", sarama},
-		"client":        {"api", "internal/holder", "internal/pb"},
-		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", "internal/pb", sarama},
+		"client":        {"api", "internal/holder", "internal/names", "internal/pb"},
+		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", "internal/names", "internal/pb", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
 			"internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/version",

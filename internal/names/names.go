@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	maxNameBytes = 253 // any host name fits
-	maxTypeBytes = 256
-	maxIDBytes   = 1024
+	maxNameBytes  = 253 // any host name fits
+	maxTypeBytes  = 256
+	maxIDBytes    = 1024
+	maxLeaseBytes = 128
 )
 
 // Check returns an [*api.Error] unless a member or a worker can have this name.
@@ -46,6 +47,14 @@ func CheckType(typ string) error {
 // CheckEntity returns an [*api.Error] unless an entity can have this type and id.
 func CheckEntity(id api.EntityID) error {
 	return cmp.Or(CheckType(id.Type), CheckText("entity id", id.ID, maxIDBytes))
+}
+
+// CheckLease returns an [*api.Error] unless a lease can have this id. The error does not quote it, as it is a secret.
+func CheckLease(id string) error {
+	if CheckText("lease", id, maxLeaseBytes) != nil {
+		return api.ErrInvalid.Errorf("the lease is missing or malformed; give the id with which it was opened")
+	}
+	return nil
 }
 
 // CheckText returns an [*api.Error] unless the text is printable, not empty, and within the limit.

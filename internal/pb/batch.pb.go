@@ -112,9 +112,13 @@ func (x *BatchReply) GetResults() []*Result {
 }
 
 type Batch_Request struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            *RequestID             `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Txn           *Txn                   `protobuf:"bytes,2,opt,name=txn,proto3" json:"txn,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    *RequestID             `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Exactly one of the rest is set.
+	Txn           *Txn       `protobuf:"bytes,2,opt,name=txn,proto3" json:"txn,omitempty"`
+	Register      *Candidacy `protobuf:"bytes,3,opt,name=register,proto3" json:"register,omitempty"`
+	Withdraw      *Candidacy `protobuf:"bytes,4,opt,name=withdraw,proto3" json:"withdraw,omitempty"`
+	Release       *Release   `protobuf:"bytes,5,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,16 +167,40 @@ func (x *Batch_Request) GetTxn() *Txn {
 	return nil
 }
 
+func (x *Batch_Request) GetRegister() *Candidacy {
+	if x != nil {
+		return x.Register
+	}
+	return nil
+}
+
+func (x *Batch_Request) GetWithdraw() *Candidacy {
+	if x != nil {
+		return x.Withdraw
+	}
+	return nil
+}
+
+func (x *Batch_Request) GetRelease() *Release {
+	if x != nil {
+		return x.Release
+	}
+	return nil
+}
+
 var File_batch_proto protoreflect.FileDescriptor
 
 const file_batch_proto_rawDesc = "" +
 	"\n" +
-	"\vbatch.proto\x12\x06tenure\x1a\tlog.proto\"\x87\x01\n" +
+	"\vbatch.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\x91\x02\n" +
 	"\x05Batch\x121\n" +
-	"\brequests\x18\x01 \x03(\v2\x15.tenure.Batch.RequestR\brequests\x1aK\n" +
+	"\brequests\x18\x01 \x03(\v2\x15.tenure.Batch.RequestR\brequests\x1a\xd4\x01\n" +
 	"\aRequest\x12!\n" +
 	"\x02id\x18\x01 \x01(\v2\x11.tenure.RequestIDR\x02id\x12\x1d\n" +
-	"\x03txn\x18\x02 \x01(\v2\v.tenure.TxnR\x03txn\"6\n" +
+	"\x03txn\x18\x02 \x01(\v2\v.tenure.TxnR\x03txn\x12-\n" +
+	"\bregister\x18\x03 \x01(\v2\x11.tenure.CandidacyR\bregister\x12-\n" +
+	"\bwithdraw\x18\x04 \x01(\v2\x11.tenure.CandidacyR\bwithdraw\x12)\n" +
+	"\arelease\x18\x05 \x01(\v2\x0f.tenure.ReleaseR\arelease\"6\n" +
 	"\n" +
 	"BatchReply\x12(\n" +
 	"\aresults\x18\x01 \x03(\v2\x0e.tenure.ResultR\aresultsB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
@@ -197,17 +225,22 @@ var file_batch_proto_goTypes = []any{
 	(*Result)(nil),        // 3: tenure.Result
 	(*RequestID)(nil),     // 4: tenure.RequestID
 	(*Txn)(nil),           // 5: tenure.Txn
+	(*Candidacy)(nil),     // 6: tenure.Candidacy
+	(*Release)(nil),       // 7: tenure.Release
 }
 var file_batch_proto_depIdxs = []int32{
 	2, // 0: tenure.Batch.requests:type_name -> tenure.Batch.Request
 	3, // 1: tenure.BatchReply.results:type_name -> tenure.Result
 	4, // 2: tenure.Batch.Request.id:type_name -> tenure.RequestID
 	5, // 3: tenure.Batch.Request.txn:type_name -> tenure.Txn
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	6, // 4: tenure.Batch.Request.register:type_name -> tenure.Candidacy
+	6, // 5: tenure.Batch.Request.withdraw:type_name -> tenure.Candidacy
+	7, // 6: tenure.Batch.Request.release:type_name -> tenure.Release
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_batch_proto_init() }
@@ -216,6 +249,7 @@ func file_batch_proto_init() {
 		return
 	}
 	file_log_proto_init()
+	file_ownership_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

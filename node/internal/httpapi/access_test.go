@@ -223,6 +223,29 @@ func TestATokenActsOnlyForItsOwnWorkers(t *testing.T) {
 	f.want(200, "", "POST /v1/workers", `{"name":"w"}`, mine)
 }
 
+func TestABatchJudgesCandidaciesAsTheirRoutesDo(t *testing.T) {
+	f := newGuardedFixture(t)
+	mine := f.token("mine", `{"write_types":["dev"]}`)
+	f.want(200, "", "POST /v1/workers", `{"name":"own"}`, mine)
+	f.want(200, "", "POST /v1/workers", `{"name":"other"}`, asAdmin)
+	send := func(status int, want string, request *pb.Batch_Request) {
+		t.Helper()
+		binary, _ := proto.Marshal(&pb.Batch{Requests: []*pb.Batch_Request{request}})
+		f.want(status, want, "POST /v1/batch", string(binary), mine, "Content-Type: "+pb.BatchContentType)
+	}
+	dev, hidden := &pb.EntityRef{Type: "dev", Id: "1"}, &pb.EntityRef{Type: "hidden", Id: "1"}
+	for _, refused := range []*pb.Candidacy{{Entity: dev, Name: "other"}, {Entity: hidden, Name: "own"}} {
+		send(200, "forbidden", &pb.Batch_Request{Register: refused})
+		send(200, "forbidden", &pb.Batch_Request{Withdraw: refused})
+	}
+	send(200, "forbidden", &pb.Batch_Request{Release: &pb.Release{Entity: hidden, Lease: "lease", Token: 1}})
+	send(200, "invalid", &pb.Batch_Request{Register: &pb.Candidacy{Entity: dev}})
+	allowed := &pb.Candidacy{Entity: dev, Name: "own"}
+	send(400, "exactly one", &pb.Batch_Request{})
+	send(400, "exactly one", &pb.Batch_Request{Register: allowed, Withdraw: allowed})
+	send(200, "owned", &pb.Batch_Request{Register: allowed})
+}
+
 func TestRecordedResultsAreEachTokensOwn(t *testing.T) {
 	const read = `{"then":[{"op":"get","key":"/%s/k"}]}`
 	for _, header := range []string{"Idempotency-Key: same", "Tenure-Request-Id: 1." + strings.Repeat("ab", 16)} {

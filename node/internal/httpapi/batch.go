@@ -21,7 +21,7 @@ const (
 var errBatchTooLarge = api.ErrTooLarge.Errorf("a batch holds at most %d requests, %d operations and conditions, and %d gets in requests that also write; split it",
 	api.MaxBatchRequests, maxBatchOps, maxBatchWriteGets)
 
-// batched is one request of a batch: a transaction to run, or the reason why it cannot be.
+// batched is one request of a batch: a command to run, or the reason why it cannot be.
 type batched struct {
 	cmd *pb.Command
 	err error
@@ -82,10 +82,9 @@ func binaryBatch(ctx context.Context, c *call) error {
 	}
 	requests := make([]batched, len(body.Requests))
 	for i, request := range body.Requests {
-		if request.Txn == nil || request.Id != nil && len(request.Id.Id) != requestIDBytes {
-			return api.ErrInvalid.Errorf("request %d has no transaction, or a malformed id", i)
+		if requests[i] = c.parseBinary(request); requests[i].cmd == nil || request.Id != nil && len(request.Id.Id) != requestIDBytes {
+			return api.ErrInvalid.Errorf("request %d does not hold exactly one operation, or has a malformed id", i)
 		}
-		requests[i] = batched{txnCommand(request.Txn), checkTxn(request.Txn)}
 		requests[i].cmd.Request = request.Id
 	}
 	results, err := c.runBatch(ctx, requests)
@@ -100,6 +99,27 @@ func binaryBatch(ctx context.Context, c *call) error {
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(encoded)))
 	_, _ = c.w.Write(encoded) // It fails only if the caller has gone.
 	return nil
+}
+
+// parseBinary returns no command unless the request holds exactly one operation.
+func (c *call) parseBinary(r *pb.Batch_Request) (parsed batched) {
+	operations := 0
+	if r.Txn != nil {
+		parsed, operations = batched{txnCommand(r.Txn), checkTxn(r.Txn)}, operations+1
+	}
+	if r.Register != nil {
+		parsed, operations = c.batchedCandidacy(r.Register, registration), operations+1
+	}
+	if r.Withdraw != nil {
+		parsed, operations = c.batchedCandidacy(r.Withdraw, withdrawal), operations+1
+	}
+	if r.Release != nil {
+		parsed, operations = c.batchedRelease(r.Release), operations+1
+	}
+	if operations != 1 {
+		return batched{}
+	}
+	return parsed
 }
 
 // runBatch commits the writes in one entry, and then answers the reads from one view.
@@ -117,7 +137,7 @@ func (c *call) runBatch(ctx context.Context, requests []batched) ([]*pb.Result, 
 		switch {
 		case request.err != nil:
 			results[i] = refusal(request.err)
-		case txn.ReadOnly():
+		case txn != nil && txn.ReadOnly():
 			readAt = append(readAt, i)
 		default:
 			c.sign(request.cmd)

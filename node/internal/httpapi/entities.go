@@ -57,42 +57,6 @@ func deleteEntity(ctx context.Context, c *call) error {
 	return c.commit(ctx, cmd.Command())
 }
 
-func register(ctx context.Context, c *call) error {
-	return c.changeCandidacy(ctx, func(candidacy *pb.Candidacy) *pb.OwnershipCommand {
-		return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Register{Register: candidacy}}
-	})
-}
-
-func withdraw(ctx context.Context, c *call) error {
-	return c.changeCandidacy(ctx, func(candidacy *pb.Candidacy) *pb.OwnershipCommand {
-		return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Withdraw{Withdraw: candidacy}}
-	})
-}
-
-func (c *call) changeCandidacy(ctx context.Context, command func(*pb.Candidacy) *pb.OwnershipCommand) error {
-	lease, leaseErr := c.lease()
-	ephemeral, flagErr := c.flag("ephemeral", false)
-	if err := cmp.Or(names.CheckEntity(c.path.entity), names.Check(c.path.name), leaseErr, flagErr); err != nil {
-		return err
-	}
-	candidacy := &pb.Candidacy{Entity: pb.NewEntityRef(c.path.entity), Name: c.path.name, Lease: lease, Ephemeral: ephemeral}
-	return c.changeEntity(ctx, command(candidacy))
-}
-
-func release(ctx context.Context, c *call) error {
-	request, err := decode[api.Release](c.body)
-	if err != nil {
-		return err
-	}
-	if request.Lease == "" || request.FencingToken == 0 {
-		return api.ErrInvalid.Errorf(`give the holder's "lease", and the "fencing_token" of the grant that it has stopped acting on`)
-	}
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Release{
-		Release: &pb.Release{Entity: pb.NewEntityRef(c.path.entity), Lease: request.Lease, Token: request.FencingToken},
-	}}
-	return c.commit(ctx, cmd.Command())
-}
-
 func listPolicies(ctx context.Context, c *call) error {
 	view, err := c.read(ctx)
 	if err != nil {
