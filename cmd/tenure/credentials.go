@@ -4,13 +4,14 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"os"
 	"strings"
+
+	"github.com/tenure/tenure/internal/textfile"
 )
 
 // readToken returns the first line that is neither blank nor a comment, so a node's --admin-token-file will do.
 func readToken(path string) (string, error) {
-	content, err := os.ReadFile(path)
+	content, err := textfile.Read(path)
 	if err != nil {
 		return "", err
 	}
@@ -24,7 +25,7 @@ func readToken(path string) (string, error) {
 
 // trusting returns settings that accept only certificates signed by the authorities in a file.
 func trusting(path string) (*tls.Config, error) {
-	content, err := os.ReadFile(path)
+	content, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}

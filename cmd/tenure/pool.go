@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/internal/names"
+	"github.com/tenure/tenure/internal/textfile"
 )
 
 func newPoolCommand(flags *clientFlags) *cobra.Command {
@@ -128,7 +129,7 @@ func newEntityDeclareCommand(flags *clientFlags) *cobra.Command {
 }
 
 func readIDs(r io.Reader) (ids []string, err error) {
-	lines := bufio.NewScanner(r)
+	lines := bufio.NewScanner(textfile.Decode(r))
 	for lines.Scan() {
 		if id := strings.TrimSpace(lines.Text()); id != "" {
 			ids = append(ids, id)

@@ -5,5 +5,5 @@
 // A file is read and checked whole, so a bad one is refused, with the line or
 // the key at fault, before anything is written.
 //
-// It imports api, client and internal/jsoncheck.
+// It imports api, client, internal/jsoncheck and internal/textfile.
 package dump

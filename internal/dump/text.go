@@ -7,15 +7,13 @@ import (
 	"io"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/textfile"
 )
 
 // readText returns a file as UTF-8 without a byte-order mark.
 func readText(r io.Reader, limit int64) ([]byte, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), limit+1))
+	text, err := io.ReadAll(io.LimitReader(textfile.Decode(r), limit+1))
 	switch {
 	case err != nil:
 		return nil, err

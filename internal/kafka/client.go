@@ -2,7 +2,7 @@
 // Kafka: one way to connect, a read_committed reader that knows its exact
 // position, and the reading of checkpoints.
 //
-// Of Tenure it imports only api.
+// Of Tenure it imports only api and internal/textfile.
 package kafka
 
 import (

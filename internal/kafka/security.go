@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"strings"
 
 	"github.com/IBM/sarama"
 	"github.com/xdg-go/scram"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/textfile"
 )
 
 // secure gives a configuration the connection's TLS and SASL settings. It reads
@@ -60,7 +60,7 @@ func loadTLS(files api.KafkaTLS) (*tls.Config, error) {
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if files.CAFile != "" {
-		content, err := os.ReadFile(files.CAFile)
+		content, err := textfile.Read(files.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("--kafka-tls-ca: %w", err)
 		}
@@ -72,7 +72,7 @@ func loadTLS(files api.KafkaTLS) (*tls.Config, error) {
 		return nil, errors.New("--kafka-tls-cert and --kafka-tls-key go together; give both")
 	}
 	if files.CertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(files.CertFile, files.KeyFile)
+		certificate, err := loadKeyPair(files.CertFile, files.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("--kafka-tls-cert and --kafka-tls-key: %w", err)
 		}
@@ -81,10 +81,19 @@ func loadTLS(files api.KafkaTLS) (*tls.Config, error) {
 	return config, nil
 }
 
+func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
+	certificate, certErr := textfile.Read(certFile)
+	key, keyErr := textfile.Read(keyFile)
+	if err := cmp.Or(certErr, keyErr); err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(certificate, key)
+}
+
 func loadPassword(sasl api.KafkaSASL) (string, error) {
 	password := sasl.Password
 	if sasl.PasswordFile != "" {
-		content, err := os.ReadFile(sasl.PasswordFile)
+		content, err := textfile.Read(sasl.PasswordFile)
 		if err != nil {
 			return "", fmt.Errorf("--kafka-sasl-password-file: %w", err)
 		}

@@ -2,26 +2,23 @@
 // reads them again while the node runs, so that none needs a restart to change.
 // No error of this package holds anything of a secret.
 //
-// It imports no other package of Tenure.
+// Of Tenure it imports only textfile.
 package credential
 
 import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenure/tenure/internal/textfile"
 )
 
-const (
-	// Polling also sees what file notifications miss, such as the links that Kubernetes swaps.
-	pollInterval = time.Second
-	maxFileBytes = 1 << 20
-)
+// Polling also sees what file notifications miss, such as the links that Kubernetes swaps.
+const pollInterval = time.Second
 
 // File is a value that is parsed from one or more files. It is safe for concurrent use.
 type File[T any] struct {
@@ -92,7 +89,7 @@ func (f *File[T]) Follow(ctx context.Context, log *slog.Logger, changed func(T))
 func (f *File[T]) reload() (isNew bool, err error) {
 	contents := make([][]byte, len(f.paths))
 	for i, path := range f.paths {
-		if contents[i], err = read(path); err != nil {
+		if contents[i], err = textfile.Read(path); err != nil {
 			return false, fmt.Errorf("%s: %w", f.flag, err)
 		}
 	}
@@ -106,17 +103,4 @@ func (f *File[T]) reload() (isNew bool, err error) {
 	f.contents = contents
 	f.value.Store(&value)
 	return true, nil
-}
-
-func read(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-	if len(content) > maxFileBytes {
-		return nil, fmt.Errorf("%s is longer than %d bytes; check that it is the right file", path, maxFileBytes)
-	}
-	return content, err
 }

@@ -43,7 +43,7 @@ func LoadCertificate(certPath, keyPath string) (*File[*tls.Certificate], error) 
 
 // lines returns the lines that are neither blank nor comments. There must be one.
 func lines(path string, content []byte) (kept []string, _ error) {
-	for line := range strings.Lines(strings.TrimPrefix(string(content), "\uFEFF")) {
+	for line := range strings.Lines(string(content)) {
 		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#") {
 			kept = append(kept, line)
 		}
