@@ -16,6 +16,10 @@ func listMembers(ctx context.Context, c *call) error {
 	for _, member := range view.Ownership().Members() {
 		list.Members = append(list.Members, member.Member)
 	}
+	// The last member may not leave, so only a cluster that is forming has none.
+	if len(list.Members) == 0 {
+		return api.ErrNoLeader.Errorf("the cluster is still forming, or this node has yet to join it; try again, or see its status")
+	}
 	return reply(c, list)
 }
 
