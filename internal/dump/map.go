@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/tenure/tenure/api"
 )
@@ -101,7 +101,7 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, err
+			return nil, yamlMistake(text, err)
 		case isBlank(document.Content[0]):
 		case root != nil:
 			return nil, atLine(document.Line, errors.New("a second document starts here; join the two maps"))
@@ -109,6 +109,22 @@ func onlyDocument(text []byte) (root *yaml.Node, err error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+// yamlMistake puts the parser's error in the form of all others.
+func yamlMistake(text []byte, err error) error {
+	mistake, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		return err
+	}
+	line, message := mistake.Mark.Line, mistake.Message
+	if line == 0 { // A forbidden character is found before lines are counted.
+		line = 1 + bytes.Count(text[:min(mistake.Mark.Index, len(text))], []byte("\n"))
+	}
+	if begun := mistake.ContextMark.Line; begun != 0 && begun != line {
+		message += fmt.Sprintf(", %s from line %d", mistake.ContextMsg, begun)
+	}
+	return atLine(line, fmt.Errorf("this is not valid YAML: %s", message))
 }
 
 func yamlValue(line int, key string, node *yaml.Node) ([]byte, error) {
