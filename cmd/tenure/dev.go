@@ -36,7 +36,7 @@ Ctrl-C stops everything, and the data is there on the next run.`,
 		if cfg.Program, err = os.Executable(); err != nil {
 			return err
 		}
-		cfg.Alias, cfg.Out = os.Args[0], cmd.OutOrStdout()
+		cfg.Alias, cfg.Out = os.Args[0], guard(cmd.OutOrStdout())
 		cfg.Brokers, cfg.Topic = kafka.connection.Brokers, kafka.topic
 		set.Visit(func(flag *pflag.Flag) {
 			switch name := flag.Name; {

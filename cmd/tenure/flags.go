@@ -62,7 +62,7 @@ func (f *clientFlags) connect() (*client.Client, error) {
 }
 
 func (f *clientFlags) printer(cmd *cobra.Command) *printer {
-	return &printer{stdout: cmd.OutOrStdout(), stderr: cmd.ErrOrStderr(), json: f.json}
+	return &printer{stdout: guard(cmd.OutOrStdout()), stderr: cmd.ErrOrStderr(), json: f.json}
 }
 
 // action is the body of a command that calls the cluster.

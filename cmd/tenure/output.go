@@ -4,20 +4,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/term"
 )
 
 // printer writes a command's data to stdout, and all else to stderr.
 type printer struct {
 	stdout, stderr io.Writer
 	json           bool
+}
+
+// onTerminal reports whether a person reads the data, rather than a program.
+func (p *printer) onTerminal() bool {
+	_, is := p.stdout.(*terminal)
+	return is
 }
 
 // linef prints a line of data.
@@ -75,42 +75,6 @@ func reportDone(p *printer, text string) error {
 	}
 	p.notef("%s", text)
 	return nil
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
-
-// escapeLine spells out whatever in s would act on a terminal, or break a line.
-func escapeLine(s string) string { return escape(s, "") }
-
-// escapeText is escapeLine for text whose lines and tabs are to stay.
-func escapeText(s string) string { return escape(s, "\n\t") }
-
-func escape(s, keep string) string {
-	var b strings.Builder
-	for s != "" {
-		r, size := utf8.DecodeRuneInString(s)
-		char := s[:size]
-		s = s[size:]
-		invalid := r == utf8.RuneError && size == 1
-		acts := unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-		if invalid || (acts && !strings.ContainsRune(keep, r)) {
-			char = strings.Trim(strconv.QuoteToASCII(char), `"`)
-		}
-		b.WriteString(char)
-	}
-	return b.String()
-}
-
-// showValue spells a value on one line: as it is where that is plain to read, and otherwise quoted.
-func showValue(value []byte) string {
-	s := string(value)
-	if s == "" || s[0] == '"' || s != strings.TrimSpace(s) || s != escapeLine(s) {
-		return strconv.Quote(s)
-	}
-	return s
 }
 
 func countKeys(n int) string {

@@ -55,7 +55,7 @@ func (g *progress) wait(d time.Duration) bool {
 }
 
 func (g *progress) drawBar(p *printer, what string, total int) {
-	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(p.stderr), progressbar.OptionSetDescription(what),
+	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(p.stderr), progressbar.OptionSetDescription(escapeLine(what)),
 		progressbar.OptionSetSpinnerChangeInterval(0), progressbar.OptionClearOnFinish())
 	for more := true; more; more = g.wait(100 * time.Millisecond) {
 		_ = bar.Set64(g.done.Load())

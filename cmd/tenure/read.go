@@ -32,8 +32,8 @@ characters escaped on a terminal. With --json it comes with its revision.`,
 				return err
 			case p.json:
 				return printJSON(p, item)
-			case isTerminal(p.stdout):
-				return p.linef("%s", escapeText(strings.TrimSuffix(string(item.Value), "\n")))
+			case p.onTerminal():
+				return p.linef("%s", strings.TrimSuffix(string(item.Value), "\n"))
 			}
 			_, err = p.stdout.Write(item.Value)
 			return err
@@ -65,15 +65,11 @@ func newLsCommand(flags *clientFlags) *cobra.Command {
 				}
 				return printJSON(p, list)
 			}
-			terminal := isTerminal(p.stdout)
 			for item, err := range c.Items(ctx, prefix, read.options()...) {
 				if err != nil {
 					return err
 				}
 				line := item.Key
-				if terminal {
-					line = escapeLine(line)
-				}
 				if values {
 					line += " = " + showValue(item.Value)
 				}

@@ -18,9 +18,14 @@ a write failed in such a way that it may have been applied.`,
 		Example: `  tenure dev
   tenure put /app/greeting hello
   tenure get /app/greeting`,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return flagsFromEnvironment(cmd.Flags()) },
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Name() == cobra.ShellCompRequestCmd {
+				return nil // Its command line, which outranks the environment, is yet to be parsed.
+			}
+			return flagsFromEnvironment(cmd.Flags())
+		},
 	}
 	root.SetFlagErrorFunc(usageError)
 	flags := addClientFlags(root.PersistentFlags())
@@ -72,7 +77,22 @@ a write failed in such a way that it may have been applied.`,
 		newKafkaCommand(flags),
 	)
 
+	root.AddCommand(newCompletionCommand())
+	root.InitDefaultHelpCmd()
+	help, _, err := root.Find([]string{"help"})
+	cobra.CheckErr(err)
+	help.Example = "  tenure help entity register"
+	addCompletions(root, flags)
 	return root
+}
+
+// allCommands returns a command and all those below it.
+func allCommands(cmd *cobra.Command) []*cobra.Command {
+	all := []*cobra.Command{cmd}
+	for _, sub := range cmd.Commands() {
+		all = append(all, allCommands(sub)...)
+	}
+	return all
 }
 
 // addSection adds commands under a title in the help.

@@ -1,24 +1,36 @@
 package main
 
 import (
+	"errors"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
 func TestEveryCommandHasAnExample(t *testing.T) {
-	var check func(*cobra.Command)
-	check = func(cmd *cobra.Command) {
+	for _, cmd := range allCommands(newRootCommand()) {
 		if cmd.Short == "" || !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s lacks a summary, or an example that uses it", cmd.CommandPath())
 		}
-		for _, sub := range cmd.Commands() {
-			check(sub)
+	}
+}
+
+func TestEveryExampleIsAValidCommandLine(t *testing.T) {
+	call := regexp.MustCompile(`tenure ([^|<>;)\n]+)`)
+	word := regexp.MustCompile(`'[^']*'|\S+`)
+	for _, owner := range allCommands(newRootCommand()) {
+		for _, line := range call.FindAllStringSubmatch(strings.ReplaceAll(owner.Example, "\\\n", ""), -1) {
+			cmd, args, err := newRootCommand().Find(word.FindAllString(line[1], -1))
+			if err == nil {
+				err = errors.Join(cmd.ParseFlags(args), cmd.ValidateArgs(cmd.Flags().Args()), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			}
+			if err != nil {
+				t.Errorf("%s: %v", line[0], err)
+			}
 		}
 	}
-	check(newRootCommand())
 }
 
 func TestKafkaVariables(t *testing.T) {
@@ -37,20 +49,5 @@ func TestKafkaVariables(t *testing.T) {
 	}
 	if got := strings.Join(append(kafka.connection.Brokers, kafka.topic, kafka.connection.ClientID), " "); got != "a:1 b:2 topic id" {
 		t.Errorf("got %q", got)
-	}
-}
-
-func TestEscapes(t *testing.T) {
-	const hostile = "é\uFFFD\x1b[2J\u009b\u202e\xff\r\n\t"
-	for _, tc := range []struct{ got, want string }{
-		{escapeLine(hostile), "é\uFFFD" + `\x1b[2J\u009b\u202e\xff\r\n\t`},
-		{escapeText(hostile), "é\uFFFD" + `\x1b[2J\u009b\u202e\xff\r` + "\n\t"},
-		{showValue([]byte(`{"a":"\n"}`)), `{"a":"\n"}`},
-		{showValue([]byte(`""`)), `"\"\""`},
-		{showValue([]byte("a ")), `"a "`},
-	} {
-		if tc.got != tc.want {
-			t.Errorf("got %q, want %q", tc.got, tc.want)
-		}
 	}
 }

@@ -58,14 +58,16 @@ func TestScripts(t *testing.T) {
 
 type nodeKey struct{}
 
-func openNode(t testing.TB) *node.Node {
+func openNode(t testing.TB, brokers ...string) *node.Node {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
-	n, err := node.Open(ctx, node.Config{
+	config := node.Config{
 		Name: "n1", DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler),
 		HTTPAddr: "127.0.0.1:0", RaftAddr: "127.0.0.1:0", GossipAddr: "127.0.0.1:0",
-	})
+	}
+	config.Kafka.Brokers = brokers
+	n, err := node.Open(ctx, config)
 	if err != nil {
 		t.Fatal(err)
 	}

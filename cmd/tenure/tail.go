@@ -39,16 +39,12 @@ asks nothing of the cluster. With --json each line is a record, byte for byte.`,
 			}
 		}
 		p := flags.printer(cmd)
-		onTerminal := isTerminal(p.stdout)
 		config.Kafka, config.Topic, config.Notef = kafka.connection, kafka.topic, p.notef
 		config.Emit = func(event api.Event, record []byte) error {
-			switch {
-			case !p.json:
-				return p.event(event)
-			case onTerminal:
-				return p.linef("%s", escapeLine(string(record)))
+			if p.json {
+				return p.linef("%s", record)
 			}
-			return p.linef("%s", record)
+			return p.event(event)
 		}
 		return tail.Run(cmd.Context(), config)
 	}
