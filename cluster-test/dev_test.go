@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -130,6 +131,20 @@ func TestDevDoesWhatItsDirectionsSay(t *testing.T) {
 		t.Errorf("on the next run the key holds %q", got)
 	}
 	follow(t, dev, "/app/greeting.*hello")
+	interrupt(t, dev)
+}
+
+func TestDevSaysHowANodeThatHasLeftComesBack(t *testing.T) {
+	t.Parallel()
+	s := newDevSetup(t)
+	dev := s.start()
+	paste(t, printed(dev, "export")+"; "+rig.Tenure(t)+" member leave n3 --timeout 1m")
+	rejoin := printed(dev, "rm -r")
+	if _, err := os.Stat(filepath.Join(s.dir, "n3.pid")); err == nil || strings.Contains(dev.Log(), "n3 is down") {
+		t.Error("n3 keeps its pid file, or is said to be merely down")
+	}
+	paste(t, rejoin)
+	rig.Await(t, "n3, as a new member", s.node(2).Ready)
 	interrupt(t, dev)
 }
 

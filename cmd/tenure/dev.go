@@ -19,8 +19,9 @@ func newDevCommand() *cobra.Command {
 		Long: `Run three nodes on this machine, for development.
 
 Each node is a process of its own, so you can kill one and watch the others go
-on. Without --kafka-brokers the feed goes to an embedded stand-in for Kafka.
-Ctrl-C stops everything, and the data is there on the next run.`,
+on; its log and its pid are in --data-dir. Without --kafka-brokers the feed goes
+to an embedded stand-in for Kafka. Ctrl-C stops everything, and the data is there
+on the next run.`,
 		Example: `  tenure dev
   tenure dev --port 8420 --kafka-brokers 127.0.0.1:9092`,
 		Args: arguments(0, 0),

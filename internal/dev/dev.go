@@ -1,7 +1,7 @@
 // Package dev runs a cluster for development: three node processes on loopback
 // and, unless it is given brokers, a stand-in for Kafka in this process. It
-// knows the nodes only by their command line and their HTTP API, and imports
-// nothing else of the product's.
+// knows the nodes only by their command line and their HTTP API, and of the
+// product imports only api and internal/child.
 package dev
 
 import (
@@ -42,6 +42,8 @@ const (
 	size = 3
 	// startTime bounds the wait for the nodes to be ready.
 	startTime = time.Minute
+	// askTime bounds a question to a node, which the user may have frozen.
+	askTime = 5 * time.Second
 	// stopTime is how long a node has to exit before it is killed.
 	stopTime = 15 * time.Second
 )
@@ -107,9 +109,9 @@ func (c *cluster) supervise(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-tick.C:
-			c.reportExits()
+			c.reportExits(ctx)
 		case <-restart:
-			c.reportExits()
+			c.reportExits(ctx)
 			c.restart()
 		}
 	}
@@ -132,11 +134,15 @@ func (c *cluster) awaitReady(ctx context.Context) error {
 	return fmt.Errorf("the cluster did not start:\n%w\nTo start afresh, delete %s", errors.Join(failures...), c.DataDir)
 }
 
-func (c *cluster) reportExits() {
+func (c *cluster) reportExits(ctx context.Context) {
 	for _, n := range c.nodes {
 		if !n.process.Running() && !n.mourned {
-			n.mourned = true
-			c.printExit(n)
+			n.mourn()
+			if slices.ContainsFunc(c.nodes, func(other *node) bool { return other != n && other.saysRemoved(ctx, n.name) }) {
+				c.printRemoval(n)
+			} else {
+				c.printExit(n)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -21,11 +22,12 @@ func (c *cluster) printf(format string, args ...any) { _, _ = fmt.Fprintf(c.Out,
 // printDirections prints the addresses, and lines to paste into another terminal.
 func (c *cluster) printDirections() {
 	var table strings.Builder
-	var urls []string
+	var urls, names []string
+	var firstPid int
 	for _, n := range c.nodes {
 		state := fmt.Sprintf("pid %d", n.process.Pid())
 		if n.process.Running() {
-			urls = append(urls, n.url)
+			urls, names, firstPid = append(urls, n.url), append(names, n.name), cmp.Or(firstPid, n.process.Pid())
 		} else {
 			state = "down"
 		}
@@ -52,6 +54,8 @@ func (c *cluster) printDirections() {
 
 %[2]s
 
+The console is at %[3]s/ui/
+
 In another terminal, write a key, and read the change from Kafka:
 
   curl -X PUT %[3]s/v1/kv/app/greeting -d hello
@@ -59,14 +63,14 @@ In another terminal, write a key, and read the change from Kafka:
 
 Hold an election, kill the winner, and see who takes over:
 
-  for n in n1 n2 n3; do curl -X PUT %[5]s/candidates/$n; done
+  for n in %[8]s; do curl -X PUT %[5]s/candidates/$n; done
   kill -9 %[6]d; sleep 5; curl %[5]s
 
 Restart the nodes that are down:
 
   kill -USR1 %[7]d
 
-`, c.DataDir, &table, urls[0], shellLine(tail), urls[len(urls)-1]+"/v1/entities/device/dev1", c.nodes[0].process.Pid(), os.Getpid())
+`, c.DataDir, &table, urls[0], shellLine(tail), urls[len(urls)-1]+"/v1/entities/device/dev1", firstPid, os.Getpid(), strings.Join(names, " "))
 	if c.Port != DefaultPort {
 		c.printf("Point the other commands at this cluster:\n\n  export TENURE_ENDPOINTS=%s\n\n", strings.Join(urls, ","))
 	}
@@ -81,6 +85,11 @@ func (c *cluster) printExit(n *node) {
 		cause = exit.String()
 	}
 	c.printf("\n%s is down (%s).\nRestart it here with kill -USR1 %d, or run it yourself:\n\n  %s\n\n", n.name, cause, os.Getpid(), shellLine(n.argv))
+}
+
+func (c *cluster) printRemoval(n *node) {
+	c.printf("\n%s is no longer a member, and its data can never rejoin. Add it as a new member with:\n\n  %s && kill -USR1 %d\n\n",
+		n.name, shellLine([]string{"rm", "-r", n.dir}), os.Getpid())
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:,=-]+$`)
