@@ -114,6 +114,23 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/DeleteResult'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/browse:
+    get:
+      operationId: browse
+      summary: List one level of the keys under a prefix, without their values
+      description: >-
+        Keys that have a slash after the prefix are given once, as a folder that ends at that slash.
+        For the next page, give the last entry's key as `after`.
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/EntryList'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/txn:
     post:
       operationId: txn
@@ -583,6 +600,35 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/types:
+    get:
+      operationId: listTypes
+      summary: List the types that have entities, with their counts
+      parameters:
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/TypeList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/spread:
+    get:
+      operationId: getSpread
+      summary: Count a type's entities by owner
+      description: >-
+        The candidates that own nothing are listed too. For the next page, give the last name as `after`.
+      parameters:
+        - $ref: '#/components/parameters/requiredType'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Spread'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/policies:
     get:
       operationId: listPolicies
@@ -822,6 +868,15 @@ paths:
         '200':
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/whoami:
+    get:
+      operationId: whoami
+      summary: Read the name and the scope of the caller's own token
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Identity'}}}
         default: {$ref: '#/components/responses/Error'}
   /debug/pprof/{name}:
     parameters:
@@ -1124,6 +1179,22 @@ components:
         revision: {$ref: '#/components/schemas/Revision'}
         items: {type: array, items: {$ref: '#/components/schemas/Item'}}
         more: {type: boolean}
+    Entry:
+      type: object
+      description: A folder has no size and no revision.
+      required: [key]
+      properties:
+        key: {type: string}
+        folder: {type: boolean}
+        size: {type: integer, description: The value's length in bytes.}
+        revision: {$ref: '#/components/schemas/Revision'}
+    EntryList:
+      type: object
+      required: [revision, entries, more]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        entries: {type: array, items: {$ref: '#/components/schemas/Entry'}}
+        more: {type: boolean}
     Txn:
       type: object
       properties:
@@ -1309,6 +1380,41 @@ components:
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
         entities: {type: array, items: {$ref: '#/components/schemas/Entity'}}
+        more: {type: boolean}
+    Census:
+      type: object
+      required: [type, entities, unowned]
+      properties:
+        type: {type: string}
+        entities: {type: integer}
+        unowned: {type: integer}
+    TypeList:
+      type: object
+      required: [revision, types, more]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        types: {type: array, items: {$ref: '#/components/schemas/Census'}}
+        more: {type: boolean}
+    Load:
+      type: object
+      description: Only one that is in the type's pool has a weight.
+      required: [name, status, owned]
+      properties:
+        name: {type: string}
+        status: {$ref: '#/components/schemas/Liveness'}
+        owned: {type: integer, description: What it is handing over does not count.}
+        weight: {type: integer}
+        capacity: {type: integer}
+        drained: {type: boolean}
+    Spread:
+      type: object
+      required: [revision, type, entities, unowned, owners, more]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        type: {type: string}
+        entities: {type: integer}
+        unowned: {type: integer}
+        owners: {type: array, items: {$ref: '#/components/schemas/Load'}}
         more: {type: boolean}
     Release:
       type: object
@@ -1558,6 +1664,17 @@ components:
         write_types: {$ref: '#/components/schemas/Types'}
         revision: {$ref: '#/components/schemas/Revision'}
         time: {type: string, format: date-time}
+    Identity:
+      type: object
+      description: Where no token is asked for, the caller is an admin whose name is "".
+      required: [name, admin]
+      properties:
+        name: {type: string}
+        admin: {type: boolean}
+        read: {$ref: '#/components/schemas/Prefixes'}
+        write: {$ref: '#/components/schemas/Prefixes'}
+        read_types: {$ref: '#/components/schemas/Types'}
+        write_types: {$ref: '#/components/schemas/Types'}
     TokenList:
       type: object
       required: [revision, tokens]

@@ -1,0 +1,74 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"strings"
+
+	"github.com/tenure/tenure/fsm"
+)
+
+// An entry is a key without its value, or a folder, which stands for all the keys under it.
+type entry struct {
+	Key      string `json:"key"`
+	Folder   bool   `json:"folder,omitempty"`
+	Size     *int   `json:"size,omitempty"`
+	Revision uint64 `json:"revision,omitempty"`
+}
+
+type entryList struct {
+	Revision uint64  `json:"revision"`
+	Entries  []entry `json:"entries"`
+	More     bool    `json:"more"`
+}
+
+func browse(ctx context.Context, c *call) error {
+	prefix, prefixErr := c.prefix()
+	after, afterErr := c.afterKey()
+	limit, limitErr := c.limit()
+	if err := cmp.Or(prefixErr, afterErr, limitErr); err != nil {
+		return err
+	}
+	view, err := c.read(ctx)
+	if err != nil {
+		return err
+	}
+	first, more := page(entries(view, prefix, after), limit, func(e entry) int { return len(e.Key) })
+	return reply(c, entryList{Revision: view.Revision(), Entries: first, More: more})
+}
+
+// entries yields one level of the keys under a prefix. It steps over a folder, however much that holds.
+func entries(view *fsm.View, prefix, after string) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		for found := true; found; {
+			if folder, ok := folderOf(after, prefix); ok {
+				after = folder + "\xff" // which no key holds
+			}
+			found = false
+			for item := range view.Items(prefix, after) {
+				next := entry{Key: item.Key, Size: new(len(item.Value)), Revision: item.Revision}
+				if folder, ok := folderOf(item.Key, prefix); ok {
+					next = entry{Key: folder, Folder: true}
+				}
+				if !yield(next) {
+					return
+				}
+				if next.Folder {
+					after, found = next.Key, true
+					break
+				}
+			}
+		}
+	}
+}
+
+// folderOf returns the key as far as the first slash after the prefix, if it has both.
+func folderOf(key, prefix string) (folder string, ok bool) {
+	rest, under := strings.CutPrefix(key, prefix)
+	name, _, nested := strings.Cut(rest, "/")
+	if !under || !nested {
+		return "", false
+	}
+	return prefix + name + "/", true
+}
