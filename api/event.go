@@ -162,6 +162,8 @@ type Watch struct {
 	EntityType string
 	// Owner follows the grants, handovers and losses of one member or worker.
 	Owner string
+	// OwnersOnly narrows a watch of ownership to EventOwnerChanged and EventOwnerReleasing.
+	OwnersOnly bool
 
 	// AfterRevision resumes after that revision. Without it the watch starts now.
 	AfterRevision *uint64

@@ -255,6 +255,7 @@ paths:
         - $ref: '#/components/parameters/entity_type'
         - $ref: '#/components/parameters/owner'
         - $ref: '#/components/parameters/ownership'
+        - $ref: '#/components/parameters/owners_only'
         - $ref: '#/components/parameters/after_revision'
         - $ref: '#/components/parameters/initial'
         - $ref: '#/components/parameters/format'
@@ -1074,6 +1075,11 @@ components:
       in: query
       description: Resume after this revision. The default is now.
       schema: {type: integer, minimum: 0}
+    owners_only:
+      name: owners_only
+      in: query
+      description: Of ownership, send only OWNER_CHANGED and OWNER_RELEASING.
+      schema: {type: boolean}
     initial:
       name: initial
       in: query
@@ -1565,6 +1571,7 @@ components:
       properties:
         lease: {type: string}
         seen: {$ref: '#/components/schemas/Revision'}
+        incremental: {type: boolean, description: Allows a reply with `changes` in place of the whole lists.}
     Stop:
       type: object
       required: [lease]
@@ -1572,7 +1579,7 @@ components:
         lease: {type: string}
     Renewal:
       type: object
-      description: The times count from when the request was sent. The lists are whole, and left out only if seen has reached changed.
+      description: The times count from when the request was sent. The lists are whole, and left out only if seen has reached changed, or the reply has changes.
       required: [changed, renew_in_ms, valid_for_ms]
       properties:
         changed: {$ref: '#/components/schemas/Revision'}
@@ -1580,6 +1587,14 @@ components:
         valid_for_ms: {type: integer}
         owned: {type: array, items: {$ref: '#/components/schemas/Grant'}}
         releasing: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        changes: {$ref: '#/components/schemas/GrantChanges'}
+    GrantChanges:
+      type: object
+      description: How each entity stands whose grant has changed since seen. The others stand as they did.
+      properties:
+        owned: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        releasing: {type: array, items: {$ref: '#/components/schemas/Grant'}}
+        lost: {type: array, items: {$ref: '#/components/schemas/EntityID'}}
     Grant:
       type: object
       required: [type, id, fencing_token]

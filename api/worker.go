@@ -22,6 +22,8 @@ type RenewRequest struct {
 	Lease string `json:"lease"`
 	// Seen is Changed of the last Renewal that the holder acted on.
 	Seen uint64 `json:"seen"`
+	// Incremental allows a reply that has Changes in place of the whole lists.
+	Incremental bool `json:"incremental,omitempty"`
 }
 
 // Renewal answers a RenewRequest. Its times count from when the request was sent.
@@ -31,10 +33,20 @@ type Renewal struct {
 	RenewInMS  int64  `json:"renew_in_ms"`
 	ValidForMS int64  `json:"valid_for_ms"`
 	// Owned and Releasing are whole lists. They are nil only if Seen has reached
-	// Changed. The holder stops whatever is not in Owned, and then confirms what
-	// is in Releasing.
+	// Changed, or Changes is set. The holder stops whatever is not in Owned, and
+	// then confirms what is in Releasing.
 	Owned     []Grant `json:"owned,omitzero"`
 	Releasing []Grant `json:"releasing,omitzero"`
+	// Changes, in some replies to an incremental request, turns the lists as they were at Seen into the present ones.
+	Changes *GrantChanges `json:"changes,omitempty"`
+}
+
+// GrantChanges says how each entity stands whose grant has changed. Those that it leaves out stand as they did.
+type GrantChanges struct {
+	Owned     []Grant `json:"owned,omitempty"`
+	Releasing []Grant `json:"releasing,omitempty"`
+	// Lost is what the lease does not hold. It may name an entity of which the holder never heard.
+	Lost []EntityID `json:"lost,omitempty"`
 }
 
 // Grant is an entity that a holder was given, with the token of that grant.

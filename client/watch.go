@@ -77,7 +77,7 @@ func (c *watchCursor) request() *request {
 		r.revision("after_revision", *w.AfterRevision)
 	}
 	r.stream = true
-	return r.flag("initial", w.Initial)
+	return r.flag("owners_only", w.OwnersOnly).flag("initial", w.Initial)
 }
 
 // follow hands over the revisions of one connection, and drops a final one that

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/ownership"
 )
 
 // changeLog is the recent revisions. It serves watches, history, rollback and Kafka.
@@ -154,7 +155,11 @@ func (v *View) Restated(w api.Watch) iter.Seq[api.Event] {
 			}
 			return
 		}
-		for e := range v.table.Events() {
+		events := v.table.Events()
+		if w.EntityType != "" || w.Owner != "" {
+			events = v.table.EventsOf(ownership.Filter{Type: w.EntityType, Owner: w.Owner})
+		}
+		for e := range events {
 			if selects(w, &e) && !restate(e) {
 				return
 			}
@@ -164,5 +169,6 @@ func (v *View) Restated(w api.Watch) iter.Seq[api.Event] {
 
 func selects(w api.Watch, e *api.Event) bool {
 	return (w.EntityType == "" || e.EntityType == w.EntityType) &&
-		(w.Owner == "" || e.Owner == w.Owner || e.PreviousOwner == w.Owner)
+		(w.Owner == "" || e.Owner == w.Owner || e.PreviousOwner == w.Owner) &&
+		(!w.OwnersOnly || e.Type == api.EventOwnerChanged || e.Type == api.EventOwnerReleasing)
 }

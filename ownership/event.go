@@ -37,6 +37,23 @@ func (t *Table) Events() iter.Seq[api.Event] {
 	}
 }
 
+// EventsOf is Events for the entities that pass the filter, after the pool of its type if it has one.
+func (t *Table) EventsOf(f Filter) iter.Seq[api.Event] {
+	return func(yield func(api.Event) bool) {
+		p, _ := t.pools.Get(f.Type)
+		for _, name := range p.names {
+			if s, _ := t.seat(name, f.Type); !yield(s.joinedEvent()) {
+				return
+			}
+		}
+		for e := range t.filtered(f) {
+			if !e.restate(yield) {
+				return
+			}
+		}
+	}
+}
+
 func (e *entity) restate(yield func(api.Event) bool) bool {
 	if e.declared && !yield(e.entityEvent(api.EventEntityDeclared)) {
 		return false

@@ -54,6 +54,8 @@ type Lease struct {
 	// Changed is the revision of the lease's last grant, loss or handover, or else
 	// of its opening. That revision has at least one event.
 	Changed uint64
+	// Grants counts the entities that it holds.
+	Grants int
 }
 
 // Lease returns the lease with that id, if it can be renewed.
@@ -62,7 +64,7 @@ func (t *Table) Lease(id string) (Lease, bool) {
 	if !ok || l.state == superseded {
 		return Lease{}, false
 	}
-	return Lease{Name: l.name, TTL: l.ttl, Lapsed: l.state == lapsed, Changed: l.changed}, true
+	return Lease{Name: l.name, TTL: l.ttl, Lapsed: l.state == lapsed, Changed: l.changed, Grants: l.grants}, true
 }
 
 func (t *Table) runs(id string) bool {

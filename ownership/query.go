@@ -30,16 +30,26 @@ type Filter struct {
 // Entities yields the entities that pass the filter, in the order of their
 // types and then their ids. It spends no time on the others.
 func (t *Table) Entities(f Filter) iter.Seq[api.Entity] {
+	return func(yield func(api.Entity) bool) {
+		for e := range t.filtered(f) {
+			if !yield(t.describe(e)) {
+				return
+			}
+		}
+	}
+}
+
+func (t *Table) filtered(f Filter) iter.Seq[*entity] {
 	start := api.EntityID{Type: f.Type}
 	if compareIDs(&f.After, &start) > 0 {
 		start = f.After
 	}
-	return func(yield func(api.Entity) bool) {
+	return func(yield func(*entity) bool) {
 		visit := func(e *entity) bool {
 			if f.Type != "" && e.id.Type != f.Type {
 				return false
 			}
-			return *e.id == f.After || yield(t.describe(e))
+			return *e.id == f.After || yield(e)
 		}
 		ids := t.held.from(f.Owner, start)
 		switch {
@@ -92,6 +102,34 @@ func (t *Table) Grants(lease string) (kept, leaving []api.Grant) {
 		}
 	}
 	return kept, leaving
+}
+
+// GrantChanges returns how the lease stands with each entity that the events are
+// about, or nil if those are more than it holds. Every change to a lease's grants
+// has an event that gives its name as the owner or the previous owner.
+func (t *Table) GrantChanges(lease string, revisions iter.Seq[[]api.Event]) *api.GrantChanges {
+	l, _ := t.leases.Get(lease)
+	changes, met := new(api.GrantChanges), map[api.EntityID]struct{}{}
+	for events := range revisions {
+		for i := range events {
+			id := events[i].Entity()
+			if _, again := met[id]; again {
+				continue
+			}
+			if met[id] = struct{}{}; len(met) > l.grants {
+				return nil
+			}
+			switch e := t.entity(&id); {
+			case !e.heldBy(lease):
+				changes.Lost = append(changes.Lost, id)
+			case e.phase() == owned:
+				changes.Owned = append(changes.Owned, api.Grant{EntityID: id, FencingToken: e.token})
+			default:
+				changes.Releasing = append(changes.Releasing, api.Grant{EntityID: id, FencingToken: e.token})
+			}
+		}
+	}
+	return changes
 }
 
 // HasToken reports whether the entity is owned or releasing under that token.

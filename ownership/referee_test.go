@@ -235,11 +235,36 @@ func (r *referee) checkLeases(m move) {
 				r.t.Fatalf("%v changed %s in a revision with no events", m.cmd, id)
 			}
 		}
+		r.checkChanges(m, id)
 		if l, ok := r.table.Lease(id); ok && l.Changed != r.changed[id] {
 			r.t.Fatalf("after %v, %s last changed at %d, not %d", m.cmd, id, r.changed[id], l.Changed)
 		}
 	}
 }
+
+// checkChanges checks that a lease's lists before a step, with the step's changes, are its lists after it.
+func (r *referee) checkChanges(m move, lease string) {
+	l, _ := r.table.leases.Get(lease)
+	events := slices.DeleteFunc(slices.Concat(m.Revisions...), func(e api.Event) bool { return e.Owner != l.name && e.PreviousOwner != l.name })
+	changes := r.table.GrantChanges(lease, slices.Values([][]api.Event{events}))
+	if changes == nil {
+		return
+	}
+	changed := func(g api.Grant) bool {
+		same := func(other api.Grant) bool { return other.EntityID == g.EntityID }
+		return slices.Contains(changes.Lost, g.EntityID) || slices.ContainsFunc(slices.Concat(changes.Owned, changes.Releasing), same)
+	}
+	amend := func(list, news []api.Grant) string {
+		list = append(slices.DeleteFunc(list, changed), news...)
+		slices.SortFunc(list, func(a, b api.Grant) int { return compareIDs(&a.EntityID, &b.EntityID) })
+		return formatGrants(list)
+	}
+	kept, leaving := m.before.Grants(lease)
+	if got, want := amend(kept, changes.Owned)+amend(leaving, changes.Releasing), listGrants(r.table, lease); got != want {
+		r.t.Fatalf("after %v, the changes %+v give %s the lists %s, not %s", m.cmd, changes, lease, got, want)
+	}
+}
+
 func listGrants(table *Table, lease string) string {
 	kept, leaving := table.Grants(lease)
 	return formatGrants(kept) + formatGrants(leaving)

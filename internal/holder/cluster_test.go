@@ -1,6 +1,7 @@
 package holder
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -245,7 +246,7 @@ func (b backend) RenewLease(ctx context.Context, name string, r api.RenewRequest
 	}
 	b.faults.Lock()
 	b.renewals++
-	b.delivered += len(reply.Owned)
+	b.delivered += len(cmp.Or(reply.Changes, &api.GrantChanges{Owned: reply.Owned}).Owned)
 	b.faults.Unlock()
 	return reply, b.at(ctx, "renew-reply")
 }
@@ -264,7 +265,16 @@ func (c *cluster) renew(name string, r api.RenewRequest) (api.Renewal, error) {
 	}
 	lease, _ := c.table.Lease(r.Lease)
 	reply := api.Renewal{Changed: lease.Changed, RenewInMS: interval.Milliseconds(), ValidForMS: validFor.Milliseconds()}
-	if r.Seen < lease.Changed {
+	if r.Incremental && r.Seen < lease.Changed && int(r.Seen) >= c.floor {
+		reply.Changes = c.table.GrantChanges(r.Lease, func(yield func([]api.Event) bool) {
+			for _, events := range c.log[r.Seen:] {
+				if !yield(slices.DeleteFunc(slices.Clone(events), func(e api.Event) bool { return e.Owner != name && e.PreviousOwner != name })) {
+					return
+				}
+			}
+		})
+	}
+	if r.Seen < lease.Changed && reply.Changes == nil {
 		reply.Owned, reply.Releasing = c.table.Grants(r.Lease)
 	}
 	return reply, nil

@@ -23,7 +23,7 @@ func (h *Holder) follow(ctx context.Context, entityType string, batches chan<- b
 	var b backoff
 	for {
 		restated := true
-		for events, err := range h.backend.Watch(ctx, api.Watch{EntityType: entityType, Initial: true}) {
+		for events, err := range h.backend.Watch(ctx, api.Watch{EntityType: entityType, OwnersOnly: true, Initial: true}) {
 			if started != nil && (err == nil || refused(err)) {
 				started <- err
 				if started = nil; err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// restPerGrant paces prompted renewals by the length of the last reply's lists.
+// restPerGrant paces prompted renewals by the length of the last reply's whole lists.
 // A burst of grants then costs a small, fixed share of a core, where a list for
 // each would cost the square of their number. Ten grants wait 0.2ms, and 10,000 wait 200ms.
 const restPerGrant = 20 * time.Microsecond
@@ -90,7 +90,7 @@ func (h *Holder) nextAttempt() (attempt, api.RenewRequest) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.attempts++
-	return attempt{number: h.attempts, sent: time.Now()}, api.RenewRequest{Lease: h.lease.ID, Seen: h.seen}
+	return attempt{number: h.attempts, sent: time.Now()}, api.RenewRequest{Lease: h.lease.ID, Seen: h.seen, Incremental: true}
 }
 
 func (h *Holder) send(ctx context.Context, a attempt, request api.RenewRequest, answers chan<- attempt) {

@@ -71,7 +71,7 @@ func (h *Holder) count(a attempt) error {
 	if h.live.Err() != nil {
 		return nil
 	}
-	hasLists := a.reply.Owned != nil || a.reply.Releasing != nil
+	hasLists := a.reply.Owned != nil || a.reply.Releasing != nil || a.reply.Changes != nil
 	switch changed := a.reply.Changed; {
 	case hasLists && changed >= h.listed && changed > h.seen:
 		h.adopt(a)
@@ -90,24 +90,31 @@ func (h *Holder) count(a attempt) error {
 	return nil
 }
 
-// adopt makes the view that of a renewal's lists.
+// adopt makes the view that of a renewal's lists. Its changes do as well, for they
+// begin at a revision that the view had seen, and say how each entity stands now.
 func (h *Holder) adopt(a attempt) {
 	h.listed = a.reply.Changed
+	lists := cmp.Or(a.reply.Changes, &api.GrantChanges{Owned: a.reply.Owned, Releasing: a.reply.Releasing})
 	whole := true
-	for _, owned := range a.reply.Owned {
+	for _, owned := range lists.Owned {
 		if g := h.grants[owned.EntityID]; h.barred[owned.EntityID] > a.number && (g == nil || g.Grant != owned) {
 			whole = false
+			h.unlist(g)
 			continue
 		}
 		h.list(owned)
 	}
-	for _, releasing := range a.reply.Releasing {
+	for _, releasing := range lists.Releasing {
 		h.handOver(h.list(releasing), api.ReasonRevoked)
 	}
-	for id, g := range h.grants {
-		if g.listed != h.listed {
-			h.lose(g, api.ReasonRevoked)
-			delete(h.grants, id)
+	for _, id := range lists.Lost {
+		h.unlist(h.grants[id])
+	}
+	if a.reply.Changes == nil {
+		for _, g := range h.grants {
+			if g.listed != h.listed {
+				h.unlist(g)
+			}
 		}
 	}
 	if whole {
@@ -130,6 +137,14 @@ func (h *Holder) list(listed api.Grant) *grant {
 	}
 	g.listed = h.listed
 	return g
+}
+
+// unlist forgets a grant, if there is one, that a renewal no longer lists.
+func (h *Holder) unlist(g *grant) {
+	if g != nil {
+		h.lose(g, api.ReasonRevoked)
+		delete(h.grants, g.EntityID)
+	}
 }
 
 // observe acts on what a watch says of this holder's name.

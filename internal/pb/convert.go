@@ -144,18 +144,25 @@ func (e *LoggedEvent) API() api.Event {
 // NewRenewal converts a renewal.
 func NewRenewal(r api.Renewal) *Renewal {
 	fence := func(g api.Grant) *Fence { return &Fence{Entity: NewEntityRef(g.EntityID), Token: g.FencingToken} }
-	return &Renewal{
+	out := &Renewal{
 		Changed: r.Changed, RenewInMs: r.RenewInMS, ValidForMs: r.ValidForMS,
 		Listed: r.Owned != nil, Owned: each(r.Owned, fence), Releasing: each(r.Releasing, fence),
 	}
+	if c := r.Changes; c != nil {
+		out.Changes = &Renewal_Changes{Owned: each(c.Owned, fence), Releasing: each(c.Releasing, fence), Lost: each(c.Lost, NewEntityRef)}
+	}
+	return out
 }
 
 // API converts the renewal back.
 func (r *Renewal) API() api.Renewal {
+	grant := func(f *Fence) api.Grant { return api.Grant{EntityID: f.Entity.API(), FencingToken: f.Token} }
 	out := api.Renewal{Changed: r.GetChanged(), RenewInMS: r.GetRenewInMs(), ValidForMS: r.GetValidForMs()}
 	if r.GetListed() {
-		grant := func(f *Fence) api.Grant { return api.Grant{EntityID: f.Entity.API(), FencingToken: f.Token} }
 		out.Owned, out.Releasing = each(r.Owned, grant), each(r.Releasing, grant)
+	}
+	if c := r.GetChanges(); c != nil {
+		out.Changes = &api.GrantChanges{Owned: each(c.Owned, grant), Releasing: each(c.Releasing, grant), Lost: each(c.Lost, (*EntityRef).API)}
 	}
 	return out
 }

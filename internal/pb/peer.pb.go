@@ -246,6 +246,7 @@ type Renew struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lease         *LeaseRef              `protobuf:"bytes,1,opt,name=lease,proto3" json:"lease,omitempty"`
 	Seen          uint64                 `protobuf:"varint,2,opt,name=seen,proto3" json:"seen,omitempty"`
+	Incremental   bool                   `protobuf:"varint,3,opt,name=incremental,proto3" json:"incremental,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +293,13 @@ func (x *Renew) GetSeen() uint64 {
 		return x.Seen
 	}
 	return 0
+}
+
+func (x *Renew) GetIncremental() bool {
+	if x != nil {
+		return x.Incremental
+	}
+	return false
 }
 
 // Answer answers a Call, in the field that suits it.
@@ -397,6 +405,7 @@ type Renewal struct {
 	Listed        bool                   `protobuf:"varint,4,opt,name=listed,proto3" json:"listed,omitempty"`
 	Owned         []*Fence               `protobuf:"bytes,5,rep,name=owned,proto3" json:"owned,omitempty"`
 	Releasing     []*Fence               `protobuf:"bytes,6,rep,name=releasing,proto3" json:"releasing,omitempty"`
+	Changes       *Renewal_Changes       `protobuf:"bytes,7,opt,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,6 +482,13 @@ func (x *Renewal) GetReleasing() []*Fence {
 	return nil
 }
 
+func (x *Renewal) GetChanges() *Renewal_Changes {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
 // FeedStatus is an api.FeedStatus.
 type FeedStatus struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
@@ -534,6 +550,66 @@ func (x *FeedStatus) GetError() string {
 	return ""
 }
 
+type Renewal_Changes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Owned         []*Fence               `protobuf:"bytes,1,rep,name=owned,proto3" json:"owned,omitempty"`
+	Releasing     []*Fence               `protobuf:"bytes,2,rep,name=releasing,proto3" json:"releasing,omitempty"`
+	Lost          []*EntityRef           `protobuf:"bytes,3,rep,name=lost,proto3" json:"lost,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Renewal_Changes) Reset() {
+	*x = Renewal_Changes{}
+	mi := &file_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Renewal_Changes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Renewal_Changes) ProtoMessage() {}
+
+func (x *Renewal_Changes) ProtoReflect() protoreflect.Message {
+	mi := &file_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Renewal_Changes.ProtoReflect.Descriptor instead.
+func (*Renewal_Changes) Descriptor() ([]byte, []int) {
+	return file_peer_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *Renewal_Changes) GetOwned() []*Fence {
+	if x != nil {
+		return x.Owned
+	}
+	return nil
+}
+
+func (x *Renewal_Changes) GetReleasing() []*Fence {
+	if x != nil {
+		return x.Releasing
+	}
+	return nil
+}
+
+func (x *Renewal_Changes) GetLost() []*EntityRef {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
 var File_peer_proto protoreflect.FileDescriptor
 
 const file_peer_proto_rawDesc = "" +
@@ -555,10 +631,11 @@ const file_peer_proto_rawDesc = "" +
 	"\x04ping\x18\t \x01(\tH\x00R\x04ping\x12\x16\n" +
 	"\x05leave\x18\n" +
 	" \x01(\bH\x00R\x05leaveB\t\n" +
-	"\arequest\"C\n" +
+	"\arequest\"e\n" +
 	"\x05Renew\x12&\n" +
 	"\x05lease\x18\x01 \x01(\v2\x10.tenure.LeaseRefR\x05lease\x12\x12\n" +
-	"\x04seen\x18\x02 \x01(\x04R\x04seen\"\x87\x02\n" +
+	"\x04seen\x18\x02 \x01(\x04R\x04seen\x12 \n" +
+	"\vincremental\x18\x03 \x01(\bR\vincremental\"\x87\x02\n" +
 	"\x06Answer\x12)\n" +
 	"\arefusal\x18\x01 \x01(\v2\x0f.tenure.RefusalR\arefusal\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12(\n" +
@@ -567,7 +644,7 @@ const file_peer_proto_rawDesc = "" +
 	"\arenewal\x18\x05 \x01(\v2\x0f.tenure.RenewalR\arenewal\x123\n" +
 	"\vfeed_status\x18\x06 \x01(\v2\x12.tenure.FeedStatusR\n" +
 	"feedStatus\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x04R\brevision\"\xcf\x01\n" +
+	"\brevision\x18\a \x01(\x04R\brevision\"\x87\x03\n" +
 	"\aRenewal\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\x04R\achanged\x12\x1e\n" +
 	"\vrenew_in_ms\x18\x02 \x01(\x03R\trenewInMs\x12 \n" +
@@ -575,7 +652,12 @@ const file_peer_proto_rawDesc = "" +
 	"validForMs\x12\x16\n" +
 	"\x06listed\x18\x04 \x01(\bR\x06listed\x12#\n" +
 	"\x05owned\x18\x05 \x03(\v2\r.tenure.FenceR\x05owned\x12+\n" +
-	"\treleasing\x18\x06 \x03(\v2\r.tenure.FenceR\treleasing\"g\n" +
+	"\treleasing\x18\x06 \x03(\v2\r.tenure.FenceR\treleasing\x121\n" +
+	"\achanges\x18\a \x01(\v2\x17.tenure.Renewal.ChangesR\achanges\x1a\x82\x01\n" +
+	"\aChanges\x12#\n" +
+	"\x05owned\x18\x01 \x03(\v2\r.tenure.FenceR\x05owned\x12+\n" +
+	"\treleasing\x18\x02 \x03(\v2\r.tenure.FenceR\treleasing\x12%\n" +
+	"\x04lost\x18\x03 \x03(\v2\x11.tenure.EntityRefR\x04lost\"g\n" +
 	"\n" +
 	"FeedStatus\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12-\n" +
@@ -594,38 +676,44 @@ func file_peer_proto_rawDescGZIP() []byte {
 	return file_peer_proto_rawDescData
 }
 
-var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_peer_proto_goTypes = []any{
-	(*Call)(nil),       // 0: tenure.Call
-	(*Renew)(nil),      // 1: tenure.Renew
-	(*Answer)(nil),     // 2: tenure.Answer
-	(*Renewal)(nil),    // 3: tenure.Renewal
-	(*FeedStatus)(nil), // 4: tenure.FeedStatus
-	(*Entry)(nil),      // 5: tenure.Entry
-	(*JoinMember)(nil), // 6: tenure.JoinMember
-	(*Command)(nil),    // 7: tenure.Command
-	(*LeaseRef)(nil),   // 8: tenure.LeaseRef
-	(*Refusal)(nil),    // 9: tenure.Refusal
-	(*Result)(nil),     // 10: tenure.Result
-	(*Fence)(nil),      // 11: tenure.Fence
+	(*Call)(nil),            // 0: tenure.Call
+	(*Renew)(nil),           // 1: tenure.Renew
+	(*Answer)(nil),          // 2: tenure.Answer
+	(*Renewal)(nil),         // 3: tenure.Renewal
+	(*FeedStatus)(nil),      // 4: tenure.FeedStatus
+	(*Renewal_Changes)(nil), // 5: tenure.Renewal.Changes
+	(*Entry)(nil),           // 6: tenure.Entry
+	(*JoinMember)(nil),      // 7: tenure.JoinMember
+	(*Command)(nil),         // 8: tenure.Command
+	(*LeaseRef)(nil),        // 9: tenure.LeaseRef
+	(*Refusal)(nil),         // 10: tenure.Refusal
+	(*Result)(nil),          // 11: tenure.Result
+	(*Fence)(nil),           // 12: tenure.Fence
+	(*EntityRef)(nil),       // 13: tenure.EntityRef
 }
 var file_peer_proto_depIdxs = []int32{
-	5,  // 0: tenure.Call.propose:type_name -> tenure.Entry
+	6,  // 0: tenure.Call.propose:type_name -> tenure.Entry
 	1,  // 1: tenure.Call.renew:type_name -> tenure.Renew
-	6,  // 2: tenure.Call.admit:type_name -> tenure.JoinMember
-	7,  // 3: tenure.Call.decide:type_name -> tenure.Command
-	8,  // 4: tenure.Renew.lease:type_name -> tenure.LeaseRef
-	9,  // 5: tenure.Answer.refusal:type_name -> tenure.Refusal
-	10, // 6: tenure.Answer.results:type_name -> tenure.Result
+	7,  // 2: tenure.Call.admit:type_name -> tenure.JoinMember
+	8,  // 3: tenure.Call.decide:type_name -> tenure.Command
+	9,  // 4: tenure.Renew.lease:type_name -> tenure.LeaseRef
+	10, // 5: tenure.Answer.refusal:type_name -> tenure.Refusal
+	11, // 6: tenure.Answer.results:type_name -> tenure.Result
 	3,  // 7: tenure.Answer.renewal:type_name -> tenure.Renewal
 	4,  // 8: tenure.Answer.feed_status:type_name -> tenure.FeedStatus
-	11, // 9: tenure.Renewal.owned:type_name -> tenure.Fence
-	11, // 10: tenure.Renewal.releasing:type_name -> tenure.Fence
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	12, // 9: tenure.Renewal.owned:type_name -> tenure.Fence
+	12, // 10: tenure.Renewal.releasing:type_name -> tenure.Fence
+	5,  // 11: tenure.Renewal.changes:type_name -> tenure.Renewal.Changes
+	12, // 12: tenure.Renewal.Changes.owned:type_name -> tenure.Fence
+	12, // 13: tenure.Renewal.Changes.releasing:type_name -> tenure.Fence
+	13, // 14: tenure.Renewal.Changes.lost:type_name -> tenure.EntityRef
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_peer_proto_init() }
@@ -653,7 +741,7 @@ func file_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peer_proto_rawDesc), len(file_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -49,7 +49,7 @@ func (a *API) table() []route {
 		on(get, "/v1/diff", readsKeys, inTurn(a.scans, diff), "key prefix from to limit after consistency"),
 		on(post, "/v1/rollback", byCommand, inTurn(a.scans, rollback), "dry_run").body(smallBody),
 		on(get, "/v1/snapshot", snapshots, inTurn(a.dumps, a.snapshot), "prefix revision ownership items consistency"),
-		on(get, watchPath, watches, a.watch, "prefix entity_type owner ownership after_revision initial format consistency").always(),
+		on(get, watchPath, watches, a.watch, "prefix entity_type owner ownership owners_only after_revision initial format consistency").always(),
 
 		on(get, "/v1/kafka/routes", admin, listRoutes, "consistency"),
 		on(put, "/v1/kafka/routes", admin, setRoute, "prefix").body(smallBody),

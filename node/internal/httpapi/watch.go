@@ -71,10 +71,11 @@ func (a *API) watch(ctx context.Context, c *call) error {
 }
 
 func (w *watcher) parse(c *call) error {
-	var prefixErr, ownershipErr, initialErr, afterErr error
+	var prefixErr, ownershipErr, ownersErr, initialErr, afterErr error
 	w.watch.EntityType, w.watch.Owner = c.query.Get("entity_type"), c.query.Get("owner")
 	w.watch.Prefix, prefixErr = c.prefix()
 	w.watch.Ownership, ownershipErr = c.flag("ownership", false)
+	w.watch.OwnersOnly, ownersErr = c.flag("owners_only", false)
 	w.watch.Initial, initialErr = c.flag("initial", false)
 	w.watch.AfterRevision, afterErr = c.number("after_revision")
 	// An empty entity_type or owner asks for all of them, not for keys.
@@ -82,13 +83,15 @@ func (w *watcher) parse(c *call) error {
 
 	format := c.query.Get("format")
 	w.sse = format == "sse" || format == "" && strings.Contains(c.r.Header.Get("Accept"), "text/event-stream")
-	switch err := cmp.Or(prefixErr, ownershipErr, initialErr, afterErr); {
+	switch err := cmp.Or(prefixErr, ownershipErr, ownersErr, initialErr, afterErr); {
 	case err != nil:
 		return err
 	case format != "" && format != "sse" && format != "json":
 		return api.ErrInvalid.Errorf("format is %.100q; it must be \"json\" or \"sse\"", format)
 	case w.watch.Ownership && c.query.Has("prefix"):
 		return api.ErrInvalid.Errorf("a watch follows keys or ownership; leave out prefix, or open two")
+	case w.watch.OwnersOnly && !w.watch.Ownership:
+		return api.ErrInvalid.Errorf("owners_only narrows a watch of ownership; add entity_type, owner or ownership=true")
 	case w.watch.Initial && w.watch.AfterRevision != nil:
 		return api.ErrInvalid.Errorf("give initial=true or after_revision, not both")
 	case w.watch.EntityType != "":

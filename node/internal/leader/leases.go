@@ -18,6 +18,9 @@ const (
 	// at different rates, and for its work to stop.
 	trustedTenths = 9
 
+	// To list one grant costs about as much as to look through this many revisions of the change log.
+	revisionsPerGrant = 64
+
 	// rescanPause bounds how often the table's timers are read. Starting one late is safe.
 	rescanPause = 5 * time.Millisecond
 	// retryPause follows a timer's command that the log did not take.
@@ -162,7 +165,8 @@ func (l *leases) restart(ctx context.Context, lease string) error {
 	}
 }
 
-func (l *leases) renew(ctx context.Context, ref *pb.LeaseRef, seen uint64) (api.Renewal, error) {
+func (l *leases) renew(ctx context.Context, request *pb.Renew) (api.Renewal, error) {
+	ref := request.GetLease()
 	if err := l.restart(ctx, ref.GetLease()); err != nil {
 		return api.Renewal{}, err
 	}
@@ -180,17 +184,35 @@ func (l *leases) renew(ctx context.Context, ref *pb.LeaseRef, seen uint64) (api.
 		if _, err := l.log.decide(ctx, revive.Command()); err != nil {
 			return api.Renewal{}, err
 		}
-		return l.renew(ctx, ref, seen)
+		return l.renew(ctx, request)
 	}
 	renewal := api.Renewal{
 		Changed:    lease.Changed,
 		RenewInMS:  lease.TTL.Milliseconds() / renewalsPerTTL,
 		ValidForMS: lease.TTL.Milliseconds() * trustedTenths / 10,
 	}
-	if seen < lease.Changed {
+	if request.Seen >= lease.Changed {
+		return renewal, nil
+	}
+	if request.Incremental {
+		renewal.Changes = changesSince(view, request, lease)
+	}
+	if renewal.Changes == nil {
 		renewal.Owned, renewal.Releasing = view.Ownership().Grants(ref.Lease)
 	}
 	return renewal, nil
+}
+
+// changesSince returns nil if the change log no longer reaches back far enough, or the whole lists cost less.
+func changesSince(view *fsm.View, request *pb.Renew, lease ownership.Lease) *api.GrantChanges {
+	if view.Revision()-request.Seen > revisionsPerGrant*uint64(lease.Grants) {
+		return nil
+	}
+	revisions, err := view.Watched(api.Watch{Owner: lease.Name}, request.Seen)
+	if err != nil {
+		return nil
+	}
+	return view.Ownership().GrantChanges(request.Lease.Lease, revisions)
 }
 
 func pause(ctx context.Context, d time.Duration) {

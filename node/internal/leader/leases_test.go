@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -72,11 +73,11 @@ func TestALeaseLapsesOneTTLAfterItsLastRenewal(t *testing.T) {
 		log := owned(t, 0)
 		l := log.lead(t.Context())
 		log.wantOwnerAfter(t, ttl-time.Millisecond, "w")
-		renewal, err := l.renew(t.Context(), theLease, 0)
+		renewal, err := l.renew(t.Context(), &pb.Renew{Lease: theLease})
 		if err != nil || len(renewal.Owned) != 1 || renewal.ValidForMS >= ttl.Milliseconds() {
 			t.Fatalf("got %+v, %v", renewal, err)
 		}
-		if again, _ := l.renew(t.Context(), theLease, renewal.Changed); again.Owned != nil {
+		if again, _ := l.renew(t.Context(), &pb.Renew{Lease: theLease, Seen: renewal.Changed}); again.Owned != nil {
 			t.Errorf("a holder that has seen everything got %+v", again)
 		}
 		log.wantOwnerAfter(t, ttl-time.Millisecond, "w")
@@ -101,9 +102,9 @@ func TestARenewalWaitsForALapseThatIsOnItsWay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := owned(t, time.Second)
 		l := log.lead(t.Context())
-		before, _ := l.renew(t.Context(), theLease, 0)
+		before, _ := l.renew(t.Context(), &pb.Renew{Lease: theLease})
 		log.wantOwnerAfter(t, ttl+time.Millisecond, "w")
-		after, err := l.renew(t.Context(), theLease, before.Changed)
+		after, err := l.renew(t.Context(), &pb.Renew{Lease: theLease, Seen: before.Changed})
 		if err != nil || len(after.Owned) != 1 || after.Owned[0].FencingToken <= before.Owned[0].FencingToken {
 			t.Fatalf("got %+v, %v; want a new grant, since the old one was ending", after, err)
 		}
@@ -115,9 +116,38 @@ func TestALeaseIsRenewedOnlyUnderItsName(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := owned(t, 0).lead(t.Context())
 		for _, ref := range []*pb.LeaseRef{{Name: "other", Lease: "l"}, {Name: "w", Lease: "other"}} {
-			if _, err := l.renew(t.Context(), ref, 0); !errors.Is(err, api.ErrLeaseLost) {
+			if _, err := l.renew(t.Context(), &pb.Renew{Lease: ref}); !errors.Is(err, api.ErrLeaseLost) {
 				t.Errorf("%v: got %v", ref, err)
 			}
+		}
+	})
+}
+
+func TestAnIncrementalRenewalListsOnlyWhatChanged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := owned(t, 0)
+		l := log.lead(t.Context())
+		candidacy := func(id string) *pb.Candidacy {
+			return &pb.Candidacy{Entity: &pb.EntityRef{Type: "t", Id: id}, Name: "w", Lease: "l"}
+		}
+		do := func(cmd *pb.OwnershipCommand) uint64 {
+			result, err := log.decide(t.Context(), cmd.Command())
+			if err != nil {
+				t.Fatal(err)
+			}
+			return result.Revision
+		}
+		seen := do(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Register{Register: candidacy("kept")}})
+		token := do(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Register{Register: candidacy("new")}})
+		do(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Withdraw{Withdraw: candidacy("e")}})
+
+		got, err := l.renew(t.Context(), &pb.Renew{Lease: theLease, Seen: seen, Incremental: true})
+		want := &api.GrantChanges{Owned: []api.Grant{{EntityID: api.EntityID{Type: "t", ID: "new"}, FencingToken: token}}, Lost: []api.EntityID{{Type: "t", ID: "e"}}}
+		if err != nil || got.Owned != nil || !reflect.DeepEqual(got.Changes, want) {
+			t.Errorf("got %+v with %+v, %v", got, got.Changes, err)
+		}
+		if got, _ := l.renew(t.Context(), &pb.Renew{Lease: theLease, Seen: seen}); got.Changes != nil || len(got.Owned) != 2 {
+			t.Errorf("a holder that did not ask for changes got %+v", got)
 		}
 	})
 }

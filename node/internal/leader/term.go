@@ -90,7 +90,7 @@ func (t *Term) Answer(ctx context.Context, call *pb.Call) (answer *pb.Answer, er
 		answer.Index, err = t.readIndex(ctx)
 	case *pb.Call_Renew:
 		var renewal api.Renewal
-		renewal, err = t.leases.renew(ctx, request.Renew.GetLease(), request.Renew.Seen)
+		renewal, err = t.leases.renew(ctx, request.Renew)
 		answer.Renewal = pb.NewRenewal(renewal)
 	case *pb.Call_Admit:
 		err = t.members.admit(ctx, request.Admit)

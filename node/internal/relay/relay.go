@@ -104,7 +104,7 @@ func (r *Relay) Call(ctx context.Context, call *pb.Call) (answer *pb.Answer, err
 // Renew renews a lease.
 func (r *Relay) Renew(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error) {
 	answer, err := r.Call(ctx, &pb.Call{Request: &pb.Call_Renew{Renew: &pb.Renew{
-		Lease: &pb.LeaseRef{Name: name, Lease: request.Lease}, Seen: request.Seen,
+		Lease: &pb.LeaseRef{Name: name, Lease: request.Lease}, Seen: request.Seen, Incremental: request.Incremental,
 	}}})
 	return answer.GetRenewal().API(), err
 }
