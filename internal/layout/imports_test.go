@@ -1,5 +1,5 @@
 // Package layout_test holds the packages to the directions in which they may
-// import each other.
+// import each other, and to what they export.
 package layout_test
 
 import (
@@ -52,13 +52,13 @@ var (
 )
 
 type goPackage struct {
-	ImportPath, Dir        string
+	ImportPath, Name, Dir  string
 	GoFiles, Imports, Deps []string
 }
 
 // load returns the module's packages, with its name dropped from every path.
 func load(t *testing.T) map[string]goPackage {
-	cmd := exec.Command("go", "list", "-json=ImportPath,Dir,GoFiles,Imports,Deps", module+"...")
+	cmd := exec.Command("go", "list", "-json=ImportPath,Name,Dir,GoFiles,Imports,Deps", module+"...")
 	cmd.Stderr = t.Output()
 	out, err := cmd.Output()
 	if err != nil {
