@@ -165,13 +165,3 @@ func (b *backoff) next() time.Duration {
 
 // jitter lengthens a wait by up to half, so that a crowd of clients spreads out.
 func jitter(d time.Duration) time.Duration { return d + rand.N(max(d, 0)/2+1) }
-
-// sleep reports false if the context ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/holder"
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -82,7 +83,7 @@ func (c *Client) sendOnce(ctx context.Context, r *request) (*reply, error) {
 			return rep, err
 		}
 		wait := pause.next()
-		if time.Until(deadline) < 2*wait || !sleep(ctx, wait) {
+		if time.Until(deadline) < 2*wait || !ctxtime.Sleep(ctx, wait) {
 			return nil, withCause(ctx, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"net/http"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 const (
@@ -51,7 +52,7 @@ func (c *Client) Watch(ctx context.Context, w api.Watch) iter.Seq2[[]api.Event, 
 				yield(nil, err)
 				return
 			}
-			if !sleep(ctx, pause.next()) {
+			if !ctxtime.Sleep(ctx, pause.next()) {
 				yield(nil, ctx.Err())
 				return
 			}

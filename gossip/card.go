@@ -24,8 +24,6 @@ type Meta struct {
 	Expect int
 	// Proposal identifies the founders that it has agreed to.
 	Proposal string
-	// Leaving says that the node is going for good.
-	Leaving bool
 }
 
 const (
@@ -45,6 +43,8 @@ func newIncarnation() incarnation { return incarnation(rand.Uint64()) }
 // A card is the metadata that one process gossips.
 type card struct {
 	Meta
+	// leaving says that the node is going for good.
+	leaving     bool
 	incarnation incarnation
 	// replaces lists the latest few processes of this node that are known to
 	// have come before this one.
@@ -99,7 +99,7 @@ func isID(s string) bool {
 // in a byte each, the incarnation, then fields that start with their length.
 func (c card) encode() []byte {
 	var flags byte
-	if c.Leaving {
+	if c.leaving {
 		flags |= flagLeaving
 	}
 	var replaces []byte
@@ -146,8 +146,8 @@ func decodeCard(b []byte) (card, error) {
 			Name:     string(fields[4]),
 			RaftAddr: string(fields[5]),
 			Expect:   int(b[2]),
-			Leaving:  b[1]&flagLeaving != 0,
 		},
+		leaving:     b[1]&flagLeaving != 0,
 		incarnation: incarnation(binary.BigEndian.Uint64(b[3:])),
 		dnsAddr:     string(fields[6]),
 	}

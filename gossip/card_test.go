@@ -9,7 +9,8 @@ import (
 )
 
 var fullCard = card{
-	Meta:        Meta{Name: "n1", ID: id(1), Cluster: id(2), RaftAddr: "n1.tenure:7421", Expect: 3, Proposal: id(3), Leaving: true},
+	Meta:        Meta{Name: "n1", ID: id(1), Cluster: id(2), RaftAddr: "n1.tenure:7421", Expect: 3, Proposal: id(3)},
+	leaving:     true,
 	incarnation: 4,
 	replaces:    []incarnation{5, 6},
 	dnsAddr:     "n1.tenure:7422",

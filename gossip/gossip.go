@@ -202,7 +202,7 @@ func (g *Gossip) disownPredecessors(ctx context.Context) {
 // Leave announces that this node is leaving for good, and closes. Peers that
 // hear it say api.Removed; one that is cut off at the time may not.
 func (g *Gossip) Leave() error {
-	if err := g.announce(func(c *card) { c.Leaving = true }, leavingWait); err != nil {
+	if err := g.announce(func(c *card) { c.leaving = true }, leavingWait); err != nil {
 		return err
 	}
 	return g.Close()

@@ -26,7 +26,7 @@ type process struct {
 
 func (p process) verdict() api.Liveness {
 	switch {
-	case p.Leaving:
+	case p.leaving:
 		return api.Removed
 	case p.live:
 		return api.Alive

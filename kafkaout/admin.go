@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/kafka"
 )
 
@@ -71,7 +72,7 @@ func (s *session) surveyCreating(ctx context.Context, partitions int, others []s
 		if found, err = survey(s.client, all); err == nil && len(missing()) > 0 {
 			err = fmt.Errorf("wait for the new topic %s: %w", missing()[0], kafka.ErrNoTopic)
 		}
-		if _, refused := errors.AsType[sarama.KError](err); !refused || time.Now().After(deadline) || !sleep(ctx, 25*time.Millisecond) {
+		if _, refused := errors.AsType[sarama.KError](err); !refused || time.Now().After(deadline) || !ctxtime.Sleep(ctx, 25*time.Millisecond) {
 			return found, err
 		}
 	}
@@ -226,7 +227,7 @@ func awaitRoom(ctx context.Context, conn api.KafkaConnection, src Source, refuse
 	}
 	defer client.Close()
 	const limit = "max.message.bytes"
-	for before := routingOf(src.Newest().Feed()); sleep(ctx, maxPause) && before.equal(routingOf(src.Newest().Feed())); {
+	for before := routingOf(src.Newest().Feed()); ctxtime.Sleep(ctx, maxPause) && before.equal(routingOf(src.Newest().Feed())); {
 		if found, err := describe(client, refused.topic, limit); err == nil && number(found[limit]) >= int64(refused.bytes) {
 			return
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/IBM/sarama"
 
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/kafka"
 )
 
@@ -165,7 +166,7 @@ func (p *producer) persist(ctx context.Context, request func() error, alsoEarly 
 		err := request()
 		code, _ := errors.AsType[sarama.KError](err)
 		early := code == sarama.ErrConcurrentTransactions || slices.Contains(alsoEarly, code)
-		if !early || time.Now().After(deadline) || !sleep(ctx, pause) {
+		if !early || time.Now().After(deadline) || !ctxtime.Sleep(ctx, pause) {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 const (
@@ -78,7 +79,7 @@ func (p *Publisher) Run(term context.Context, src Source) {
 			awaitRoom(term, p.config.Kafka, src, refused)
 		}
 		// The jitter parts two clusters that fence each other during a takeover.
-		if !sleep(term, pause+rand.N(pause/2+1)) {
+		if !ctxtime.Sleep(term, pause+rand.N(pause/2+1)) {
 			return
 		}
 	}
@@ -90,12 +91,3 @@ func (p *Publisher) Status() api.FeedStatus { return p.status.feed() }
 // Blocker returns the checkpoint, if there is one, that keeps this cluster off
 // the topics until an operator takes them over. The caller must not change it.
 func (p *Publisher) Blocker() (api.Checkpoint, bool) { return p.status.blocker() }
-
-// sleep reports whether the time passed before the context ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/version"
 	"github.com/tenure/tenure/node/internal/replica"
@@ -111,7 +112,7 @@ func (n *Node) join(ctx context.Context) (api.Lease, error) {
 			return api.Lease{}, fmt.Errorf("cannot join the cluster: %w", err)
 		}
 		n.member.waitFor(fmt.Sprintf("waiting to be admitted to the cluster (%v)", err))
-		if !sleep(ctx, joinPause) {
+		if !ctxtime.Sleep(ctx, joinPause) {
 			return api.Lease{}, ctx.Err()
 		}
 	}
@@ -193,7 +194,7 @@ func (n *Node) becomeReady(ctx context.Context) {
 		if err == nil {
 			break
 		}
-		if !sleep(ctx, joinPause) {
+		if !ctxtime.Sleep(ctx, joinPause) {
 			return
 		}
 	}
@@ -211,20 +212,10 @@ func (n *Node) becomeReady(ctx context.Context) {
 
 // reportDelay logs what keeps the node from being ready, each time that it is something new.
 func (n *Node) reportDelay(ctx context.Context) {
-	for reported := ""; sleep(ctx, reportInterval) && n.member.waitingFor() != ""; {
+	for reported := ""; ctxtime.Sleep(ctx, reportInterval) && n.member.waitingFor() != ""; {
 		if waiting := n.member.waitingFor(); waiting != reported {
 			n.config.Logger.Warn("not ready yet", "reason", waiting)
 			reported = waiting
 		}
-	}
-}
-
-// sleep returns false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }

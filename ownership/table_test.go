@@ -3,7 +3,6 @@ package ownership
 import (
 	"errors"
 	"fmt"
-	"go/build"
 	"iter"
 	"slices"
 	"strings"
@@ -251,18 +250,4 @@ func TestClonesNeedNoLock(t *testing.T) {
 		}
 	}
 	checkIndexes(t, d.Table)
-}
-
-func TestImports(t *testing.T) {
-	pkg, err := build.ImportDir(".", 0)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, path := range pkg.Imports {
-		ours, ok := strings.CutPrefix(path, "github.com/tenure/tenure/")
-		top, _, _ := strings.Cut(path, "/")
-		if ok && !slices.Contains([]string{"api", "internal/names", "internal/pb"}, ours) || slices.Contains([]string{"os", "net", "io", "sync", "context", "log"}, top) {
-			t.Errorf("the rules import %s", path)
-		}
-	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 // A workload is what some clients do throughout a run. Each paces itself, so that
@@ -139,7 +140,7 @@ func (a *actor) value() string { return fmt.Sprintf("<%s %d>", a.name, a.values.
 
 // pause waits for about d, and reports false if ctx ended first.
 func (a *actor) pause(ctx context.Context, d time.Duration) bool {
-	return sleep(ctx, between(a.random, d/2, 3*d/2))
+	return ctxtime.Sleep(ctx, between(a.random, d/2, 3*d/2))
 }
 
 // logger writes to a file beside the nodes' logs.

@@ -11,6 +11,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 // briefly is about how long a follower lasts that keeps starting afresh.
@@ -107,7 +108,7 @@ func (a *actor) mirror(ctx context.Context, config mirror.Config) {
 		return
 	}
 	seen := history.Mirror{Name: a.name, Prefix: config.Prefix, Ownership: config.Ownership}
-	for last := (*mirror.View)(nil); sleep(ctx, 20*time.Millisecond); {
+	for last := (*mirror.View)(nil); ctxtime.Sleep(ctx, 20*time.Millisecond); {
 		view, status := m.View(), m.Status()
 		shown := history.View{Revision: view.Revision()}
 		if status.Revision == view.Revision() {

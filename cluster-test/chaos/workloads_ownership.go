@@ -11,6 +11,7 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 const (
@@ -42,7 +43,7 @@ func compete(ctx context.Context, a *actor) {
 		for _, job := range jobs {
 			random := a.plan.random(fmt.Sprint(a.name, job, incarnation))
 			standing.Go(func() {
-				for sleep(life, between(random, 0, time.Second)) {
+				for ctxtime.Sleep(life, between(random, 0, time.Second)) {
 					a.stand(life, worker, job, between(random, 2*time.Second, 12*time.Second))
 				}
 			})
@@ -69,7 +70,7 @@ func (a *actor) stand(life context.Context, worker *client.Worker, job api.Entit
 			return nil
 		})
 	})
-	sleep(life, term)
+	ctxtime.Sleep(life, term)
 	a.record.Intend(history.Intent{Reason: api.ReasonWithdrawn, Name: a.name, Entity: job})
 	withdraw()
 	running.Wait()
@@ -91,7 +92,7 @@ func (a *actor) act(ctx context.Context, grant api.Grant, writes *sync.WaitGroup
 			written = now
 			writes.Go(write)
 		}
-		sleep(ctx, glance)
+		ctxtime.Sleep(ctx, glance)
 	}
 	a.record.Update(func(h *history.History) { h.Acts = append(h.Acts, act) })
 	writes.Go(func() {
@@ -105,11 +106,11 @@ func (a *actor) act(ctx context.Context, grant api.Grant, writes *sync.WaitGroup
 func dozeAndWake(ctx context.Context, a *actor) {
 	const ttl = time.Second
 	var lease api.Lease
-	for ; lease.ID == "" && ctx.Err() == nil; sleep(ctx, ttl/10) {
+	for ; lease.ID == "" && ctx.Err() == nil; ctxtime.Sleep(ctx, ttl/10) {
 		a.record.Intend(history.Intent{Reason: api.ReasonRestarted, Name: a.name})
 		lease, _ = a.client.OpenLease(ctx, api.WorkerRequest{Name: a.name, TTL: api.Duration(ttl)})
 	}
-	for ; ctx.Err() == nil; sleep(ctx, 2*ttl) {
+	for ; ctx.Err() == nil; ctxtime.Sleep(ctx, 2*ttl) {
 		for _, post := range posts {
 			_, _ = a.client.AddCandidate(ctx, api.Candidacy{Entity: post, Name: a.name}) // or next time
 		}
@@ -118,7 +119,7 @@ func dozeAndWake(ctx context.Context, a *actor) {
 				a.t.Errorf("%s was only silent, and lost its lease: %v", a.name, err)
 				return
 			}
-			sleep(ctx, ttl/4)
+			ctxtime.Sleep(ctx, ttl/4)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 const (
@@ -37,10 +38,10 @@ func servePool(ctx context.Context, a *actor) {
 				return nil
 			})
 		})
-		sleep(ctx, between(a.random, 10*time.Second, 40*time.Second))
+		ctxtime.Sleep(ctx, between(a.random, 10*time.Second, 40*time.Second))
 		a.record.Intend(history.Intent{Reason: api.ReasonWithdrawn, Name: a.name, Entity: api.EntityID{Type: shardType}})
 		leave()
-		sleep(ctx, between(a.random, 0, time.Second))
+		ctxtime.Sleep(ctx, between(a.random, 0, time.Second))
 
 		a.record.Intend(history.Intent{Reason: api.ReasonStopped, Name: a.name})
 		closing, cancel := context.WithTimeout(context.Background(), callTimeout)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 // signal wakes one goroutine. Raising it never blocks, and raises that have not been received merge.
@@ -58,14 +59,7 @@ func (b *backoff) next() time.Duration {
 }
 
 // pause reports whether ctx outlasted the next pause.
-func (b *backoff) pause(ctx context.Context) bool {
-	select {
-	case <-time.After(b.next()):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
+func (b *backoff) pause(ctx context.Context) bool { return ctxtime.Sleep(ctx, b.next()) }
 
 // retry repeats an idempotent call until the cluster accepts or refuses it, or ctx ends.
 func retry(ctx context.Context, call func() error) error {

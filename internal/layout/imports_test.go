@@ -35,12 +35,12 @@ var (
 		"ownership":     {"api", "internal/names", "internal/pb"},
 		"fsm":           {"api", "internal/names", "internal/pb", "ownership", raft},
 		"gossip":        {"api", memberlist},
-		"client":        {"api", "internal/holder", "internal/names", "internal/pb"},
-		"client/mirror": {"api", "client", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", sarama},
-		"kafkaout":      {"api", "internal/kafka", "internal/textfile", sarama},
+		"client":        {"api", "internal/ctxtime", "internal/holder", "internal/names", "internal/pb"},
+		"client/mirror": {"api", "client", "internal/ctxtime", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", sarama},
+		"kafkaout":      {"api", "internal/ctxtime", "internal/kafka", "internal/textfile", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
-			"internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
+			"internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
 			raft, memberlist, bbolt, sarama,
 		},
 		// What judges the feed shares no code with what writes it.

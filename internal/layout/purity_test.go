@@ -24,7 +24,8 @@ func TestTheStateMachineIsPure(t *testing.T) {
 			t.Errorf("there is no package %s", name)
 		}
 		for _, imported := range p.Imports {
-			if within(imported, impureImports...) {
+			// Only fsm reads and writes snapshots, and shares views with other goroutines.
+			if within(imported, impureImports...) || name != "fsm" && within(imported, "io", "sync", "context") {
 				t.Errorf("%s imports %s", name, imported)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
 )
@@ -71,7 +72,7 @@ func (l *leases) run(ctx context.Context) {
 		for _, t := range due {
 			firing.Go(func() { l.fire(ctx, t) })
 		}
-		pause(ctx, rescanPause)
+		ctxtime.Sleep(ctx, rescanPause)
 		l.await(ctx, view, next-rescanPause)
 	}
 }
@@ -130,7 +131,7 @@ func (l *leases) fire(ctx context.Context, t *timer) {
 	l.mu.Unlock()
 	// The outcome stays unknown only if the term ends, and then no renewal is confirmed in it.
 	if _, err := l.log.decide(ctx, cmd); err != nil {
-		pause(ctx, retryPause)
+		ctxtime.Sleep(ctx, retryPause)
 	}
 
 	l.mu.Lock()
@@ -213,11 +214,4 @@ func changesSince(view *fsm.View, request *pb.Renew, lease ownership.Lease) *api
 		return nil
 	}
 	return view.Ownership().GrantChanges(request.Lease.Lease, revisions)
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -28,7 +29,7 @@ type slowLog struct {
 func (s *slowLog) Confirm(context.Context) (*fsm.View, error) { return s.machine.View(), nil }
 
 func (s *slowLog) decide(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
-	pause(ctx, s.delay)
+	ctxtime.Sleep(ctx, s.delay)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	data, _ := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: []*pb.Command{cmd}})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/node/internal/raftstore"
 )
 
@@ -25,7 +26,7 @@ type compactor struct {
 }
 
 func (c *compactor) run(ctx context.Context, halted chan struct{}) {
-	for sleep(ctx, compactorPoll) {
+	for ctxtime.Sleep(ctx, compactorPoll) {
 		enough := max(c.bytes, c.store.Snapshots.Size())
 		if c.store.Log.BytesSinceSnapshot(c.raft.AppliedIndex()) < enough {
 			continue
@@ -38,7 +39,7 @@ func (c *compactor) run(ctx context.Context, halted chan struct{}) {
 		}
 		// Raft logs why. A disk error has stopped the replica; the others pass.
 		if err != nil {
-			sleep(ctx, time.Second)
+			ctxtime.Sleep(ctx, time.Second)
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 func TestAFollowerCatchesUpBySnapshotAndThenLeads(t *testing.T) {
@@ -52,7 +54,7 @@ func TestTheLogIsBoundedInBytes(t *testing.T) {
 	c.configure = func(cfg *Config) { cfg.SnapshotBytes = snapshotBytes }
 	c.start(c.nodes...)
 	n := c.write("small")
-	if sleep(t.Context(), 2*compactorPoll); n.SnapshotIndex() != 0 {
+	if ctxtime.Sleep(t.Context(), 2*compactorPoll); n.SnapshotIndex() != 0 {
 		t.Error("a snapshot was taken early")
 	}
 	for range 40 {
@@ -75,7 +77,7 @@ func TestALargeSnapshotIsTakenLessOften(t *testing.T) {
 	eventually(t, "there is a snapshot", func() bool { return n.SnapshotIndex() > 0 })
 	first := n.SnapshotIndex()
 	c.write(strings.Repeat("x", 32<<10))
-	if sleep(t.Context(), 3*compactorPoll); n.SnapshotIndex() != first {
+	if ctxtime.Sleep(t.Context(), 3*compactorPoll); n.SnapshotIndex() != first {
 		t.Error("a snapshot of 68 KiB was taken again after 32 KiB")
 	}
 	c.write(strings.Repeat("x", 40<<10))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/node/internal/peernet"
 	"github.com/tenure/tenure/node/internal/raftstore"
 )
@@ -95,7 +96,7 @@ func (f *failover) watch(ctx context.Context, current reign) {
 			f.setCrashed(reign{})
 		}
 		if err != nil {
-			sleep(ctx, redialPause)
+			ctxtime.Sleep(ctx, redialPause)
 			continue
 		}
 		stop := context.AfterFunc(ctx, func() { c.Close() })
@@ -128,7 +129,7 @@ func (f *failover) campaignIfAgreed(ctx context.Context, crashed reign) {
 		return
 	}
 	ahead := rank(f.id, witnesses)
-	if !sleep(ctx, time.Duration(ahead)*turn) || f.reign() != crashed {
+	if !ctxtime.Sleep(ctx, time.Duration(ahead)*turn) || f.reign() != crashed {
 		return
 	}
 	f.log.Info("the leader has gone; starting an election", "id", crashed.Leader, "witnesses", len(witnesses), "turn", ahead+1)
@@ -216,14 +217,4 @@ func (f *failover) answer(ctx context.Context, c net.Conn) {
 func (f *failover) testify(ctx context.Context) (testimony, error) {
 	err := f.transport.callSelf(ctx, &raft.AppendEntriesRequest{RPCHeader: f.transport.header()})
 	return testimony{ID: f.id, Last: f.store.Log.Last()}, err
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }
