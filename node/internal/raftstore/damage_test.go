@@ -102,12 +102,12 @@ func TestLostDataIsNoticed(t *testing.T) {
 		"a changed vote":  rewriteLog(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("VoteTerm"), []byte("VoteTern")) }),
 		"a changed entry": rewriteLog(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("entry-30"), []byte("entry-31")) }),
 		"a missing entry": func(f *fixture) {
-			bolt := must(openBolt(f.dir.LogPath()))
+			bolt := must(openBolt(f.dir.LogPath(), false))
 			check(bolt.DeleteRange(30, 30))
 			bolt.Close()
 		},
 		"a missing prefix": func(f *fixture) {
-			bolt := must(openBolt(f.dir.LogPath()))
+			bolt := must(openBolt(f.dir.LogPath(), false))
 			check(bolt.DeleteRange(1, 11))
 			bolt.Close()
 		},
@@ -135,7 +135,7 @@ func TestAFileCutShortWhileOpenIsAnErrorNotACrash(t *testing.T) {
 
 func FuzzCheckBoltFile(f *testing.F) {
 	path := filepath.Join(f.TempDir(), "raft.db")
-	bolt := must(openBolt(path))
+	bolt := must(openBolt(path, false))
 	check(bolt.StoreLogs(entries(1, 1, 30, 200)))
 	check(bolt.Close())
 	sound := must(os.ReadFile(path))
@@ -147,7 +147,7 @@ func FuzzCheckBoltFile(f *testing.F) {
 		if checkBoltFile(path) != nil {
 			return
 		}
-		bolt, err := openBolt(path) // panics on much that the check must catch
+		bolt, err := openBolt(path, false) // panics on much that the check must catch
 		if err != nil {
 			t.Fatal(err)
 		}

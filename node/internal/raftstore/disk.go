@@ -27,6 +27,7 @@ var (
 type disk struct {
 	dir         *datadir.Dir
 	bolt        *raftboltdb.BoltStore
+	readOnly    bool
 	report      func(error)
 	beforeWrite func() error
 	failure     atomic.Pointer[error]

@@ -67,8 +67,11 @@ func (l *Log) adopt(snapshot Position) error {
 	l.snapshot = snapshot
 	s := l.window.at(snapshot.Index)
 	leadsUpToIt := s != nil && s.term == snapshot.Term
+	if !leadsUpToIt && l.disk.readOnly {
+		l.window.dropThrough(snapshot.Index)
+	}
 	l.mu.Unlock()
-	if leadsUpToIt {
+	if leadsUpToIt || l.disk.readOnly {
 		return nil
 	}
 	return l.DeleteRange(0, snapshot.Index)

@@ -48,7 +48,7 @@ type Snapshots struct {
 func openSnapshots(store *Store, logger hclog.Logger) (*Snapshots, error) {
 	d := store.disk
 	files, err := raft.NewFileSnapshotStoreWithLogger(d.dir.Path(), 1, logger)
-	if err == nil {
+	if err == nil && !d.readOnly {
 		err = errors.Join(removeUnfinished(d.dir.SnapshotPath()), datadir.Sync(d.dir.Path()))
 	}
 	if err != nil {

@@ -27,6 +27,9 @@ type Config struct {
 	// Fail is called once, with the first damage or disk error after Open has
 	// returned. The store then refuses every write. Fail must not block.
 	Fail func(error)
+	// ReadOnly opens a store that exists, and leaves even what a crash left
+	// unfinished as it is. Every write fails.
+	ReadOnly bool
 	// BeforeWrite, if set, runs as part of each write of the log or the votes.
 	// Tests use it to stand in for a disk that hangs or fails.
 	BeforeWrite func() error
@@ -43,20 +46,20 @@ type Store struct {
 // Open creates the store, or reads and verifies the log and the votes of the
 // one that exists. The snapshot's content is verified when it is opened.
 func Open(cfg Config) (*Store, error) {
-	d := &disk{dir: cfg.Dir, beforeWrite: cfg.BeforeWrite}
-	if _, err := os.Stat(cfg.Dir.LogPath()); errors.Is(err, fs.ErrNotExist) {
+	d := &disk{dir: cfg.Dir, readOnly: cfg.ReadOnly, beforeWrite: cfg.BeforeWrite}
+	if !cfg.ReadOnly {
 		if err := createBolt(cfg.Dir); err != nil {
 			return nil, d.failWrite(err)
 		}
-	}
-	if err := cfg.Dir.RequireLog(); err != nil {
-		return nil, err
+		if err := cfg.Dir.RequireLog(); err != nil {
+			return nil, err
+		}
 	}
 	if err := checkBoltFile(cfg.Dir.LogPath()); err != nil {
 		return nil, d.failRead(fmt.Errorf("raft.db: %w", err))
 	}
 	var err error
-	if d.bolt, err = openBolt(cfg.Dir.LogPath()); err != nil {
+	if d.bolt, err = openBolt(cfg.Dir.LogPath(), cfg.ReadOnly); err != nil {
 		return nil, d.failWrite(err)
 	}
 	s := &Store{Log: &Log{disk: d}, Stable: &Stable{d}, disk: d}
@@ -67,11 +70,12 @@ func Open(cfg Config) (*Store, error) {
 	return s, nil
 }
 
-func openBolt(path string) (*raftboltdb.BoltStore, error) {
+func openBolt(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
 	return raftboltdb.New(raftboltdb.Options{
 		Path:                    path,
 		MsgpackUseNewTimeFormat: true,
 		BoltOptions: &bbolt.Options{
+			ReadOnly:       readOnly,
 			Timeout:        time.Second, // for the file's lock; the default is for ever
 			NoFreelistSync: true,        // rebuilt on opening, so that a commit need not write it
 			FreelistType:   bbolt.FreelistMapType,
@@ -79,14 +83,17 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 	})
 }
 
-// createBolt makes the file appear whole, so that a crash while it is created
-// cannot be taken for damage.
+// createBolt makes the file, if it is missing, appear whole, so that a crash
+// while it is created cannot be taken for damage.
 func createBolt(dir *datadir.Dir) error {
+	if _, err := os.Stat(dir.LogPath()); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	temp := dir.LogPath() + ".tmp"
 	if err := os.RemoveAll(temp); err != nil {
 		return err
 	}
-	bolt, err := openBolt(temp)
+	bolt, err := openBolt(temp, false)
 	if err != nil {
 		return err
 	}

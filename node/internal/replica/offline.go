@@ -2,6 +2,8 @@ package replica
 
 import (
 	"errors"
+	"io/fs"
+	"os"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
@@ -13,8 +15,9 @@ import (
 // SeedIndex is the place in the log of the snapshot that Seed writes.
 const SeedIndex = 1
 
-func withStore(dir *datadir.Dir, use func(*raftstore.Store) error) error {
-	store, err := raftstore.Open(raftstore.Config{Dir: dir, Logger: hclog.NewNullLogger(), Fail: func(error) {}})
+func withStore(cfg raftstore.Config, use func(*raftstore.Store) error) error {
+	cfg.Logger, cfg.Fail = hclog.NewNullLogger(), func(error) {}
+	store, err := raftstore.Open(cfg)
 	if err != nil {
 		return err
 	}
@@ -23,8 +26,12 @@ func withStore(dir *datadir.Dir, use func(*raftstore.Store) error) error {
 
 // Replay gives an FSM all that a stopped node has, and returns where its log ends.
 // Alone, a node cannot tell which entries were committed, so they are all applied.
+// The node's data stays as it is.
 func Replay(dir *datadir.Dir, fsm raft.FSM) (last raftstore.Position, _ error) {
-	err := withStore(dir, func(store *raftstore.Store) error {
+	if _, err := os.Stat(dir.LogPath()); errors.Is(err, fs.ErrNotExist) {
+		return last, nil // The node never found its cluster.
+	}
+	err := withStore(raftstore.Config{Dir: dir, ReadOnly: true}, func(store *raftstore.Store) error {
 		snapshots, err := store.Snapshots.List()
 		if err != nil {
 			return err
@@ -59,7 +66,7 @@ func Seed(dir *datadir.Dir, fsm raft.FSM) error {
 		return err
 	}
 	defer state.Release()
-	return withStore(dir, func(store *raftstore.Store) error {
+	return withStore(raftstore.Config{Dir: dir}, func(store *raftstore.Store) error {
 		alone := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(dir.ID()), Address: raft.ServerAddress(dir.ID())}}}
 		// The transport only spells the addresses, in a field that nothing reads.
 		_, transport := raft.NewInmemTransport("")
