@@ -38,6 +38,11 @@ func (t *Table) Apply(cmd *pb.OwnershipCommand, at Stamp) (Outcome, error) {
 		return Outcome{}, err
 	}
 	s.doChores()
+	for i, events := range s.out.Revisions {
+		if cap(events) > 2*len(events) { // The change log would keep the spare room, and not count it.
+			s.out.Revisions[i] = slices.Clone(events)
+		}
+	}
 	return s.out, nil
 }
 
@@ -55,6 +60,8 @@ type step struct {
 	budget int
 	// opening says that some candidate may now take what it could not.
 	opening bool
+	// expected is about how many more events there will be. They are large, so their room is made at once.
+	expected int
 }
 
 func (t *Table) newStep(at Stamp) *step {
@@ -156,7 +163,7 @@ func (s *step) emit(event api.Event) uint64 {
 	events := &s.out.Revisions[len(s.out.Revisions)-1]
 	event.Index = len(*events)
 	if len(*events) == cap(*events) {
-		*events = slices.Grow(*events, len(*events)) // Events are large, and append would copy them five times over.
+		*events = slices.Grow(*events, max(len(*events), s.expected))
 	}
 	*events = append(*events, event)
 	return event.Revision

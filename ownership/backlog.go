@@ -118,35 +118,29 @@ func (s *step) do(c *chore) bool {
 	if c.kind == sweep {
 		return s.sweep(c)
 	}
-	for id := s.fields.vacancy(*c, api.EntityID{}); id != nil; id = s.fields.vacancy(*c, *id) {
+	for id, ok := s.fields.vacancy(*c, api.EntityID{}); ok; id, ok = s.fields.vacancy(*c, id) {
 		if s.budget == 0 {
 			return false
 		}
 		s.budget--
-		s.elect(s.entityNear(id, &s.written), c.reason)
+		s.elect(s.entity(id), c.reason)
 	}
 	return true
 }
 
-// vacancy returns the first entity from start on that the chore can give an owner, or nil.
-func (fs *fields) vacancy(c chore, start api.EntityID) *api.EntityID {
+// vacancy returns the first entity from start on that the chore can give an owner.
+func (fs *fields) vacancy(c chore, start api.EntityID) (api.EntityID, bool) {
 	if c.kind == fillPool {
-		id := fs.table.unowned.first(struct{}{}, start, c.typ)
-		if id == nil || !slices.ContainsFunc(fs.of(c.typ).pool(), (*runner).hasRoom) {
-			return nil
-		}
-		return id
+		id, ok := fs.table.unowned.first(none{}, start, c.typ)
+		return id, ok && slices.ContainsFunc(fs.of(c.typ).pool(), (*runner).hasRoom)
 	}
 	for {
-		id := fs.table.vacancies.first(c.name, start, "")
-		if id == nil {
-			return nil
+		id, ok := fs.table.vacancies.first(c.name, start, "")
+		if !ok {
+			return id, false
 		}
-		switch r := fs.of(id.Type).runner(c.name); {
-		case !r.available():
-			return nil
-		case r.hasRoom():
-			return id
+		if r := fs.of(id.Type).runner(c.name); !r.available() || r.hasRoom() {
+			return id, r.available()
 		}
 		start = api.EntityID{Type: id.Type + "\x00"} // the next type
 	}
@@ -157,21 +151,22 @@ func (s *step) sweep(c *chore) bool {
 	if !ok || l.grants == 0 {
 		return true
 	}
-	var batch []*api.EntityID
+	batch := make([]api.EntityID, 0, min(l.grants, s.budget))
 	finished := true
 	for id := range s.held.from(c.name, cmp.Or(c.next, api.EntityID{Type: c.typ})) {
 		if c.typ != "" && id.Type != c.typ {
 			break
 		}
 		if len(batch) == s.budget {
-			c.next, finished = *id, false
+			c.next, finished = id, false
 			break
 		}
 		batch = append(batch, id)
 	}
 	s.budget -= len(batch)
+	s.expected = len(batch)
 	for _, id := range batch {
-		switch e := s.entityNear(id, &s.written); {
+		switch e := s.entity(id); {
 		case !e.heldBy(c.lease):
 		case l.stopped():
 			s.elect(e, c.reason)
@@ -189,5 +184,5 @@ func (t *Table) awaitsSweep(e *entity, l lease) bool {
 		c.typ = e.id.Type
 	}
 	c, ok := t.backlog.chores.Get(c)
-	return ok && compareIDs(&c.next, e.id) <= 0
+	return ok && compareIDs(c.next, e.id) <= 0
 }

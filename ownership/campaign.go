@@ -41,7 +41,7 @@ func parseMaxMoves(n int64) (int, error) {
 func (t *Table) waveIsDue(c campaign) bool { return c.running && t.waveHasEnded(c) }
 
 func (t *Table) waveHasEnded(c campaign) bool {
-	h, ok := seek(t.handovers.tree, entry[handover]{key: handover{since: c.wave}})
+	h, ok := t.handovers.seek(handover{since: c.wave}, "")
 	return !ok || h.key.since != c.wave
 }
 
@@ -89,12 +89,12 @@ const (
 
 func addMove(p *api.Plan, e *entity, to *runner) {
 	if p.MoveCount++; len(p.Moves) < maxPlanMoves {
-		p.Moves = append(p.Moves, api.Move{EntityID: *e.id, From: e.owner(), To: to.Name})
+		p.Moves = append(p.Moves, api.Move{EntityID: e.id, From: e.owner(), To: to.Name})
 	}
 }
 
 func addStuck(s *api.Stranded, e *entity) {
 	if s.StuckCount++; len(s.Stuck) < maxStuck {
-		s.Stuck = append(s.Stuck, *e.id)
+		s.Stuck = append(s.Stuck, e.id)
 	}
 }

@@ -62,9 +62,11 @@ func (s *step) register(cmd *pb.Candidacy) error {
 
 	next := s.orNew(e)
 	next.queue = slices.Concat(e.queue, []candidate{{name, cmd.GetEphemeral()}})
-	e = s.replace(e, next)
-	s.emit(e.candidateEvent(api.EventCandidateAdded, name))
-	if e.phase() == vacant || e.phase() == gathering && s.allMembersStand(e) {
+	if next.holder == nil {
+		s.expected = 2
+	}
+	s.emit(next.candidateEvent(api.EventCandidateAdded, name))
+	if e = s.replaceAndElect(e, next, api.ReasonRegistered); e.phase() == gathering && s.allMembersStand(e) {
 		s.elect(e, api.ReasonRegistered)
 	}
 	s.wakeDrain(e.owner())
@@ -72,29 +74,29 @@ func (s *step) register(cmd *pb.Candidacy) error {
 }
 
 // orNew returns a copy of the entity to change. If it is absent, the copy begins its selection delay.
-func (s *step) orNew(e *entity) entity {
-	if e.phase() != absent {
-		return *e
+func (s *step) orNew(e *entity) *entity {
+	next := *e
+	if e.phase() == absent {
+		d := s.selectionDelay(e.id.Type)
+		next.since, next.until = d.since, d.until
 	}
-	d := s.selectionDelay(e.id.Type)
-	return entity{id: s.shareType(*e.id), since: d.since, until: d.until}
+	return &next
 }
 
 func (s *step) declare(cmd *pb.Declare) error {
 	if err := CheckDeclaration(cmd.GetType(), cmd.GetIds()); err != nil {
 		return err
 	}
+	s.expected = 2 * len(cmd.GetIds())
 	for _, id := range cmd.GetIds() {
-		e := s.entityNear(&api.EntityID{Type: cmd.GetType(), ID: id}, &s.written)
+		e := s.entity(api.EntityID{Type: cmd.GetType(), ID: id})
 		if e.declared {
 			continue
 		}
 		next := s.orNew(e)
 		next.declared = true
 		s.emit(next.entityEvent(api.EventEntityDeclared))
-		if e = s.replace(e, next); e.phase() == vacant {
-			s.elect(e, api.ReasonDeclared)
-		}
+		s.replaceAndElect(e, next, api.ReasonDeclared)
 	}
 	return nil
 }
@@ -107,7 +109,7 @@ func (s *step) makeLasting(e *entity, place int) {
 	next := *e
 	next.queue = slices.Clone(e.queue)
 	next.queue[place].ephemeral = false
-	s.replace(e, next)
+	s.replace(e, &next)
 	s.touch()
 }
 
@@ -145,11 +147,11 @@ func (s *step) deleteEntity(cmd *pb.EntityRef) error {
 	}
 	next := *e
 	next.queue, next.declared = nil, false
-	s.beginHandover(s.replace(e, next), api.ReasonDeleted, "")
+	s.beginHandover(s.replace(e, &next), api.ReasonDeleted, "")
 	return nil
 }
 
-func noEntity(id *api.EntityID) error {
+func noEntity(id api.EntityID) error {
 	return api.ErrNotFound.Errorf("there is no entity %v; list the entities to see their ids", id)
 }
 
@@ -165,7 +167,7 @@ func (s *step) dequeue(e *entity, name string) *entity {
 	next.queue = slices.Concat(e.queue[:place], e.queue[place+1:])
 	// An owner from the pool loses an entity that only its queue kept in being.
 	// One whose lease has ended is left to its sweep.
-	if e = s.replace(e, next); !e.wanted() && e.phase() == owned && e.owner() != name && s.runs(e.holder.lease) {
+	if e = s.replace(e, &next); !e.wanted() && e.phase() == owned && e.owner() != name && s.runs(e.holder.lease) {
 		return s.beginHandover(e, api.ReasonWithdrawn, "")
 	}
 	return e

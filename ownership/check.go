@@ -48,9 +48,9 @@ func CheckDeclaration(typ string, ids []string) error {
 	return nil
 }
 
-func parseEntity(ref *pb.EntityRef) (*api.EntityID, error) {
+func parseEntity(ref *pb.EntityRef) (api.EntityID, error) {
 	id := api.EntityID{Type: ref.GetType(), ID: ref.GetId()}
-	return &id, names.CheckEntity(id)
+	return id, names.CheckEntity(id)
 }
 
 func checkOptionalText(what, text string) error {

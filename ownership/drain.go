@@ -18,7 +18,7 @@ func (t *Table) evacuation(name string, at cursors) pass {
 	return func(yield func(*entity, *runner) bool) {
 		fs, lease := fields{table: t}, t.presentLease(name)
 		for id := range t.held.from(name, at[name]) {
-			at[name] = following(*id)
+			at[name] = following(id)
 			var to *runner
 			e, f := t.entity(id), fs.of(id.Type)
 			if t.keeps(lease, e) {

@@ -10,33 +10,50 @@ import (
 )
 
 // elect gives the entity to its successor, to the candidate that its strategy
-// chooses, or to nobody. Every token comes from here. The caller knows that the holder, if
-// there is one, has stopped acting. A handover that ends here keeps its own reason.
+// chooses, or to nobody. The caller knows that the holder, if there is one, has
+// stopped acting. A handover that ends here keeps its own reason.
 func (s *step) elect(e *entity, reason api.Reason) {
 	if e.phase() == releasing {
 		reason = e.reason
 	}
-	next := entity{id: e.id, queue: e.queue, declared: e.declared, reason: reason}
-	next.holder, next.chosenBy = s.fields.of(e.id.Type).winner(e)
-	if e.holder == nil && next.holder == nil {
+	holder, chosenBy := s.fields.of(e.id.Type).winner(e)
+	if e.holder == nil && holder == nil {
 		if e.phase() == gathering {
-			s.replace(e, entity{id: e.id, queue: e.queue, declared: e.declared})
+			s.replace(e, &entity{id: e.id, queue: e.queue, declared: e.declared})
 			s.touch()
 		}
 		return
 	}
 
-	revision := s.nextRevision()
-	if next.holder != nil {
-		next.token = revision
-		s.notify(next.holder, revision)
-	}
-	s.emit(next.ownerEvent(e.owner()))
+	next := &entity{id: e.id, queue: e.queue, declared: e.declared, reason: reason, holder: holder, chosenBy: chosenBy}
+	revision := s.grant(next, e.owner())
 	s.replace(e, next)
 	if e.holder != nil {
 		s.notify(e.holder, revision)
 		s.forgetIfSpent(e.holder.lease)
 	}
+}
+
+// replaceAndElect is replace and then, if next is vacant, elect. It spares the indexes the vacancy in between.
+func (s *step) replaceAndElect(old, next *entity, reason api.Reason) *entity {
+	if next.phase() == vacant {
+		if holder, chosenBy := s.fields.of(next.id.Type).winner(next); holder != nil {
+			next.holder, next.chosenBy, next.reason = holder, chosenBy, reason
+			s.grant(next, "")
+		}
+	}
+	return s.replace(old, next)
+}
+
+// grant announces the holder, or the lack of one, of an entity that is not yet
+// in the table, and returns the revision of that. Every token comes from here.
+func (s *step) grant(next *entity, previous string) uint64 {
+	revision := s.nextRevision()
+	if next.holder != nil {
+		next.token = revision
+		s.notify(next.holder, revision)
+	}
+	return s.emit(next.ownerEvent(previous))
 }
 
 // A handover names the entities that one holder was asked to give up in one
@@ -60,7 +77,7 @@ func (s *step) beginHandover(e *entity, reason api.Reason, successor string) *en
 	next := *e
 	next.since, next.reason, next.successor = s.at.Revision, reason, successor
 	s.notify(e.holder, s.emit(next.releasingEvent()))
-	return s.replace(e, next)
+	return s.replace(e, &next)
 }
 
 func (s *step) release(cmd *pb.Release) error {

@@ -3,14 +3,12 @@ package ownership
 import (
 	"slices"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 )
 
 // An entity is never changed once it is in a table, and neither is its queue.
 type entity struct {
-	id     *api.EntityID // shared by all versions of the entity, and by the indexes
+	id     api.EntityID
 	queue  []candidate
 	holder *incarnation // nil unless owned or releasing
 	token  uint64
@@ -78,35 +76,40 @@ func (e *entity) place(name string) int {
 }
 
 // entity returns the entity with that id, which may be absent but is never nil.
-func (t *Table) entity(id *api.EntityID) *entity { return t.entityNear(id, nil) }
-
-// entityNear is entity for a caller that goes through many in order, and keeps its place.
-func (t *Table) entityNear(id *api.EntityID, place *btree.PathHint) *entity {
-	probe := &entity{id: id}
-	if e, ok := t.entities.GetHint(probe, place); ok {
+func (t *Table) entity(id api.EntityID) *entity {
+	if e, ok := t.entities.get(none{}, id); ok {
 		return e
 	}
-	return probe
-}
-
-// shareType returns the id with the copy of its type's name that the table
-// already holds, so that a million entities do not keep a million copies.
-func (t *Table) shareType(id api.EntityID) *api.EntityID {
-	if e, ok := seek(t.entities, &entity{id: &api.EntityID{Type: id.Type}}); ok && e.id.Type == id.Type {
-		id.Type = e.id.Type
+	// With the table's own copy of the type's name, a million entities do not keep a million copies.
+	if s, ok := t.entities.find(none{}, id.Type); ok {
+		id.Type = s.typ
 	}
-	return &id
+	return &entity{id: id}
 }
 
-// replace puts next in the place of old, and keeps the indexes in step. Either may be absent.
-func (t *Table) replace(old *entity, next entity) *entity {
-	e := &next
+// exists reports whether the entity is not absent.
+func (t *Table) exists(id api.EntityID) bool {
+	_, ok := t.entities.get(none{}, id)
+	return ok
+}
+
+// allEntities yields the entities in order.
+func (t *Table) allEntities(yield func(*entity) bool) {
+	for _, e := range t.entities.from(none{}, api.EntityID{}) {
+		if !yield(e) {
+			return
+		}
+	}
+}
+
+// replace puts e in the place of old, and keeps the indexes in step. Either may be absent.
+func (t *Table) replace(old, e *entity) {
 	t.entityBytes += e.size() - old.size()
 	if e.phase() == absent {
 		*e = entity{id: old.id}
-		t.entities.Delete(old)
+		t.entities.delete(none{}, e.id)
 	} else {
-		t.entities.SetHint(e, &t.written)
+		t.entities.set(none{}, e.id, e)
 	}
 
 	left, joined := difference(old.queue, e.queue)
@@ -124,12 +127,11 @@ func (t *Table) replace(old *entity, next entity) *entity {
 		t.markPhase(e, true)
 		t.recount(old, e)
 	}
-	return e
 }
 
 // replace also keeps the step's fields true, and notices room that a capacity had denied.
-func (s *step) replace(old *entity, next entity) *entity {
-	e := s.Table.replace(old, next)
+func (s *step) replace(old, e *entity) *entity {
+	s.Table.replace(old, e)
 	if from, to := old.bearer(), e.bearer(); from != to {
 		s.fields.shift(e.id.Type, from, to)
 		if p, _ := s.pools.Get(e.id.Type); from != "" && p.capped > 0 {
@@ -150,7 +152,7 @@ func difference(a, b []candidate) (_, _ []candidate) {
 	return a, b
 }
 
-func (t *Table) markCandidates(candidates []candidate, id *api.EntityID, present bool) {
+func (t *Table) markCandidates(candidates []candidate, id api.EntityID, present bool) {
 	for _, c := range candidates {
 		if c.ephemeral {
 			t.ephemeral.mark(c.name, id, present)
@@ -178,7 +180,7 @@ func (t *Table) markPhase(e *entity, present bool) {
 	case gathering:
 		t.delays.mark(delay{e.until, e.since}, e.id, present)
 	case vacant:
-		t.unowned.mark(struct{}{}, e.id, present)
+		t.unowned.mark(none{}, e.id, present)
 	case owned:
 		t.addLoad(load{name: e.holder.name, typ: e.id.Type, owned: delta})
 	case releasing:

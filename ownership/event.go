@@ -33,7 +33,7 @@ func (t *Table) Events() iter.Seq[api.Event] {
 				return
 			}
 		}
-		t.entities.Scan(func(e *entity) bool { return e.restate(yield) })
+		t.allEntities(func(e *entity) bool { return e.restate(yield) })
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // Explain is [Table.Entity] with the pool behind the entity's own candidates,
 // and with the reasons for its state in words.
 func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
-	e := t.entity(&id)
+	e := t.entity(id)
 	if e.phase() == absent {
 		return api.Entity{}, false
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
@@ -170,13 +168,12 @@ func (s *step) notify(holder *incarnation, revision uint64) {
 
 // entitiesOf returns what a lease holds. Its name may hold more, under other leases.
 func (t *Table) entitiesOf(l lease) []*entity {
-	var place btree.PathHint
 	entities := make([]*entity, 0, l.grants)
 	for id := range t.held.from(l.name, api.EntityID{}) {
 		if len(entities) == l.grants {
 			break
 		}
-		if e := t.entityNear(id, &place); e.heldBy(l.lease) {
+		if e := t.entity(id); e.heldBy(l.lease) {
 			entities = append(entities, e)
 		}
 	}

@@ -151,7 +151,7 @@ func (l *loader) addEntity(r *pb.EntityRecord) error {
 	if err := cmp.Or(names.CheckEntity(id), checkOptionalText("reason", r.GetReason())); err != nil {
 		return err
 	}
-	old := l.entity(l.shareType(id))
+	old := l.entity(id)
 	if old.phase() != absent {
 		return fmt.Errorf("%v appears twice", id)
 	}
@@ -177,7 +177,7 @@ func (l *loader) addEntity(r *pb.EntityRecord) error {
 	if err := l.checkPhase(&e, holder); err != nil {
 		return fmt.Errorf("%v: %w", id, err)
 	}
-	l.replace(old, e)
+	l.replace(old, &e)
 	return nil
 }
 

@@ -67,19 +67,19 @@ func (l *loader) addBacklog(r *pb.BacklogRecord) error {
 // checkVacancies looks for an entity that could have an owner, and that nothing would ever give one.
 func (l *loader) checkVacancies() error {
 	fs := fields{table: l.Table}
-	forgotten := func(c chore) *api.EntityID {
+	forgotten := func(c chore) (api.EntityID, bool) {
 		if _, waits := l.backlog.chores.Get(c); waits {
-			return nil
+			return api.EntityID{}, false
 		}
 		return fs.vacancy(c, api.EntityID{})
 	}
 	for typ := range l.pools.Scan {
-		if id := forgotten(chore{kind: fillPool, typ: typ}); id != nil {
+		if id, ok := forgotten(chore{kind: fillPool, typ: typ}); ok {
 			return fmt.Errorf("%v has no owner, though its pool has room", id)
 		}
 	}
 	for name := range l.vacancies.groups() {
-		if id := forgotten(chore{kind: fillQueues, name: name}); id != nil {
+		if id, ok := forgotten(chore{kind: fillQueues, name: name}); ok {
 			if _, pooled := l.seat(name, id.Type); !pooled { // Then the pool's chore is waiting.
 				return fmt.Errorf("%v has no owner, though %q is eligible", id, name)
 			}

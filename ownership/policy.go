@@ -72,7 +72,7 @@ func (s *step) selectionDelay(typ string) delay {
 		return delay{}
 	}
 	until := s.at.Time.Add(wait + delayGrain - 1).Truncate(delayGrain).UnixNano()
-	if other, ok := seek(s.delays.tree, entry[delay]{key: delay{until: until}}); ok && other.key.until == until {
+	if other, ok := s.delays.seek(delay{until: until}, ""); ok && other.key.until == until {
 		return other.key
 	}
 	return delay{until, s.at.Revision}

@@ -101,7 +101,7 @@ func (p *player) next() command {
 	t := p.t
 	name, entity := pick(t, someNames...), pick(t, someEntities...)
 	id := entityID(entity)
-	e := p.table.entity(&id)
+	e := p.table.entity(id)
 	if e.holder != nil && pick(t, false, true) {
 		name = e.owner()
 	}

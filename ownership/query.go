@@ -9,7 +9,7 @@ import (
 // Entity returns the entity with that id. One that is not declared, and has
 // neither candidates of its own nor a holder, does not exist.
 func (t *Table) Entity(id api.EntityID) (api.Entity, bool) {
-	e := t.entity(&id)
+	e := t.entity(id)
 	if e.phase() == absent {
 		return api.Entity{}, false
 	}
@@ -41,7 +41,7 @@ func (t *Table) Entities(f Filter) iter.Seq[api.Entity] {
 
 func (t *Table) filtered(f Filter) iter.Seq[*entity] {
 	start := api.EntityID{Type: f.Type}
-	if compareIDs(&f.After, &start) > 0 {
+	if compareIDs(f.After, start) > 0 {
 		start = f.After
 	}
 	return func(yield func(*entity) bool) {
@@ -49,16 +49,16 @@ func (t *Table) filtered(f Filter) iter.Seq[*entity] {
 			if f.Type != "" && e.id.Type != f.Type {
 				return false
 			}
-			return *e.id == f.After || yield(e)
+			return e.id == f.After || yield(e)
 		}
 		ids := t.held.from(f.Owner, start)
 		switch {
 		case f.Unowned && f.Owner != "":
 			return
 		case f.Unowned:
-			ids = t.unowned.from(struct{}{}, start)
+			ids = t.unowned.from(none{}, start)
 		case f.Owner == "":
-			t.entities.Ascend(&entity{id: &start}, visit)
+			t.entities.from(none{}, start)(func(_ api.EntityID, e *entity) bool { return visit(e) })
 			return
 		}
 		for id := range ids {
@@ -71,7 +71,7 @@ func (t *Table) filtered(f Filter) iter.Seq[*entity] {
 
 func (t *Table) describe(e *entity) api.Entity {
 	out := api.Entity{
-		EntityID: *e.id, State: api.Unowned, Owner: e.owner(), FencingToken: e.token, Reason: e.reason,
+		EntityID: e.id, State: api.Unowned, Owner: e.owner(), FencingToken: e.token, Reason: e.reason,
 		Candidates: make([]api.Candidate, len(e.queue)), Successor: e.successor, Declared: e.declared,
 	}
 	switch e.phase() {
@@ -95,7 +95,7 @@ func (t *Table) Grants(lease string) (kept, leaving []api.Grant) {
 		return kept, leaving
 	}
 	for _, e := range t.entitiesOf(l) {
-		if grant := (api.Grant{EntityID: *e.id, FencingToken: e.token}); e.phase() == owned {
+		if grant := (api.Grant{EntityID: e.id, FencingToken: e.token}); e.phase() == owned {
 			kept = append(kept, grant)
 		} else {
 			leaving = append(leaving, grant)
@@ -119,7 +119,7 @@ func (t *Table) GrantChanges(lease string, revisions iter.Seq[[]api.Event]) *api
 			if met[id] = struct{}{}; len(met) > l.grants {
 				return nil
 			}
-			switch e := t.entity(&id); {
+			switch e := t.entity(id); {
 			case !e.heldBy(lease):
 				changes.Lost = append(changes.Lost, id)
 			case e.phase() == owned:
@@ -134,6 +134,6 @@ func (t *Table) GrantChanges(lease string, revisions iter.Seq[[]api.Event]) *api
 
 // HasToken reports whether the entity is owned or releasing under that token.
 func (t *Table) HasToken(id api.EntityID, token uint64) bool {
-	e := t.entity(&id)
+	e := t.entity(id)
 	return e.holder != nil && e.token == token
 }

@@ -27,7 +27,7 @@ func (t *Table) newBalancer(typ string) *balancer {
 	}
 	for _, name := range slices.Concat(t.members.Keys(), t.workers.Keys()) {
 		_, seated := t.seat(name, typ)
-		stands := seated || t.lasting.first(name, api.EntityID{}, typ) != nil || t.ephemeral.first(name, api.EntityID{}, typ) != nil
+		stands := seated || t.lasting.has(name, typ) || t.ephemeral.has(name, typ)
 		if stands && b.runner(name).available() {
 			b.runners = append(b.runners, b.runner(name))
 		}
@@ -60,12 +60,12 @@ func (b *balancer) pass(at cursors) pass {
 			if !slices.ContainsFunc(b.runners, func(r *runner) bool { return r.relieves(donor) }) {
 				return
 			}
-			id := b.table.held.first(donor.Name, at[donor.Name], b.typ)
-			if id == nil {
+			id, ok := b.table.held.first(donor.Name, at[donor.Name], b.typ)
+			if !ok {
 				donors = slices.DeleteFunc(donors, func(r *runner) bool { return r == donor })
 				continue
 			}
-			at[donor.Name] = following(*id)
+			at[donor.Name] = following(id)
 			if e := b.table.entity(id); !yield(e, b.move(e, donor)) {
 				return
 			}

@@ -45,7 +45,7 @@ func (t *Table) Records() iter.Seq[*pb.OwnershipRecord] {
 				return
 			}
 		}
-		t.entities.Scan(func(e *entity) bool { return yield(e.record()) })
+		t.allEntities(func(e *entity) bool { return yield(e.record()) })
 	}
 }
 

@@ -6,12 +6,14 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
+
+	"github.com/tenure/tenure/api"
 )
 
 // checkIndexes compares what replace maintains with a recount.
 func checkIndexes(t failer, table *Table) {
 	want, got := map[string]int{}, map[string]int{}
-	for e := range table.entities.Scan {
+	for e := range table.allEntities {
 		file := func(index string, key any) { want[fmt.Sprint(index, " ", key, " ", e.id)]++ }
 		for _, c := range e.queue {
 			file(map[bool]string{false: "lasting", true: "ephemeral"}[c.ephemeral], c.name)
@@ -76,8 +78,13 @@ func checkIndexes(t failer, table *Table) {
 }
 
 func tally[K comparable](counts map[string]int, name string, x index[K]) {
-	for e := range x.tree.Scan {
-		counts[fmt.Sprint(name, " ", e.key, " ", e.id)]++
+	for s := range x.tree.Scan {
+		if s.byID.Len() == 0 {
+			counts[fmt.Sprint(name, " has an empty shelf")]++
+		}
+		for id := range s.byID.Scan {
+			counts[fmt.Sprint(name, " ", s.key, " ", api.EntityID{Type: s.typ, ID: id})]++
+		}
 	}
 }
 

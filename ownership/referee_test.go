@@ -120,7 +120,7 @@ func (r *referee) checkEvents(m move) {
 // checkOneOwner checks that an entity left a lease only once its holder had
 // stopped, and that a holder was asked to stop only for a cause of its own.
 func (r *referee) checkOneOwner(m move) {
-	for was := range m.before.entities.Scan {
+	for was := range m.before.allEntities {
 		if was.holder == nil {
 			continue
 		}
@@ -163,7 +163,7 @@ func (r *referee) wasAskedFor(m move, e *entity) bool {
 func (r *referee) checkWaves(m move) {
 	for typ, c := range r.table.rebalances.Scan {
 		moving, begun := 0, false
-		for e := range r.table.entities.Scan {
+		for e := range r.table.allEntities {
 			if e.id.Type == typ && e.phase() == releasing && e.reason == api.ReasonRebalanced {
 				moving++
 				begun = begun || m.Revisions != nil && e.since == r.revision
@@ -199,7 +199,7 @@ func (r *referee) hasStopped(m move, e *entity) bool {
 		return true
 	}
 	if t := m.timer; t != nil {
-		return t.After == e.holder.ttl && t.Command.GetExpireHandover() != nil && e.phase() == releasing && t.revision >= r.asked[*e.id]
+		return t.After == e.holder.ttl && t.Command.GetExpireHandover() != nil && e.phase() == releasing && t.revision >= r.asked[e.id]
 	}
 	withdrawal, release := m.cmd.GetWithdraw(), m.cmd.GetRelease()
 	return withdrawal.GetLease() == lease && about(withdrawal.GetEntity()) ||
@@ -256,7 +256,7 @@ func (r *referee) checkChanges(m move, lease string) {
 	}
 	amend := func(list, news []api.Grant) string {
 		list = append(slices.DeleteFunc(list, changed), news...)
-		slices.SortFunc(list, func(a, b api.Grant) int { return compareIDs(&a.EntityID, &b.EntityID) })
+		slices.SortFunc(list, func(a, b api.Grant) int { return compareIDs(a.EntityID, b.EntityID) })
 		return formatGrants(list)
 	}
 	kept, leaving := m.before.Grants(lease)

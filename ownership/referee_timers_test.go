@@ -62,7 +62,7 @@ func (r *referee) checkNobodyWaitsInVain() {
 	for id, e := range heard.entities {
 		takers := slices.ContainsFunc(slices.Collect(maps.Keys(heard.names)), func(name string) bool { return heard.mayTake(name, id) })
 		if e.releasing || takers && (e.owner == "" || heard.drained[e.owner]) ||
-			e.owner != "" && !later.keeps(later.presentLease(e.owner), later.entity(&id)) {
+			e.owner != "" && !later.keeps(later.presentLease(e.owner), later.entity(id)) {
 			r.t.Fatalf("no timer settles %v: %+v", id, e)
 		}
 	}

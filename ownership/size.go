@@ -21,7 +21,12 @@ func (e *entity) size() int64 {
 }
 
 // Len returns the number of entities.
-func (t *Table) Len() int { return t.entities.Len() }
+func (t *Table) Len() (entities int) {
+	for _, c := range t.census.Scan {
+		entities += c.held + c.unowned
+	}
+	return entities
+}
 
 // Unowned returns the number of entities that nobody holds.
 func (t *Table) Unowned() (unowned int) {
@@ -42,13 +47,13 @@ func (t *Table) Bytes() int64 {
 func (t *Table) Growth(cmd *pb.OwnershipCommand) int64 {
 	switch op := cmd.GetOp().(type) {
 	case *pb.OwnershipCommand_Register:
-		if id := op.Register.GetEntity().API(); t.entity(&id).phase() == absent {
+		if id := op.Register.GetEntity().API(); !t.exists(id) {
 			return int64(entityBytes + len(id.ID) + candidacyBytes)
 		}
 	case *pb.OwnershipCommand_Declare:
 		var growth int64
 		for _, id := range op.Declare.GetIds() {
-			if t.entity(&api.EntityID{Type: op.Declare.GetType(), ID: id}).phase() == absent {
+			if !t.exists(api.EntityID{Type: op.Declare.GetType(), ID: id}) {
 				growth += int64(entityBytes + len(id))
 			}
 		}

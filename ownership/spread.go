@@ -27,7 +27,7 @@ func (t *Table) Loads(typ, after string) iter.Seq[api.Load] {
 	involved := slices.Clone(p.names)
 	for _, byName := range []*index[string]{&t.held, &t.lasting, &t.ephemeral} {
 		for name := range byName.groups() {
-			if byName.first(name, api.EntityID{}, typ) != nil {
+			if byName.has(name, typ) {
 				involved = append(involved, name)
 			}
 		}

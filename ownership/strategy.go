@@ -137,7 +137,7 @@ func missingStrategy(p api.Policy) error {
 }
 
 // A rule is a strategy as elections call it. It returns nil only if there are no runners.
-type rule func(id *api.EntityID, runners iter.Seq[*runner]) *runner
+type rule func(id api.EntityID, runners iter.Seq[*runner]) *runner
 
 var builtin = map[api.Strategy]rule{
 	api.StrategyFirst:       first,
@@ -148,7 +148,7 @@ var builtin = map[api.Strategy]rule{
 func (t *Table) rule(name api.Strategy) rule {
 	for _, s := range t.custom {
 		if s.Name() == name {
-			return func(id *api.EntityID, runners iter.Seq[*runner]) *runner {
+			return func(id api.EntityID, runners iter.Seq[*runner]) *runner {
 				return consult(s, id, slices.Collect(runners))
 			}
 		}
@@ -156,7 +156,7 @@ func (t *Table) rule(name api.Strategy) rule {
 	return builtin[name]
 }
 
-func first(_ *api.EntityID, runners iter.Seq[*runner]) *runner {
+func first(_ api.EntityID, runners iter.Seq[*runner]) *runner {
 	for r := range runners {
 		return r
 	}
@@ -164,7 +164,7 @@ func first(_ *api.EntityID, runners iter.Seq[*runner]) *runner {
 }
 
 // leastLoaded chooses the runner that, with one more entity, has the fewest for its weight.
-func leastLoaded(_ *api.EntityID, runners iter.Seq[*runner]) (best *runner) {
+func leastLoaded(_ api.EntityID, runners iter.Seq[*runner]) (best *runner) {
 	for r := range runners {
 		if best == nil || (r.Load+1)*best.Weight < (best.Load+1)*r.Weight {
 			best = r
@@ -174,7 +174,7 @@ func leastLoaded(_ *api.EntityID, runners iter.Seq[*runner]) (best *runner) {
 }
 
 // consult survives a panic, which would otherwise stop every node at the same entry, at every start.
-func consult(s Strategy, id *api.EntityID, runners []*runner) (chosen *runner) {
+func consult(s Strategy, id api.EntityID, runners []*runner) (chosen *runner) {
 	if len(runners) == 0 {
 		return nil
 	}
@@ -187,5 +187,5 @@ func consult(s Strategy, id *api.EntityID, runners []*runner) (chosen *runner) {
 	for i, r := range runners {
 		contenders[i] = r.Contender
 	}
-	return runners[s.Choose(*id, contenders)]
+	return runners[s.Choose(id, contenders)]
 }

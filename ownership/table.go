@@ -19,8 +19,7 @@ type Table struct {
 	leases   *btree.Map[string, lease]      // by id
 	policies *btree.Map[string, api.Policy] // by type
 	retired  *btree.Map[string, struct{}]   // by Raft id
-	entities *btree.BTreeG[*entity]
-	written  btree.PathHint // where in entities the last write fell
+	entities shelves[none, *entity]
 
 	moratorium  moratorium
 	entityBytes int64 // the sum of their sizes
@@ -38,11 +37,11 @@ type Table struct {
 
 	// The rest follows from the entities, and only replace writes it. It lets a
 	// step find the entities that it changes without looking at any others.
-	lasting   index[string]   // by the name of each lasting candidate
-	ephemeral index[string]   // by the name of each ephemeral candidate
-	vacancies index[string]   // the vacant, by the name of each candidate
-	unowned   index[struct{}] // the vacant
-	held      index[string]   // the owned and the releasing, by the owner's name
+	lasting   index[string] // by the name of each lasting candidate
+	ephemeral index[string] // by the name of each ephemeral candidate
+	vacancies index[string] // the vacant, by the name of each candidate
+	unowned   index[none]   // the vacant
+	held      index[string] // the owned and the releasing, by the owner's name
 	handovers index[handover]
 	delays    index[delay]
 	loads     *btree.BTreeG[load]
@@ -67,7 +66,7 @@ func New(custom ...Strategy) *Table {
 		leases:     btree.NewMap[string, lease](degree),
 		policies:   btree.NewMap[string, api.Policy](degree),
 		retired:    btree.NewMap[string, struct{}](degree),
-		entities:   newTree(func(a, b *entity) int { return compareIDs(a.id, b.id) }),
+		entities:   newShelves[none, *entity](none.compare),
 		seats:      newTree(seat.compare),
 		pools:      btree.NewMap[string, pool](degree),
 		drains:     btree.NewMap[string, campaign](degree),
@@ -77,7 +76,7 @@ func New(custom ...Strategy) *Table {
 		lasting:    newIndex(strings.Compare),
 		ephemeral:  newIndex(strings.Compare),
 		vacancies:  newIndex(strings.Compare),
-		unowned:    newIndex(func(_, _ struct{}) int { return 0 }),
+		unowned:    newIndex(none.compare),
 		held:       newIndex(strings.Compare),
 		handovers:  newIndex(handover.compare),
 		delays:     newIndex(delay.compare),
@@ -97,7 +96,7 @@ func (t *Table) Clone() *Table {
 		leases:     t.leases.Copy(),
 		policies:   t.policies.Copy(),
 		retired:    t.retired.Copy(),
-		entities:   t.entities.Copy(),
+		entities:   t.entities.clone(),
 		seats:      t.seats.Copy(),
 		pools:      t.pools.Copy(),
 		drains:     t.drains.Copy(),

@@ -47,9 +47,9 @@ func (s *stage) place(l line, subject string) {
 	case "stop-rebalance":
 		s.propose(stopRebalance(subject))
 	case "confirm":
-		for _, e := range slices.Collect(s.table.entities.Scan) {
+		for _, e := range slices.Collect(s.table.allEntities) {
 			if e.phase() == releasing {
-				s.propose(wrap(&pb.Release{Entity: pb.NewEntityRef(*e.id), Lease: e.holder.lease, Token: e.token}))
+				s.propose(wrap(&pb.Release{Entity: pb.NewEntityRef(e.id), Lease: e.holder.lease, Token: e.token}))
 			}
 		}
 	case "pace":

@@ -11,11 +11,11 @@ func (t *Table) checkTransfer(id api.EntityID, name string) (*entity, *runner, e
 	if err := names.CheckEntity(id); err != nil {
 		return nil, nil, err
 	}
-	e := t.entity(&id)
+	e := t.entity(id)
 	name, err := t.known(name)
 	switch {
 	case e.phase() == absent:
-		return nil, nil, noEntity(&id)
+		return nil, nil, noEntity(id)
 	case err != nil || e.bearer() == name:
 		return nil, nil, err
 	case !t.stands(e, name):
@@ -49,7 +49,7 @@ func (s *step) transfer(cmd *pb.Transfer) error {
 	default:
 		next := *e
 		next.successor = to.Name
-		s.elect(s.replace(e, next), api.ReasonTransferred)
+		s.elect(s.replace(e, &next), api.ReasonTransferred)
 	}
 	return err
 }
