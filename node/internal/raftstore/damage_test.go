@@ -92,28 +92,30 @@ func TestLostDataIsNoticed(t *testing.T) {
 			check(os.WriteFile(f.dir.LogPath(), change(must(os.ReadFile(f.dir.LogPath()))), 0o600))
 		}
 	}
+	lose := func(from, to uint64) func(*fixture) {
+		return func(f *fixture) {
+			bolt := must(openBolt(f.dir.LogPath(), false))
+			check(bolt.DeleteRange(from, to))
+			bolt.Close()
+		}
+	}
 	page := os.Getpagesize()
 	for name, spoil := range map[string]func(*fixture){
-		"an empty log":    rewriteLog(func([]byte) []byte { return nil }),
-		"a short log":     rewriteLog(func(b []byte) []byte { return b[:3*page] }),
-		"garbage":         rewriteLog(func(b []byte) []byte { return bytes.Repeat([]byte("x"), len(b)) }),
-		"the first meta":  rewriteLog(func(b []byte) []byte { clear(b[:page]); return b }),
-		"the second meta": rewriteLog(func(b []byte) []byte { clear(b[page : 2*page]); return b }),
-		"a changed vote":  rewriteLog(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("VoteTerm"), []byte("VoteTern")) }),
-		"a changed entry": rewriteLog(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("entry-30"), []byte("entry-31")) }),
-		"a missing entry": func(f *fixture) {
-			bolt := must(openBolt(f.dir.LogPath(), false))
-			check(bolt.DeleteRange(30, 30))
-			bolt.Close()
-		},
-		"a missing prefix": func(f *fixture) {
-			bolt := must(openBolt(f.dir.LogPath(), false))
-			check(bolt.DeleteRange(1, 11))
-			bolt.Close()
-		},
-		"no snapshot": func(f *fixture) { check(os.RemoveAll(f.dir.SnapshotPath())) },
+		"an empty log":     rewriteLog(func([]byte) []byte { return nil }),
+		"a short log":      rewriteLog(func(b []byte) []byte { return b[:3*page] }),
+		"garbage":          rewriteLog(func(b []byte) []byte { return bytes.Repeat([]byte("x"), len(b)) }),
+		"the first meta":   rewriteLog(func(b []byte) []byte { clear(b[:page]); return b }),
+		"the second meta":  rewriteLog(func(b []byte) []byte { clear(b[page : 2*page]); return b }),
+		"a changed vote":   rewriteLog(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("VoteTerm"), []byte("VoteTern")) }),
+		"a changed entry":  rewriteLog(func(b []byte) []byte { return bytes.ReplaceAll(b, []byte("entry-30"), []byte("entry-31")) }),
+		"a missing entry":  lose(pieceKey(30, 0), pieceKey(30, 0)),
+		"a missing prefix": lose(0, pieceKey(11, 0)),
+		"a missing piece":  lose(pieceKey(41, 1), pieceKey(41, 1)),
+		"a missing end":    lose(pieceKey(41, 2), pieceKey(41, 2)),
+		"no snapshot":      func(f *fixture) { check(os.RemoveAll(f.dir.SnapshotPath())) },
 	} {
 		f := newFilledFixture(t)
+		check(f.Log.StoreLogs(entries(7, 41, 41, 2*pieceBytes)))
 		f.close()
 		spoil(f)
 		if err := f.reopen(); !errors.Is(err, datadir.ErrDamaged) {

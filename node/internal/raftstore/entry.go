@@ -3,8 +3,10 @@ package raftstore
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 
 	"github.com/hashicorp/raft"
 )
@@ -18,25 +20,75 @@ func Size(entry *raft.Log) int64 { return int64(len(entry.Data)) + entryOverhead
 // A Position names an entry of the log.
 type Position struct{ Term, Index uint64 }
 
-// sealEntry returns an entry as it is stored, with its checksum in Extensions,
-// for which Tenure has no other use. AppendedAt serves only raft's metrics.
-func sealEntry(entry *raft.Log) *raft.Log {
-	return &raft.Log{Index: entry.Index, Term: entry.Term, Type: entry.Type, Data: entry.Data, Extensions: entrySum(entry)}
-}
+// An entry is stored in pieces, because bbolt keeps at least two records on a
+// leaf and writes the last leaf again with every append: whole, a large entry
+// would reach the disk three or four times. Two pieces just fit in four pages.
+const (
+	pieceBytes = 8<<10 - entryOverhead
+	pieceBits  = 16
+)
 
-func unsealEntry(index uint64, entry *raft.Log) error {
-	if entry.Index != index || !bytes.Equal(entry.Extensions, entrySum(entry)) {
-		return fmt.Errorf("log entry %d fails its checksum", index)
+// pieceKey returns the index under which raft-boltdb keeps a piece of an entry.
+func pieceKey(index uint64, piece int) uint64 { return index<<pieceBits | uint64(piece) }
+
+// errMissing is not raft.ErrLogNotFound, which says that an entry was compacted.
+var errMissing = errors.New("it is missing")
+
+// appendPieces adds an entry as it is stored. The first piece has the seal in
+// Extensions, for which Tenure has no other use. AppendedAt serves only raft's metrics.
+func appendPieces(pieces []*raft.Log, entry *raft.Log) []*raft.Log {
+	first := min(len(entry.Data), pieceBytes)
+	pieces = append(pieces, &raft.Log{
+		Index: pieceKey(entry.Index, 0), Term: entry.Term, Type: entry.Type, Data: entry.Data[:first], Extensions: sealOf(entry),
+	})
+	for data := range slices.Chunk(entry.Data[first:], pieceBytes) {
+		pieces = append(pieces, &raft.Log{Index: pieces[len(pieces)-1].Index + 1, Data: data})
 	}
-	entry.Extensions = nil
-	return nil
+	return pieces
 }
 
-func entrySum(entry *raft.Log) []byte {
+// A seal is an entry's length and its checksum.
+const sealBytes = 4 + crc32.Size
+
+func sealOf(entry *raft.Log) []byte {
 	var head [17]byte
 	binary.BigEndian.PutUint64(head[0:], entry.Index)
 	binary.BigEndian.PutUint64(head[8:], entry.Term)
 	head[16] = byte(entry.Type)
 	sum := crc32.Update(crc32.Checksum(head[:], castagnoli), castagnoli, entry.Data)
-	return binary.BigEndian.AppendUint32(nil, sum)
+	seal := binary.BigEndian.AppendUint32(make([]byte, 0, sealBytes), uint32(len(entry.Data)))
+	return binary.BigEndian.AppendUint32(seal, sum)
+}
+
+// readEntry puts an entry together, and verifies it.
+func (d *disk) readEntry(index uint64) (*raft.Log, error) {
+	entry, err := d.readPiece(index, 0)
+	if err != nil {
+		return nil, err
+	}
+	seal := entry.Extensions
+	entry.Index, entry.Extensions = index, nil
+	for n := 1; len(seal) == sealBytes && uint32(len(entry.Data)) < binary.BigEndian.Uint32(seal); n++ {
+		piece, err := d.readPiece(index, n)
+		if err != nil {
+			return nil, err
+		}
+		entry.Data = append(entry.Data, piece.Data...)
+	}
+	if !bytes.Equal(seal, sealOf(entry)) {
+		return nil, fmt.Errorf("log entry %d fails its checksum", index)
+	}
+	return entry, nil
+}
+
+func (d *disk) readPiece(index uint64, n int) (*raft.Log, error) {
+	piece := new(raft.Log)
+	err := d.guard(func() error { return d.bolt.GetLog(pieceKey(index, n), piece) })
+	if errors.Is(err, raft.ErrLogNotFound) {
+		err = errMissing
+	}
+	if err != nil {
+		return nil, fmt.Errorf("log entry %d: %w", index, err)
+	}
+	return piece, nil
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// deleteBatch is how many entries one transaction deletes. An append waits for
-// at most one such transaction, however much of the log is being compacted.
-const deleteBatch = 512
-
-// errMissing is not raft.ErrLogNotFound, which says that an entry was compacted.
-var errMissing = errors.New("it is missing")
+// These bound what one transaction deletes. An append waits for at most one
+// such transaction, however much of the log is being compacted.
+const (
+	deleteBatch = 512
+	deleteBytes = 16 << 20
+)
 
 // Log is a raft.LogStore. It holds consecutive entries that reach back at
 // least to the newest snapshot and do not contradict it.
@@ -40,11 +40,10 @@ func (l *Log) load(snapshot Position) error {
 	if err != nil {
 		return l.disk.failRead(err)
 	}
-	for index := min(max(first, 1), snapshot.Index+1); index <= last; index++ {
-		var entry raft.Log
-		switch err := l.read(index, &entry); {
+	for index := min(max(first>>pieceBits, 1), snapshot.Index+1); index <= last>>pieceBits; index++ {
+		switch entry, err := l.disk.readEntry(index); {
 		case err == nil:
-			l.window.push(&entry)
+			l.window.push(entry)
 		case errors.Is(err, errMissing) && index <= snapshot.Index:
 			// A crash came before what an installed snapshot replaced was deleted.
 			l.window, index = window{}, snapshot.Index
@@ -140,33 +139,18 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 	case s == nil:
 		return raft.ErrLogNotFound
 	}
-	err := l.read(index, entry)
+	stored, err := l.disk.readEntry(index)
 	if err == nil {
+		*entry = *stored
 		return nil
 	}
 	l.mu.RLock()
 	raced := l.deletions != deletions
 	l.mu.RUnlock()
-	if raced && errors.Is(err, errMissing) {
+	if raced { // Its pieces may have gone, or been replaced, as they were read.
 		return l.GetLog(index, entry)
 	}
 	return l.disk.failRead(err)
-}
-
-func (l *Log) read(index uint64, entry *raft.Log) error {
-	var stored raft.Log
-	err := l.disk.guard(func() error { return l.disk.bolt.GetLog(index, &stored) })
-	if errors.Is(err, raft.ErrLogNotFound) {
-		err = errMissing
-	}
-	if err != nil {
-		return fmt.Errorf("log entry %d: %w", index, err)
-	}
-	if err := unsealEntry(index, &stored); err != nil {
-		return err
-	}
-	*entry = stored
-	return nil
 }
 
 // StoreLog appends one entry durably.
@@ -179,14 +163,14 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 	for covered := l.Snapshot().Index; len(entries) > 0 && entries[0].Index <= covered; {
 		entries = entries[1:]
 	}
-	sealed := make([]*raft.Log, len(entries))
-	for i, entry := range entries {
+	var pieces []*raft.Log
+	for _, entry := range entries {
 		if entry.Index != last+1 {
 			return fmt.Errorf("log entry %d does not follow entry %d", entry.Index, last)
 		}
-		sealed[i], last = sealEntry(entry), entry.Index
+		pieces, last = appendPieces(pieces, entry), entry.Index
 	}
-	if err := l.disk.write(func() error { return l.disk.bolt.StoreLogs(sealed) }); err != nil {
+	if err := l.disk.write(func() error { return l.disk.bolt.StoreLogs(pieces) }); err != nil {
 		return err
 	}
 	l.mu.Lock()
@@ -203,26 +187,33 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	l.mu.Lock()
 	l.deletions++
 	compacting := to <= l.snapshot.Index
+	step := uint64(deleteBatch)
 	if compacting {
+		step = min(step, l.window.entriesPer(deleteBytes))
 		l.window.dropThrough(to)
 	} else {
 		l.window.dropFrom(from)
 	}
 	l.mu.Unlock()
 	if !compacting {
-		return l.disk.write(func() error { return l.disk.bolt.DeleteRange(from, to) })
+		return l.disk.write(func() error { return l.deleteEntries(from, to) })
 	}
 	for done := false; !done; {
 		err := l.disk.write(func() error {
-			first, err := l.disk.bolt.FirstIndex()
+			key, err := l.disk.bolt.FirstIndex()
+			first := key >> pieceBits
 			if done = err != nil || first == 0 || first > to; done {
 				return err
 			}
-			return l.disk.bolt.DeleteRange(first, min(to, first+deleteBatch-1))
+			return l.deleteEntries(first, min(to, first+step-1))
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (l *Log) deleteEntries(from, to uint64) error {
+	return l.disk.bolt.DeleteRange(pieceKey(from, 0), pieceKey(to+1, 0)-1)
 }

@@ -129,7 +129,7 @@ func TestTheLogMatchesAModelAcrossRestarts(t *testing.T) {
 		case action == 4:
 			check(f.reopen())
 		default:
-			added := entries(term, last+1, last+n, int(n*n))
+			added := entries(term, last+1, last+n, int(n*n)+int(n%3)*pieceBytes)
 			check(f.Log.StoreLogs(added))
 			model = append(model, added...)
 		}
@@ -146,6 +146,19 @@ func TestTheLogMatchesAModelAcrossRestarts(t *testing.T) {
 			if check(f.Log.GetLog(want.Index, &got)); got.Term != want.Term || !bytes.Equal(got.Data, want.Data) || got.Extensions != nil {
 				t.Fatalf("step %d: entry %d has changed", step, want.Index)
 			}
+		}
+	}
+}
+
+func TestAnEntryOfAnyLengthComesBackWhole(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	for i, length := range []int{0, 1, pieceBytes - 1, pieceBytes, pieceBytes + 1, 2 * pieceBytes, 300 * pieceBytes} {
+		want := &raft.Log{Term: 1, Index: uint64(i + 1), Data: make([]byte, length)}
+		must(rand.NewChaCha8([32]byte{}).Read(want.Data))
+		check(f.Log.StoreLog(want))
+		if got := must(f.disk.readEntry(want.Index)); got.Index != want.Index || !bytes.Equal(got.Data, want.Data) {
+			t.Errorf("an entry of %d bytes has changed", length)
 		}
 	}
 }

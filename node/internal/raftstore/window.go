@@ -84,3 +84,9 @@ func (w *window) bytesAfter(index uint64) int64 {
 func (w *window) newestWithin(bytes int64) int {
 	return len(w.slots) - sort.Search(len(w.slots), func(i int) bool { return w.end-w.slots[i].offset <= bytes })
 }
+
+// entriesPer returns how many entries of the average size make up so many bytes, and at least one.
+func (w *window) entriesPer(bytes int64) uint64 {
+	average := max(w.bytesAfter(0)/int64(max(len(w.slots), 1)), entryOverhead)
+	return uint64(max(bytes/average, 1))
+}

@@ -14,10 +14,6 @@ const compactorPoll = 100 * time.Millisecond
 
 // The compactor takes a snapshot whenever enough bytes have been logged. Raft
 // by itself counts entries, and looks only every few minutes.
-//
-// Enough is at least the size of the last snapshot, so that snapshots cost no
-// more than the log however large the state grows. The log holds about twice
-// that at most: what is new, and what the last snapshot left for followers.
 type compactor struct {
 	raft         *raft.Raft
 	store        *raftstore.Store
@@ -25,14 +21,22 @@ type compactor struct {
 	trailingLogs uint64
 }
 
+// enough returns how much log is written after a snapshot of the given size. It
+// is a multiple of that size, so that snapshots cost a fraction of what the log
+// does. But a restart replays it all, so for a large state the multiple falls to one.
+func (c *compactor) enough(size int64) int64 {
+	const multiple = 4
+	return max(c.bytes, size, multiple*min(size, c.bytes))
+}
+
 func (c *compactor) run(ctx context.Context, halted chan struct{}) {
 	for ctxtime.Sleep(ctx, compactorPoll) {
-		enough := max(c.bytes, c.store.Snapshots.Size())
-		if c.store.Log.BytesSinceSnapshot(c.raft.AppliedIndex()) < enough {
+		size := c.store.Snapshots.Size()
+		if c.store.Log.BytesSinceSnapshot(c.raft.AppliedIndex()) < c.enough(size) {
 			continue
 		}
 		conf := c.raft.ReloadableConfig()
-		conf.TrailingLogs = min(c.trailingLogs, c.store.Log.NewestWithin(enough))
+		conf.TrailingLogs = min(c.trailingLogs, c.store.Log.NewestWithin(max(c.bytes, size)))
 		err := c.raft.ReloadConfig(conf)
 		if err == nil {
 			err = await(c.raft.Snapshot(), halted)

@@ -83,3 +83,12 @@ func TestALargeSnapshotIsTakenLessOften(t *testing.T) {
 	c.write(strings.Repeat("x", 40<<10))
 	eventually(t, "there is a second snapshot", func() bool { return n.SnapshotIndex() > first })
 }
+
+func TestHowMuchLogFollowsASnapshot(t *testing.T) {
+	c := compactor{bytes: 64}
+	for size, want := range map[int64]int64{0: 64, 16: 64, 32: 128, 64: 256, 200: 256, 1000: 1000} {
+		if got := c.enough(size); got != want {
+			t.Errorf("after a snapshot of %d: %d, want %d", size, got, want)
+		}
+	}
+}

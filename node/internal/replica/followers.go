@@ -21,6 +21,8 @@ type follower struct {
 	calls    int    // appends and announcements that are under way
 	answered time.Time
 	down     bool // the last heartbeat failed
+	// ahead is closed when the last append that was sent ahead has ended.
+	ahead chan struct{}
 }
 
 // update changes what is known of a node in a term, unless that term is over.

@@ -49,11 +49,11 @@ type Config struct {
 	// Founders are the voters of a new cluster, in any order. They are ignored
 	// once the log has begun. A node with neither waits to hear from a leader.
 	Founders []string
-	// SnapshotBytes is how much log is written between snapshots, or the size of
-	// the last snapshot if that is more. The default is 64 MiB.
+	// SnapshotBytes is how much log is written between snapshots, at least. The
+	// default is 64 MiB.
 	SnapshotBytes int64
 	// TrailingLogs is how many entries a snapshot leaves for slow followers, as
-	// far as they fit in that same number of bytes. The default is 65,536.
+	// far as they fit in SnapshotBytes or in the snapshot's own size. The default is 65,536.
 	TrailingLogs uint64
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
@@ -150,7 +150,7 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	starting.Go(func() {
 		store := haltingStore{Log: r.store.Log, Stable: r.store.Stable, ctx: r.ctx}
 		fsm := checkedFSM{BatchingFSM: cfg.FSM, fail: func(err error) { r.stop(cfg.Dir.Damaged(err)) }}
-		r.raft, err = raft.NewRaft(conf, fsm, store, store, r.store.Snapshots, r.transport)
+		r.raft, err = raft.NewRaft(conf, fsm, eagerLog{store, r.transport}, store, r.store.Snapshots, r.transport)
 	})
 	if starting.Wait(); err != nil {
 		return err

@@ -35,6 +35,10 @@ func (t *transport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, req *r
 	}
 	t.followers.update(id, req.Term, func(f *follower) { f.calls++ })
 	defer t.endCall(id, req.Term)
+	if t.wentAhead(id, req) {
+		*resp = raft.AppendEntriesResponse{Term: req.Term, LastLog: endOf(req).Index, Success: true}
+		return nil
+	}
 	for part, rest := *req, req.Entries; ; {
 		part.Entries, rest = splitEntries(rest)
 		err := t.append(id, part, resp)

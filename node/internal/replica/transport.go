@@ -22,7 +22,7 @@ const (
 )
 
 // transport is raft's network transport with its faults mended. This file has
-// the calls that arrive and the votes; replication.go has a leader's calls.
+// the calls that arrive and the votes; replication.go and ahead.go have a leader's calls.
 //
 // It embeds the concrete type: an interface would hide RequestPreVote, and
 // raft would silently do without pre-votes.
