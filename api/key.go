@@ -30,6 +30,7 @@ func ParseKey(s string) (string, error) {
 	switch {
 	case len(s) > MaxKeyBytes:
 		return "", ErrTooLarge.Errorf("the key %.40q… is %d bytes long; shorten it to %d", s, len(s), MaxKeyBytes)
+	case printableASCII(s):
 	case !utf8.ValidString(s):
 		return "", ErrInvalid.Errorf("the key %q is not valid UTF-8", s)
 	case strings.ContainsFunc(s, unicode.IsControl):

@@ -33,9 +33,19 @@ func (w wireValue) decode() ([]byte, error) {
 }
 
 func isText(value []byte) bool {
-	return utf8.Valid(value) && !bytes.ContainsFunc(value, func(r rune) bool {
+	return printableASCII(value) || utf8.Valid(value) && !bytes.ContainsFunc(value, func(r rune) bool {
 		return unicode.IsControl(r) && r != '\t' && r != '\r' && r != '\n'
 	})
+}
+
+// printableASCII is the usual case of text, and much the quickest to check.
+func printableASCII[T string | []byte](text T) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // marshal is json.Marshal without the escapes for HTML, which would grow a

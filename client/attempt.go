@@ -82,13 +82,22 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 		return attempt{node: node, reply: rep}
 	}
 	defer resp.Body.Close()
-	if rep.body, err = io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReplyBytes)); err != nil {
+	if rep.body, err = readBody(resp); err != nil {
 		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 			return attempt{node: node, fault: errors.New("its reply is longer than any that a node sends"), foreign: true, doubt: true}
 		}
 		return attempt{node: node, fault: fmt.Errorf("its reply broke off: %w", err), doubt: true}
 	}
 	return attempt{node: node, reply: rep, doubt: wire.resent()}
+}
+
+func readBody(resp *http.Response) ([]byte, error) {
+	if resp.ContentLength <= 0 || resp.ContentLength > maxReplyBytes {
+		return io.ReadAll(http.MaxBytesReader(nil, resp.Body, maxReplyBytes))
+	}
+	body := make([]byte, resp.ContentLength)
+	_, err := io.ReadFull(resp.Body, body)
+	return body, err
 }
 
 func (c *Client) newHTTPRequest(ctx context.Context, r *request, node int, cutoff time.Time) (*http.Request, error) {

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -14,7 +15,7 @@ const (
 	// With two batches under way, the cluster works on one while the other fills.
 	maxBatches    = 2
 	maxBatchBytes = 1 << 20
-	maxWaiting    = 16 * api.MaxBatchRequests
+	maxWaiting    = 16 // batches
 	// A call goes alone if its value is this large, or its time this short, since it would hold up or hurry the rest.
 	maxSharedValueBytes = 16 << 10
 	minSharedTime       = 250 * time.Millisecond
@@ -31,22 +32,27 @@ type coalescer struct {
 
 	mu      sync.Mutex
 	lone    bool // a call is under way that found no other
-	batches int
-	waiting []*sharedCall
+	senders int
+	waiting []*sharedBatch // the last one is filling
+}
+
+// sharedBatch is calls that go together.
+type sharedBatch struct {
+	calls []*sharedCall
+	size  int
+	done  chan struct{}
 }
 
 // sharedCall is a call that waits for a batch.
 type sharedCall struct {
 	request  *pb.Batch_Request
-	size     int
 	deadline time.Time
 
 	sent, withdrawn bool // guarded by coalescer.mu, as is request.Id
 
 	// The batch sets the rest before it closes done.
-	done   chan struct{}
-	result *pb.Result // nil unless it settles the call
 	doubt  bool
+	result *pb.Result // nil unless it settles the call
 }
 
 // share makes a call in a batch, as the transaction, or else alone. A nil transaction cannot be shared.
@@ -64,12 +70,12 @@ func shareRequest[T any](ctx context.Context, q *coalescer, request *pb.Batch_Re
 	if ctx.Err() != nil || time.Until(before.deadline) < minSharedTime {
 		return alone(before)
 	}
-	call := &sharedCall{request: request, size: size, deadline: before.deadline, done: make(chan struct{})}
-	switch queued, lone := q.add(call); {
+	call := &sharedCall{request: request, deadline: before.deadline}
+	switch batch, lone := q.add(call, size); {
 	case lone:
 		defer q.endLone()
-	case !queued:
-	case !q.await(ctx, call):
+	case batch == nil:
+	case !batch.await(ctx):
 		before.id, before.doubt = q.withdraw(call)
 	case call.result == nil:
 		before.id, before.doubt = request.Id, call.doubt
@@ -82,22 +88,31 @@ func shareRequest[T any](ctx context.Context, q *coalescer, request *pb.Batch_Re
 	return alone(before)
 }
 
-func (q *coalescer) add(call *sharedCall) (queued, lone bool) {
+// add returns the call's batch, or nil if it must go alone.
+func (q *coalescer) add(call *sharedCall, size int) (_ *sharedBatch, lone bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.lone && q.batches == 0 {
+	if !q.lone && q.senders == 0 {
 		q.lone = true
-		return false, true
+		return nil, true
 	}
-	if len(q.waiting) == maxWaiting {
-		return false, false
+	if n := len(q.waiting); n == 0 || q.waiting[n-1].full() {
+		if n == maxWaiting {
+			return nil, false
+		}
+		q.waiting = append(q.waiting, &sharedBatch{done: make(chan struct{})})
 	}
-	q.waiting = append(q.waiting, call)
-	if q.batches < maxBatches {
-		q.batches++
+	batch := q.waiting[len(q.waiting)-1]
+	batch.calls, batch.size = append(batch.calls, call), batch.size+size
+	if q.senders < maxBatches {
+		q.senders++
 		go q.drain()
 	}
-	return true, false
+	return batch, false
+}
+
+func (b *sharedBatch) full() bool {
+	return len(b.calls) == api.MaxBatchRequests || b.size >= maxBatchBytes
 }
 
 func (q *coalescer) endLone() {
@@ -106,17 +121,15 @@ func (q *coalescer) endLone() {
 	q.lone = false
 }
 
-// await returns false if the call's time ran out first.
-func (q *coalescer) await(ctx context.Context, call *sharedCall) bool {
-	expiry := time.NewTimer(time.Until(call.deadline))
-	defer expiry.Stop()
+// await returns false if ctx ended first. The client's own timeout needs no timer:
+// a batch ends before the deadline of any of its calls, and so does each ahead of it.
+func (b *sharedBatch) await(ctx context.Context) bool {
 	select {
-	case <-call.done:
+	case <-b.done:
 		return true
 	case <-ctx.Done():
-	case <-expiry.C:
+		return false
 	}
-	return false
 }
 
 // withdraw keeps a call out of later batches, and says whether one has it already, and under which id.
@@ -132,48 +145,45 @@ func (q *coalescer) withdraw(call *sharedCall) (id *pb.RequestID, sent bool) {
 func (q *coalescer) seal(calls []*sharedCall, revision uint64) []*sharedCall {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	sealed := make([]*sharedCall, 0, len(calls))
-	for _, call := range calls {
-		if call.withdrawn {
-			continue
-		}
-		if call.sent = true; q.write {
-			call.request.Id = newRequestID(revision)
-		}
-		sealed = append(sealed, call)
+	calls = slices.DeleteFunc(calls, func(call *sharedCall) bool { return call.withdrawn })
+	var ids []pb.RequestID
+	if q.write {
+		ids = newRequestIDs(len(calls), revision)
 	}
-	return sealed
+	for i, call := range calls {
+		if call.sent = true; q.write {
+			call.request.Id = &ids[i]
+		}
+	}
+	return calls
 }
 
 // drain sends batches for as long as calls wait.
 func (q *coalescer) drain() {
 	for {
 		runtime.Gosched() // Callers that have just been answered may have another call to add.
-		calls := q.take()
-		if calls == nil {
+		batch := q.take()
+		if batch == nil {
 			return
 		}
-		q.client.sendBatch(q, calls)
-		for _, call := range calls {
-			close(call.done)
+		if len(batch.calls) > 0 {
+			q.client.sendBatch(q, batch.calls)
 		}
+		close(batch.done)
 	}
 }
 
-// take returns the calls of the next batch. If there are none, its drain must end.
-func (q *coalescer) take() (calls []*sharedCall) {
+// take returns the next batch. If there is none, its drain must end.
+func (q *coalescer) take() *sharedBatch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for size := 0; len(q.waiting) > 0 && len(calls) < api.MaxBatchRequests && size < maxBatchBytes; {
-		call := q.waiting[0]
-		q.waiting[0], q.waiting = nil, q.waiting[1:]
-		if !call.withdrawn {
-			calls = append(calls, call)
-			size += call.size
-		}
+	if len(q.waiting) == 0 {
+		q.senders--
+		return nil
 	}
-	if calls == nil {
-		q.batches--
-	}
-	return calls
+	batch := q.waiting[0]
+	q.waiting = slices.Delete(q.waiting, 0, 1)
+	// The deadline of a call that has given up must not hurry the rest.
+	batch.calls = slices.DeleteFunc(batch.calls, func(call *sharedCall) bool { return call.withdrawn })
+	return batch
 }

@@ -30,7 +30,7 @@ func (b *batchSpoiler) RoundTrip(r *http.Request) (*http.Response, error) {
 	resp, err := b.Transport.RoundTrip(r)
 	if err == nil && r.URL.Path == "/v1/batch" {
 		if b.batches.Add(1); b.spoil {
-			err, resp.Body = resp.Body.Close(), http.NoBody
+			err, resp.Body, resp.ContentLength = resp.Body.Close(), http.NoBody, 0
 		}
 	}
 	return resp, err

@@ -76,7 +76,7 @@ func (c *Client) sendOnce(ctx context.Context, r *request) (*reply, error) {
 	}
 	for pause := (backoff{}); ; {
 		revision, _ := c.seen.get()
-		rep, err := c.failover(ctx, r.identify(newRequestID(revision)), deadline)
+		rep, err := c.failover(ctx, r.identify(&newRequestIDs(1, revision)[0]), deadline)
 		// The refusal comes back as such only if no attempt can have been applied,
 		// and it has brought a newer revision.
 		if !errors.Is(err, api.ErrRequestExpired) {
@@ -100,10 +100,14 @@ func (c *Client) refreshRevision(ctx context.Context, deadline time.Time) error 
 	return err
 }
 
-func newRequestID(revision uint64) *pb.RequestID {
-	id := &pb.RequestID{Id: make([]byte, 16), Seen: revision}
-	_, _ = rand.Read(id.Id) // never fails
-	return id
+func newRequestIDs(n int, revision uint64) []pb.RequestID {
+	const idBytes = 16
+	ids, random := make([]pb.RequestID, n), make([]byte, n*idBytes)
+	_, _ = rand.Read(random) // never fails
+	for i := range ids {
+		ids[i].Id, ids[i].Seen = random[i*idBytes:][:idBytes], revision
+	}
+	return ids
 }
 
 func (r *request) identify(id *pb.RequestID) *request {
