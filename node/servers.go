@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/node/internal/console"
 	"github.com/tenure/tenure/node/internal/httpapi"
 	"github.com/tenure/tenure/node/internal/metrics"
 )
@@ -67,6 +68,7 @@ func listenForClients(config Config, creds credentials, backend httpapi.Backend,
 	if creds.admin != nil {
 		public = s.api.Guarded(creds.isAdmin)
 	}
+	public = console.Before(public)
 	// Rebinding gains a page nothing where it needs a token, or where its browser checks a certificate.
 	if creds.certificate == nil && (creds.admin == nil || config.httpPort().loopback()) {
 		public = httpapi.OwnNames(public, append([]string{hostOf(addr)}, config.HTTPNames...))

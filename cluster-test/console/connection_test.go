@@ -1,0 +1,121 @@
+package console
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/cluster-test/internal/rig"
+)
+
+func TestALostConnectionIsShownAndRegained(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.put("/k", "before")
+	p := browse(t, n.Node, link("config", "key", "/k"))
+	p.seeExactly("#key .value", "before")
+	for i, outage := range []struct{ begin, end func() }{{n.Freeze, n.Thaw}, {n.Kill, n.Start}} {
+		outage.begin()
+		p.see(".banner", "Connection lost")
+		p.see("#connection", "disconnected")
+		outage.end()
+		n.WaitReady()
+		n.put("/k", fmt.Sprint("after ", i))
+		p.seeExactly("#key .value", fmt.Sprint("after ", i))
+		p.see("#connection", "live")
+		p.seeNo(".banner .notice")
+	}
+}
+
+// seeNewMoves declares entities until the page shows one move, since it may still be skipping.
+func (p *page) seeNewMoves(n node, entityType string) {
+	p.t.Helper()
+	i := 0
+	rig.Await(p.t, "a new move", func() error {
+		i++
+		n.call(fmt.Sprintf("PUT /v1/entities/%s/new-%d", entityType, i), "")
+		return rig.Equal(strings.Contains(p.text("#moves"), "new-"), true)
+	})
+}
+
+func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.pool("shard", "w")
+	n.declare("shard", "early-%d", 1)
+	p := browse(t, n.Node, link("ownership"))
+	p.see("#moves", "early-0")
+	const setHidden = `Object.defineProperty(document, "hidden", {value: $[0] === "hidden", configurable: true}), document.dispatchEvent(new Event("visibilitychange"))`
+	eval[bool](p, setHidden, "hidden")
+	rig.Await(t, "the watch to end", func() error { return rig.Equal(p.traffic.seen().openWatches, 0) })
+
+	n.call("PATCH /v1/settings", `{"change_log_bytes":1024,"change_log_max_bytes":1024}`)
+	n.declare("shard", "missed-%d", 20)
+	n.put("/filler", strings.Repeat("x", 2048))
+	n.put("/filler", "")
+	eval[bool](p, setHidden, "shown")
+	p.see("#moves", "Some moves may be missing")
+	p.see("#entities", "missed-0")
+	p.seeNewMoves(n, "shard")
+}
+
+func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
+	t.Parallel()
+	const adminToken = "the-admin-token-of-the-test"
+	file := filepath.Join(t.TempDir(), "admin-token")
+	check(t, os.WriteFile(file, []byte(adminToken), 0o600))
+	n := startNode(t, "--admin-token-file", file)
+	n.token = adminToken
+	n.put("/billing/rate", "3")
+	n.put("/shared/region", "eu")
+	n.pool("invoice", "w")
+	n.declare("invoice", "i%d", 1)
+	n.declare("secret", "s%d", 1)
+	secret := ask[api.CreatedToken](n, "POST /v1/tokens", `{"name":"billing","write":["/billing/"],"read":["/shared/"],"read_types":["invoice"]}`).Secret
+
+	p := browse(t, n.Node, link("config"))
+	signIn := func(token string) {
+		t.Helper()
+		p.fill("#token", token)
+		p.press(kb.Enter)
+	}
+	signIn("a guess")
+	p.see(".sign-in", "The API token is wrong")
+	signIn(secret)
+	p.see("#keys", "may not list", "/billing/", "/shared/")
+	p.do(chromedp.Reload())
+	p.click("#keys", "/billing/")
+	p.click("#keys", "rate")
+	p.edit("4")
+	p.submit("Save")
+	p.see("#history", "by billing")
+	p.visit(link("config", "key", "/shared/region"))
+	p.see("#key", "eu", "may only read")
+	p.seeNo("#key button")
+
+	p.click("nav", "Ownership")
+	p.seeExactly(".types a", "invoice1")
+	p.see("#moves", "i0")
+	p.see("#spread", "may only read", "100%")
+	p.seeNo("#spread button")
+
+	n.call("DELETE /v1/tokens/billing", "")
+	p.see(".sign-in", "revoked")
+	signIn(adminToken)
+	p.seeExactly(".types a", "invoice1\nsecret1")
+	p.until("the token to be in the session alone", `sessionStorage.length === 1 && localStorage.length === 0 && !document.cookie`)
+	p.click("header", "Sign out")
+	p.see(".sign-in", "needs an API token")
+	p.until("the token to be forgotten", `sessionStorage.length === 0`)
+	for _, url := range p.traffic.seen().urls {
+		if strings.Contains(url, secret) || strings.Contains(url, adminToken) {
+			t.Errorf("a token is in the URL %s", url)
+		}
+	}
+}

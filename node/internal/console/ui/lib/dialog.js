@@ -1,0 +1,84 @@
+// @ts-check
+// The one modal dialog, in which every change is confirmed.
+
+/** @import {View} from "./dom.js" */
+import { Failure } from "./api.js";
+import { h, render } from "./dom.js";
+import { redraw } from "./frame.js";
+import { button, notice } from "./parts.js";
+import { beat } from "./pulse.js";
+
+/**
+ * @typedef {object} Form
+ * @property {string} title
+ * @property {View} body
+ * @property {string} action the label of the button that submits it
+ * @property {boolean} [dangerous]
+ * @property {() => Promise<string | undefined>} [submit] returns what to announce, or nothing to stay open
+ */
+
+const element = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
+/** @type {{describe: () => Form, busy?: boolean, error?: string} | undefined} */
+let current;
+let announcement = "";
+let timer = 0;
+
+/** @param {() => Form} describe is called at each drawing */
+export function openDialog(describe) {
+  current = { describe };
+  render(element, null);
+  redraw();
+}
+
+export function closeDialog() {
+  current = undefined;
+  element.close();
+  redraw();
+}
+
+element.addEventListener("cancel", closeDialog);
+
+export function drawDialog() {
+  const dialog = current;
+  if (!dialog) return render(element, null);
+  const { title, body, action, dangerous, submit } = dialog.describe();
+  const onsubmit = async (/** @type {Event} */ event) => {
+    event.preventDefault();
+    if (!submit || dialog.busy) return;
+    Object.assign(dialog, { busy: true, error: undefined });
+    redraw();
+    try {
+      const done = await submit();
+      if (done) announce(done);
+      if (done && current === dialog) closeDialog();
+    } catch (error) {
+      dialog.error = Failure.of(error).message;
+      if (current !== dialog) announce(dialog.error);
+    }
+    dialog.busy = false;
+    beat();
+    redraw();
+  };
+  const confirm = h("button", { type: "submit", class: dangerous ? "danger" : "primary", "aria-disabled": !submit || dialog.busy }, action);
+  render(
+    element,
+    h("form", { onsubmit },
+      h("h2", { id: "dialog-title" }, title),
+      h("div.body", {}, body, dialog.error && notice("bad", dialog.error)),
+      h("footer", {}, button("Cancel", closeDialog), confirm)),
+  );
+  if (!element.open) element.showModal();
+}
+
+/** @param {string} text */
+function announce(text) {
+  announcement = text;
+  clearTimeout(timer);
+  timer = setTimeout(() => {
+    announcement = "";
+    redraw();
+  }, 6000);
+}
+
+/** Says what the last dialog did. */
+export const toast = () => h("div.toast", { role: "status" }, announcement);

@@ -1,0 +1,59 @@
+// @ts-check
+// The dialogs that move entities. Each shows the node's own plan before it acts.
+
+/** @import {EntityID, Plan} from "../lib/types.js" */
+import { entityPath, Failure, write } from "../lib/api.js";
+import { openDialog } from "../lib/dialog.js";
+import { h } from "../lib/dom.js";
+import { redraw } from "../lib/frame.js";
+import { loaded } from "../lib/parts.js";
+import { planView } from "./plan.js";
+
+/** @typedef {{title: string, about: string, action: string, done: string}} Words */
+
+/** @param {Words} words @param {string} method @param {string} path @param {Record<string, string>} request */
+function preview({ title, about, action, done }, method, path, request) {
+  const body = JSON.stringify(request);
+  /** Only the view is kept, since a plan can be long. @type {{data?: ReturnType<typeof planView>, error?: Failure}} */
+  const plan = {};
+  /** @type {Promise<Plan>} */
+  const planning = write(method, path, { dry_run: true }, body);
+  planning.then((data) => (plan.data = planView(data)), (error) => (plan.error = Failure.of(error))).finally(redraw);
+  const submit = () => write(method, path, {}, body).then(() => done);
+  openDialog(() => ({ title, action, body: [h("p", {}, about), loaded(plan, (view) => view)], submit: plan.data && submit }));
+}
+
+/** @param {Words} words @param {() => Promise<unknown>} act */
+function confirm({ title, about, action, done }, act) {
+  openDialog(() => ({ title, action, body: h("p", {}, about), submit: () => act().then(() => done) }));
+}
+
+/** @param {EntityID} entity @param {string} to */
+export function transfer(entity, to) {
+  const about = "The owner is asked to stop first. The next one gets a new fencing token.";
+  preview({ title: `Transfer ${entity.id} to ${to}`, about, action: "Transfer", done: "The transfer has begun" }, "POST", `${entityPath(entity)}/transfer`, { to });
+}
+
+/** @param {string} name */
+export function drain(name) {
+  const about = `${name} hands over its entities of every type, and gets none until you undrain it.`;
+  preview({ title: `Drain ${name}`, about, action: "Drain", done: "The drain has begun" }, "PUT", `drains/${encodeURIComponent(name)}`, {});
+}
+
+/** @param {string} name */
+export function undrain(name) {
+  const about = `${name} can be given entities again. Those that it handed over stay where they are until a rebalance.`;
+  confirm({ title: `Undrain ${name}`, about, action: "Undrain", done: "The drain has ended" }, () => write("DELETE", `drains/${encodeURIComponent(name)}`, {}));
+}
+
+/** @param {string} type */
+export function rebalance(type) {
+  const about = "Entities move from the candidates that have the most, for their weight, to those that have the least.";
+  preview({ title: `Rebalance ${type}`, about, action: "Rebalance", done: "The rebalance has begun" }, "POST", "rebalance", { type });
+}
+
+/** @param {string} type */
+export function stopRebalance(type) {
+  const about = "The handovers that are under way finish, and no more begin.";
+  confirm({ title: `Stop rebalancing ${type}`, about, action: "Stop", done: "The rebalance has stopped" }, () => write("DELETE", "rebalance", { type }));
+}

@@ -1,0 +1,45 @@
+// @ts-check
+// One entity: who has it, why, and who is next.
+
+/** @import {Entity, EntityID, Identity} from "../lib/types.js" */
+import { entityPath } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { hold } from "../lib/frame.js";
+import { badge, button, card, empty, loaded } from "../lib/parts.js";
+import { read } from "../lib/read.js";
+import { here } from "../lib/route.js";
+import { writesType } from "../lib/scope.js";
+import { transfer } from "./actions.js";
+
+/** @param {Identity} who @param {EntityID} id @param {string} version */
+export function entityPane(who, id, version) {
+  // The pane is far from the row that opens it, for the eye and for the Tab key.
+  hold(`entity ${id.id}`, () => {
+    queueMicrotask(() => document.getElementById("entity-name")?.focus());
+    return {};
+  });
+  const title = h("span.mono", { id: "entity-name", tabindex: -1 }, id.id);
+  return card("entity", title, h("a", { href: here({ id: undefined }) }, "Close"), loaded(read(entityPath(id), {}, version), (entity) => details(who, entity)));
+}
+
+/** @param {Identity} who @param {Entity} entity */
+function details(who, entity) {
+  const { state, owner, fencing_token: token, reason, why, candidates } = entity;
+  const movable = writesType(who, entity.type) && state !== "releasing";
+  const place = (/** @type {Entity["candidates"][number]} */ { name, status, pool }) =>
+    h("li.line", { key: name, "data-name": name },
+      h("span.mono", {}, name),
+      h("span.muted.grow", {}, pool && "pool"),
+      name === owner ? badge("owner") : (status !== "alive" || !movable) && badge(status),
+      movable && name !== owner && status === "alive" && button("Transfer", () => transfer(entity, name), { "aria-label": `Transfer to ${name}` }));
+  return [
+    h("dl.pairs", {},
+      h("dt", {}, "State"), h("dd", {}, badge(state)),
+      h("dt", {}, "Owner"), h("dd.mono", {}, owner || "–"),
+      h("dt", {}, "Fencing token"), h("dd.mono", { id: "fencing-token" }, owner ? String(token) : "–"),
+      h("dt", {}, "Reason"), h("dd", {}, reason ?? "–")),
+    h("p.facts.muted", {}, why),
+    h("h3", {}, "Queue"),
+    candidates.length ? h("ol.rows.short", {}, candidates.map(place)) : empty("It has no candidates."),
+  ];
+}
