@@ -25,13 +25,14 @@ run: build
 
 # Needs only Go; uses Apache Kafka if there are Java and Maven. The cluster tests
 # mostly wait, so more of them run at once than a small machine has cores. But
-# their packages take turns, after all others: a linker's writes beside them can
-# stall every fsync for seconds, which is a fault that they did not ask for.
+# the packages that run several nodes take turns, after all others: a linker's writes
+# beside them can stall every fsync for seconds, which is a fault that they did not ask for.
+CLUSTERS := /cluster-test|/examples/|/node$$|/replica$$
 test:
 	@go run ./internal/kafkatest/fetch
 	$(if $(RACE),,@echo "The race detector is off: it needs a C compiler.")
-	go test $(RACE) -parallel 4 -timeout 30m $$(go list ./... | grep -v /cluster-test)
-	go test $(RACE) -parallel 4 -timeout 30m -p 1 ./cluster-test/...
+	go test $(RACE) -parallel 4 -timeout 30m $$(go list ./... | grep -Ev '$(CLUSTERS)')
+	go test $(RACE) -parallel 4 -timeout 30m -p 1 $$(go list ./... | grep -E '$(CLUSTERS)')
 	go test -C cluster-test/bench ./...
 
 # For example: make chaos SEED=1 DURATION=3m RUNS=10 PARALLEL=2. See docs/guarantees.md.

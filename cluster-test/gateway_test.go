@@ -12,6 +12,8 @@ import (
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 )
 
+const gatewayProgram = "examples/gateway"
+
 func TestTheExampleGatewayFollowsARouteAndItsRollback(t *testing.T) {
 	t.Parallel()
 	backend := func(name string) string {
@@ -30,7 +32,7 @@ func TestTheExampleGatewayFollowsARouteAndItsRollback(t *testing.T) {
 
 	addr := rig.Addr(t)
 	command := func(broker string) []string {
-		return []string{rig.Build(t, "examples/gateway"), "-listen", addr, "-cache", filepath.Join(s.Dir, "routes.cache"),
+		return []string{rig.Build(t, gatewayProgram), "-listen", addr, "-cache", filepath.Join(s.Dir, "routes.cache"),
 			"-endpoints", strings.Join(s.Endpoints(), ","), "-kafka-brokers", broker}
 	}
 	await := func(path string, status int, body string) {

@@ -1,8 +1,10 @@
 package clustertest
 
 import (
+	"os"
 	"testing"
 
+	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/kafkatest"
 )
 
@@ -10,6 +12,15 @@ import (
 var sharedKafka kafkatest.Shared
 
 func TestMain(m *testing.M) {
+	// A linker that runs beside a cluster can stall its disk for longer than a lease.
+	built := rig.Run("build", func(t rig.T) {
+		rig.Tenure(t)
+		rig.Build(t, contenderProgram)
+		rig.Build(t, gatewayProgram)
+	})
+	if !built {
+		os.Exit(1)
+	}
 	defer sharedKafka.Close()
 	m.Run()
 }

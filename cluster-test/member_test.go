@@ -70,12 +70,15 @@ func TestNodesJoinARunningClusterAndAreGivenVotes(t *testing.T) {
 	})
 	n4, n5, n6 := o.Add(), o.Add(), o.Add("--non-voter")
 	o.StartAll()
-	list := o.mustMember("list")
-	for _, n := range o.Nodes {
-		if row := fmt.Sprintf(`(?m)^%s +alive +%t +%s `, n.Name, n != n6, n.Endpoint); !regexp.MustCompile(row).MatchString(list) {
-			t.Errorf("no row matches %s:\n%s", row, list)
+	rig.Await(t, "all to be listed as alive", func() error {
+		list := o.mustMember("list")
+		for _, n := range o.Nodes {
+			if row := fmt.Sprintf(`(?m)^%s +alive +%t +%s `, n.Name, n != n6, n.Endpoint); !regexp.MustCompile(row).MatchString(list) {
+				return fmt.Errorf("no row matches %s:\n%s", row, list)
+			}
 		}
-	}
+		return nil
+	})
 	check(t, rig.Equal(string(o.must(n5, "GET", "/v1/kv/old?consistency=stale", "").Body), "before they came"))
 	o.register(n6, "e", "n6")
 	o.awaitEntity(n6, "e", "n6 [n6]")

@@ -14,8 +14,8 @@ import (
 
 const memberTTL = 3 * time.Second
 
+// This test times a failover, so it runs alone.
 func TestPlainHTTPAndKafkaShowACrashAReturnAndALeave(t *testing.T) {
-	t.Parallel()
 	broker := sharedKafka.Broker(t).Addr()
 	o := observe(t, rig.Config{Kafka: broker})
 	feed := rig.Consume(t, broker, o.Topic+".ownership")

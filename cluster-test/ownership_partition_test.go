@@ -34,8 +34,8 @@ func withEachKindOfOwner(t *testing.T, cfg rig.Config, scenario func(a *arena, e
 // An owner that was away hears of its jeopardy and of its loss, and never that it still owns.
 var jeopardyThenLoss = regexp.MustCompile(`^\(F,T,T\) \(T,T,T,J\) \(T,F,[TF]\)( \(F,F,T\))?$`)
 
+// An owner has a tenth of its TTL in which to stop, so this test runs alone.
 func TestAnOwnerThatIsCutOffStopsBeforeItsSuccessorBegins(t *testing.T) {
-	t.Parallel()
 	withEachKindOfOwner(t, rig.Config{Faults: true}, func(a *arena, entity string, owner *rig.Process, heir *rig.Node) {
 		a.stand(entity+"-bystander", heir.Name, owner.Name)
 		bystander := a.awaitEntity(heir, entity+"-bystander", "%s [%[1]s %s]", heir.Name, owner.Name)
@@ -82,36 +82,48 @@ func TestAnOwnerThatWasFrozenHasItsFencedWriteRefused(t *testing.T) {
 // old when the leader fails, and the next may be sent 0.5 s after there is a new one.
 const coveredOutage = 1700 * time.Millisecond
 
+// This test needs a quick election, so it runs alone. A slow one must move nothing
+// either, but may rightly pause the work, and then the scenario is played again.
 func TestAnElectionAloneMovesNothingAndCancelsNoWork(t *testing.T) {
-	t.Parallel()
+	const attempts = 5
 	for name, fail := range map[string]func(*rig.Process){"the leader dies": (*rig.Process).Kill, "the leader falls silent": (*rig.Process).Freeze} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			a := startArena(t, rig.Config{})
-			leader, follower, other := a.roles()
-			a.startWorker("w", 3*time.Second, leader)
-			owners := []string{follower.Name, other.Name, "w"}
-			for _, owner := range owners {
-				a.stand("of-"+owner, owner)
+		for attempt, judged := 0, false; !judged && !t.Failed(); attempt++ {
+			if attempt == attempts {
+				t.Fatalf("when %s, %d elections in a row took longer than %v", name, attempts, coveredOutage)
 			}
-			a.stand("of-leader", leader.Name, other.Name)
-
-			failed := time.Now()
-			fail(leader.Process)
-			a.awaitWritable(other)
-			outage := time.Since(failed)
-			// This takes a whole TTL of the new term, so any lease that was not renewed in it has ended too.
-			a.awaitNote(other.Name, "of-leader", "begins")
-			for _, owner := range owners {
-				entity := a.awaitEntity(other, "of-"+owner, "%s [%[1]s]", owner)
-				check(t, rig.Equal(entity.FencingToken, a.awaitNote(owner, "of-"+owner, "begins").token))
-			}
-			for _, owner := range owners {
-				if work := a.notes("of-" + owner); len(work) > 1 && outage > coveredOutage {
-					t.Skipf("nothing moved, but this machine took %v to elect a leader, so %s was right to pause", outage, owner)
-				}
-				a.wantWork("of-"+owner, "%s begins", owner)
-			}
-		})
+			judged = true // unless -run leaves it out
+			t.Run(name, func(t *testing.T) { judged = playElection(t, fail) })
+		}
 	}
+}
+
+// playElection reports false if work was paused by an election that took longer than coveredOutage.
+func playElection(t *testing.T, fail func(*rig.Process)) (judged bool) {
+	a := startArena(t, rig.Config{})
+	leader, follower, other := a.roles()
+	a.startWorker("w", 3*time.Second, leader)
+	owners := []string{follower.Name, other.Name, "w"}
+	for _, owner := range owners {
+		a.stand("of-"+owner, owner)
+	}
+	a.stand("of-leader", leader.Name, other.Name)
+
+	failed := time.Now()
+	fail(leader.Process)
+	a.awaitWritable(other)
+	outage := time.Since(failed)
+	// This takes a whole TTL of the new term, so any lease that was not renewed in it has ended too.
+	a.awaitNote(other.Name, "of-leader", "begins")
+	for _, owner := range owners {
+		entity := a.awaitEntity(other, "of-"+owner, "%s [%[1]s]", owner)
+		check(t, rig.Equal(entity.FencingToken, a.awaitNote(owner, "of-"+owner, "begins").token))
+	}
+	for _, owner := range owners {
+		if work := a.notes("of-" + owner); len(work) > 1 && outage > coveredOutage {
+			t.Logf("nothing moved, but this machine took %v to elect a leader, so %s was right to pause", outage, owner)
+			return false
+		}
+		a.wantWork("of-"+owner, "%s begins", owner)
+	}
+	return true
 }

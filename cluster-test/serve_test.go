@@ -35,11 +35,7 @@ func TestSIGTERMHandsLeadershipOver(t *testing.T) {
 	before, err := heir.Status()
 	check(t, err)
 	leader.Stop()
-	after, err := heir.Status()
-	check(t, err)
-	if after.Term <= before.Term {
-		t.Errorf("the term is still %d", after.Term)
-	}
+	awaitStatus(t, heir, "to begin a term", func(s api.Status) bool { return s.Term > before.Term })
 }
 
 func TestARollingRestartFailsNoCallOfTheGoClient(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/freeport"
 	"github.com/tenure/tenure/node"
 )
 
@@ -30,14 +31,18 @@ type actor struct {
 
 func startActor(t *testing.T, cfg node.Config, join ...*actor) *actor {
 	t.Helper()
-	proxy, reserved := listenOnLoopback(t), listenOnLoopback(t)
+	proxy := listenOnLoopback(t)
+	port, err := freeport.Reserve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(port.Release)
 	cfg.DataDir, cfg.Logger = t.TempDir(), slog.New(slog.NewTextHandler(t.Output(), nil)).With("actor", cfg.Name)
 	cfg.HTTPAddr, cfg.GossipAddr = "127.0.0.1:0", "127.0.0.1:0"
-	cfg.RaftAddr, cfg.RaftAdvertise = reserved.Addr().String(), proxy.Addr().String()
+	cfg.RaftAddr, cfg.RaftAdvertise = port.Addr(), proxy.Addr().String()
 	for _, peer := range join {
 		cfg.Join = append(cfg.Join, peer.GossipAddr())
 	}
-	reserved.Close()
 	n, err := node.Open(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)

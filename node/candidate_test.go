@@ -193,7 +193,7 @@ func delaySurvivesLeader(s scene, m1, m2, m3 *actor) {
 	ordered := s.leaderFirst(m1, m2, m3)
 	leader, loaded, idle := ordered[0], ordered[1], ordered[2]
 	s.register(loaded, "load")
-	s.setDelay(loaded, 5*time.Second)
+	s.setDelay(loaded, 12*time.Second) // longer than the slowest Close
 	e := s.listen(idle)
 	s.register(loaded, "e")
 	s.register(idle, "e")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/internal/freeport"
 )
 
 func TestViewsAreWholeAndNeverChange(t *testing.T) {
@@ -225,9 +226,12 @@ func TestKafkaAloneWhenTheClusterIsDown(t *testing.T) {
 	f.Write("/a=1")
 	f.Next.Time = time.Now().Add(-48 * time.Hour)
 	f.Checkpoint()
-	f.node.Close()
-	var err error
-	if f.config.Client, err = client.New(client.Config{Endpoints: []string{f.node.URL}, Timeout: 50 * time.Millisecond}); err != nil {
+	nowhere, err := freeport.Reserve()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer nowhere.Release()
+	if f.config.Client, err = client.New(client.Config{Endpoints: []string{nowhere.Addr()}, Timeout: 50 * time.Millisecond}); err != nil {
 		t.Fatal(err)
 	}
 	m := f.open()

@@ -25,7 +25,7 @@ func startStoreTest(t *testing.T, nodes int, needsDisks bool) *storeTest {
 	t.Parallel()
 	s := &storeTest{stage: newStage(t, rig.Config{Nodes: nodes}, 0)}
 	if needsDisks && s.noDisks != nil {
-		t.Skip(s.noDisks)
+		rig.Lacks(t, s.noDisks)
 	}
 	s.StartAll()
 	return s

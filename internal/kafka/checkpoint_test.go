@@ -49,7 +49,7 @@ func FuzzParseCheckpoint(f *testing.F) {
 		}
 		encoded, err := json.Marshal(cp)
 		if err != nil {
-			t.Skip("encoding/json reads some time zones that it will not write")
+			return // encoding/json reads some time zones that it will not write.
 		}
 		again, err := ParseCheckpoint(encoded)
 		if err != nil || again.Revision != cp.Revision || again.Epoch != cp.Epoch || !again.Time.Equal(cp.Time) {

@@ -1,5 +1,8 @@
 // Package upgrade_test opens a data directory and a backup of every format that
 // there has been. What it expects of an old format's fixtures never changes.
+//
+// A running node forgets the fixtures' idempotency keys once they are a day old,
+// so those are checked in package httpapi, under a clock that stands still.
 package upgrade_test
 
 import (
@@ -112,9 +115,6 @@ func wantContent(t *testing.T, c *client.Client) {
 			t.Errorf("the token %s is not among %+v", layer, tokens)
 		}
 
-		// A write under a known idempotency key is not applied again.
-		must(c.Put(ctx, prefix+"text", []byte("first"), client.IdempotencyKey(layer)))(t)
-		same(t, "the key after a repeated write", string(must(c.Get(ctx, prefix+"text"))(t).Value), "second")
 		// The worker's candidacy has outlived its lease.
 		must(c.OpenLease(ctx, api.WorkerRequest{Name: layer, TTL: api.Duration(time.Minute)}))(t)
 		same(t, "the owner", must(c.Entity(ctx, api.EntityID{Type: layer, ID: "a/b"}))(t).Owner, layer)

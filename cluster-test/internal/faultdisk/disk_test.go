@@ -68,7 +68,7 @@ func start(t *testing.T) *puppet {
 	dir := filepath.Join(t.TempDir(), "disk")
 	disk, err := faultdisk.New(dir)
 	if errors.Is(err, errors.ErrUnsupported) {
-		t.Skip(err)
+		rig.Lacks(t, err)
 	}
 	must(t, err)
 	self, err := os.Executable()

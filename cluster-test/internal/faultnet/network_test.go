@@ -47,7 +47,7 @@ func must[T any](v T, err error) T {
 func newNetwork(t *testing.T) *Network {
 	t.Parallel()
 	n, err := New()
-	if errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, errors.ErrUnsupported) && os.Getenv("CI") != "true" {
 		t.Skip(err)
 	}
 	t.Cleanup(must(n, err).Close)

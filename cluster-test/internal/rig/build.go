@@ -86,5 +86,15 @@ func build(dir string) (string, error) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", dir, err, out)
 	}
-	return binary, nil
+	return binary, flush(binary)
+}
+
+// flush writes a file out now, or the first fsyncs of a cluster might have to wait for it.
+func flush(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
 }

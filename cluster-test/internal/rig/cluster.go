@@ -26,7 +26,7 @@ type Config struct {
 	// under a topic of its own.
 	Kafka string
 	// Faults puts a fault network in front of every node, and of Kafka. Where
-	// there can be none, the test is skipped.
+	// there can be none, the test ends as by [Lacks].
 	Faults bool
 }
 
@@ -68,7 +68,7 @@ func New(t T, cfg Config) *Cluster {
 	if cfg.Faults {
 		var err error
 		if c.Net, err = faultnet.New(); errors.Is(err, errors.ErrUnsupported) {
-			t.Skipf("%v", err)
+			Lacks(t, err)
 		}
 		check(t, err)
 		t.Cleanup(c.Net.Close)

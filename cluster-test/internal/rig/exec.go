@@ -42,10 +42,17 @@ func Output(t T, stdin string, argv ...string) string {
 func Need(t T, programs ...string) {
 	t.Helper()
 	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "true" {
-			t.Fatalf("%v", err)
-		} else if err != nil {
-			t.Skipf("%v", err)
+		if _, err := exec.LookPath(program); err != nil {
+			Lacks(t, err)
 		}
 	}
+}
+
+// Lacks skips a test for which this machine lacks something. With CI=true it fails it.
+func Lacks(t T, reason error) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%v", reason)
+	}
+	t.Skipf("%v", reason)
 }

@@ -26,13 +26,14 @@ import (
 // local is a backend that applies each write straight to a state machine.
 type local struct {
 	*fsm.Machine
-	mu sync.Mutex
+	mu  sync.Mutex
+	now func() time.Time
 }
 
 func (l *local) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: commands})
+	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: l.now().UnixNano(), Commands: commands})
 	results, _ := fsm.Results(l.Apply(&raft.Log{Index: l.View().Index() + 1, Term: 1, Data: entry}))
 	return results
 }
@@ -56,7 +57,7 @@ type fixture struct {
 }
 
 func newFixture(t testing.TB) fixture {
-	backend := &local{Machine: fsm.New(func(err error) { t.Error(err) })}
+	backend := &local{Machine: fsm.New(func(err error) { t.Error(err) }), now: time.Now}
 	sample := func() metrics.Sample { return metrics.Sample{View: backend.View()} }
 	return fixture{t, New(t.Context(), backend, metrics.New(sample), 100)}
 }

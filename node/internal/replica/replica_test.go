@@ -208,10 +208,14 @@ func TestAFailedStepDownLeavesTheLeaderWorking(t *testing.T) {
 	leader := c.settle()
 	follower := c.others(leader)[0]
 	release := follower.hangDisk(t)
+	eventually(t, "the follower is behind", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		_ = leader.Barrier(ctx)
+		_, busy := follower.store.Writing()
+		return busy
+	})
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
-	defer cancel()
-	_ = leader.Barrier(ctx) // leaves the follower behind
-	ctx, cancel = context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	if err := leader.StepDown(ctx); err == nil && leader.leads() {
 		t.Error("StepDown succeeded with no voter caught up")
