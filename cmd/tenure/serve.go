@@ -58,6 +58,7 @@ restart: the node hands over its entities and its leadership, and keeps its seat
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config.Kafka.KafkaConnection, config.Kafka.Topic = kafka.connection, kafka.topic
 		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
+		go paceCollector(cmd.Context())
 		n, err := node.Open(cmd.Context(), config)
 		if err != nil {
 			return err
