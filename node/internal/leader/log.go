@@ -16,7 +16,7 @@ import (
 )
 
 // WriteLimits bounds a queue of commands, measured by [Size]. With two entries
-// in flight, one is synced here while the other is synced on the followers.
+// in flight, one is synced while the other is applied.
 var WriteLimits = batch.Limits{Flushes: 2, FlushSize: 1 << 20, QueueSize: 32 << 20}
 
 // MaxReaders bounds the reads that wait for one confirmation.
