@@ -93,6 +93,13 @@ func (p *Process) Kill() {
 	p.inspect()
 }
 
+// Abandon is Kill for a process that may also have ended by itself.
+func (p *Process) Abandon() {
+	p.t.Helper()
+	p.excuse()
+	p.Kill()
+}
+
 // Stop sends SIGTERM, and waits for the process to exit with status 0.
 func (p *Process) Stop() {
 	p.t.Helper()
