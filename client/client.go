@@ -15,7 +15,7 @@
 // node fails with [api.ErrNoLeader]. One that its context cut short matches the
 // context's error as well.
 //
-// Of Tenure's packages it imports only api and internal/{holder,names,pb}, so
+// Of Tenure's packages it imports only api and internal/{ctxtime,holder,names,pb}, so
 // it links neither Raft nor a Kafka library.
 package client
 

@@ -2,7 +2,8 @@
 // whether each is alive, unreachable or has left. It reports and decides
 // nothing: the leader commits the verdicts that it believes.
 //
-// Of Tenure's packages it imports only api.
+// It is a part of package node, which is what programs embed. Of Tenure's
+// packages it imports only api.
 package gossip
 
 import (

@@ -1,13 +1,11 @@
 package gossip
 
 import (
-	"bytes"
 	"fmt"
 	"log/slog"
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -15,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/logtest"
 )
 
 func TestMain(m *testing.M) {
@@ -26,27 +25,10 @@ const patience = time.Minute
 
 func id(n int) string { return fmt.Sprintf("%032x", n) }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
 type node struct {
 	*Gossip
 	t    *testing.T
-	logs *logBuffer
+	logs *logtest.Buffer
 }
 
 // config gives each test a cluster of its own, since the nodes of one keep
@@ -68,7 +50,7 @@ func withoutProbes(cfg Config) Config {
 
 func startNode(t *testing.T, cfg Config) node {
 	t.Helper()
-	logs := new(logBuffer)
+	logs := new(logtest.Buffer)
 	cfg.Logger = slog.New(slog.NewTextHandler(logs, nil))
 	g, err := Start(cfg)
 	// A port that was just given up may be lent to a connection for a moment.

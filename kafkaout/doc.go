@@ -13,5 +13,6 @@
 //
 // Where the topics cannot be continued from the checkpoint, they get a resync.
 //
-// Of Tenure the package imports only api and internal/kafka.
+// It is a part of package node, which is what programs embed. Of Tenure it
+// imports only api, internal/ctxtime and internal/kafka.
 package kafkaout

@@ -46,9 +46,9 @@ func (n *Node) leave(ctx context.Context) (revision uint64, err error) {
 	return revision, nil
 }
 
-// Leave passes the request to the member that it names.
-func (b backend) Leave(ctx context.Context, name string) (revision uint64, err error) {
-	view, err := b.Read(ctx)
+// askToLeave passes the request to the member that it names.
+func (n *Node) askToLeave(ctx context.Context, name string) (revision uint64, err error) {
+	view, err := n.relay.Read(ctx)
 	if err != nil {
 		return 0, err
 	}
@@ -58,12 +58,12 @@ func (b backend) Leave(ctx context.Context, name string) (revision uint64, err e
 			continue
 		case member.Status == api.Removed:
 			return view.Revision(), nil
-		case member.ID == b.node.dir.ID():
-			return b.node.leave(ctx)
+		case member.ID == n.dir.ID():
+			return n.leave(ctx)
 		case !member.Reachable:
 			return 0, api.ErrConflict.Errorf("%q is unreachable, so it cannot be asked to leave; remove it instead", name)
 		}
-		answer, err := b.node.consensus.Call(ctx, member.ID, &pb.Call{Request: &pb.Call_Leave{Leave: true}})
+		answer, err := n.consensus.Call(ctx, member.ID, &pb.Call{Request: &pb.Call_Leave{Leave: true}})
 		return answer.GetRevision(), err
 	}
 	return 0, api.ErrNotFound.Errorf("no member is named %.100q", name)

@@ -1,25 +1,14 @@
 package node
 
 import (
-	"context"
-	"time"
-
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/metrics"
 )
-
-func (b backend) WriteAll(ctx context.Context, commands []*pb.Command) []*pb.Result {
-	began := time.Now()
-	results := b.Relay.WriteAll(ctx, commands)
-	b.node.metrics.Wrote(results, time.Since(began))
-	return results
-}
 
 func (n *Node) sample() metrics.Sample {
 	leader, _ := n.consensus.Leader()
 	s := metrics.Sample{
-		Status: backend{n.relay, n}.Status(n.running), View: n.machine.View(),
+		Status: n.status(n.running), View: n.machine.View(),
 		Ready: n.member.waitingFor() == "", Leads: leader == n.dir.ID(), Peers: map[api.Liveness]int{},
 		Connections: n.servers.connections.Len(), MaxConnections: n.config.MaxConnections,
 		Watches: n.servers.api.Watches(), MaxWatches: n.config.MaxWatches,

@@ -3,50 +3,16 @@ package node
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/version"
-	"github.com/tenure/tenure/node/internal/relay"
 )
-
-// probeTimeout bounds the question that a status or a readiness check puts to the leader.
-const probeTimeout = time.Second
-
-// backend is the node as the HTTP API sees it.
-type backend struct {
-	*relay.Relay
-	node *Node
-}
-
-func (b backend) View() *fsm.View { return b.node.machine.View() }
-
-func (b backend) HasLeader() bool {
-	id, _ := b.node.consensus.Leader()
-	return id != ""
-}
-
-func (b backend) Ready(ctx context.Context) error {
-	switch waiting := b.node.member.waitingFor(); {
-	case b.node.stopping.Err() != nil:
-		return api.ErrNoLeader.Errorf("this node is stopping")
-	case waiting != "":
-		return api.ErrNoLeader.Errorf("this node is not ready: %s", waiting)
-	case !b.HasLeader():
-		return api.ErrNoLeader.Errorf(noLeader)
-	}
-	return within(ctx, probeTimeout, func(ctx context.Context) error {
-		_, err := b.Read(ctx)
-		return err
-	})
-}
 
 const noLeader = "this node knows of no leader; check that a majority of the nodes is running and connected"
 
-func (b backend) Status(ctx context.Context) api.Status {
-	n := b.node
+func (n *Node) status(ctx context.Context) api.Status {
 	feed := n.feedStatus(ctx)
 	view := n.machine.View()
 	status := api.Status{

@@ -22,5 +22,6 @@
 // is in the table, as a backlog with a timer, and until that is worked off an
 // entity may still be vacant or owned although the phases above say otherwise.
 //
-// The package imports api, internal/names and internal/pb, and nothing else of Tenure.
+// It is a part of package node. A program needs it only for a [Strategy] of its own.
+// It imports api, internal/names and internal/pb, and nothing else of Tenure.
 package ownership

@@ -1,14 +1,12 @@
 package mirror
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
 	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/internal/feedtest"
+	"github.com/tenure/tenure/internal/logtest"
 )
 
 // These tests script the feed, to reach what a publisher seldom does. Those in
@@ -39,7 +38,7 @@ type fixture struct {
 	t      *testing.T
 	node   *httptest.Server
 	config Config
-	log    logBuffer
+	log    logtest.Buffer
 }
 
 func newFixture(t *testing.T) *fixture {
@@ -124,21 +123,4 @@ func (f *fixture) expect(view *View, want string) {
 	if got := strings.Join(pairs, " "); got != want {
 		f.t.Fatalf("the view at revision %d is %q, want %q", view.Revision(), got, want)
 	}
-}
-
-type logBuffer struct {
-	mu  sync.Mutex
-	buf bytes.Buffer
-}
-
-func (l *logBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buf.Write(p)
-}
-
-func (l *logBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.buf.String()
 }

@@ -6,7 +6,7 @@
 // has listed the grant and the lease is valid on this process's clock. Watches
 // name a holder but not its lease, so they may end a grant and never begin one.
 //
-// It imports only api.
+// It imports only api and internal/ctxtime.
 package holder
 
 import (

@@ -119,7 +119,7 @@ func TestTheProductLinksNoTestCode(t *testing.T) {
 		t.Fatal("cmd/tenure does not link node")
 	}
 	for _, dep := range deps {
-		if within(dep, "cluster-test", "internal/kafkatest", "internal/freeport") {
+		if within(dep, "cluster-test", "internal/kafkatest", "internal/feedtest", "internal/freeport", "internal/logtest") {
 			t.Errorf("cmd/tenure links %s", dep)
 		}
 	}

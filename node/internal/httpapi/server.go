@@ -2,8 +2,8 @@
 // It checks each request, turns it into a command or a read of one view, and
 // leaves the rest to its [Backend].
 //
-// It imports api, fsm, ownership, metrics, internal/jsoncheck and internal/pb, and knows
-// nothing of Raft.
+// It imports api, fsm, ownership, metrics and internal/{jsoncheck,names,pb}, and
+// knows nothing of Raft.
 package httpapi
 
 import (

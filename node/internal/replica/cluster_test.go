@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bytes"
 	"context"
 	"encoding/gob"
 	"fmt"
@@ -18,6 +17,7 @@ import (
 	"github.com/hashicorp/raft"
 	"go.uber.org/goleak"
 
+	"github.com/tenure/tenure/internal/logtest"
 	"github.com/tenure/tenure/node/internal/datadir"
 )
 
@@ -90,30 +90,13 @@ func (s journalSnapshot) Persist(to raft.SnapshotSink) error {
 }
 func (journalSnapshot) Release() {}
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
 type node struct {
 	*Replica
 	name, path, id string
 	addr           atomic.Pointer[string]
 	dir            *datadir.Dir
 	fsm            *journal
-	logs           logBuffer
+	logs           logtest.Buffer
 	failed         chan error
 	disk           atomic.Pointer[func() error] // runs before each write
 }

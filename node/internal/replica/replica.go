@@ -5,7 +5,7 @@
 //
 // A node's Raft address is its Raft id; peernet finds the real one.
 //
-// Of Tenure's packages it imports only datadir, peernet and raftstore.
+// Of Tenure's packages it imports only datadir, peernet, raftstore and internal/ctxtime.
 package replica
 
 import (

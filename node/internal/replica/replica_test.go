@@ -213,7 +213,7 @@ func TestAFailedStepDownLeavesTheLeaderWorking(t *testing.T) {
 		defer cancel()
 		_ = leader.Barrier(ctx)
 		_, busy := follower.store.Writing()
-		return busy
+		return busy && leader.Progress(follower.id).Match < leader.raft.LastIndex()
 	})
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
