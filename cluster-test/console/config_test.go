@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/chromedp/chromedp/kb"
 )
 
 func (p *page) edit(text string) {
@@ -55,6 +57,11 @@ func TestAnothersChangeIsNotOverwrittenUnseen(t *testing.T) {
 	p.click("dialog", "Save")
 	p.seeExactly("dialog ins", "theirs")
 	n.wantValue("/rate", "theirs")
+
+	// Neither a second Enter nor the rest of a double click is consent.
+	p.focusIsOn("Edit /rate")
+	p.press(kb.Enter)
+	p.until("a double click to be ignored", `!document.querySelector("dialog [type=submit]").dispatchEvent(new MouseEvent("click", {detail: 2, cancelable: true}))`)
 
 	n.put("/rate", "theirs again")
 	p.click("dialog", "Overwrite their change")
@@ -162,6 +169,7 @@ func TestMarkupStaysText(t *testing.T) {
 	p.click("#keys", markup)
 	p.seeExactly("#key .value", value)
 	p.seeExactly("#history ins", value)
+	p.shoot("markup")
 	p.click("#key", "Edit")
 	p.see("dialog h2", markup)
 	p.seeNo(planted)
@@ -180,5 +188,6 @@ func TestMarkupStaysText(t *testing.T) {
 	// No worker can have such a name, but a link can claim that one does.
 	p.visit(link("ownership", "type", markup, "owner", value))
 	p.see("#entities .chip", value)
+	p.shoot("markup-ownership")
 	p.seeNo(planted)
 }

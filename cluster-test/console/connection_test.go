@@ -87,8 +87,10 @@ func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
 	}
 	signIn("a guess")
 	p.see(".sign-in", "The API token is wrong")
+	p.shoot("sign-in")
 	signIn(secret)
 	p.see("#keys", "may not list", "/billing/", "/shared/")
+	p.shoot("scoped")
 	p.do(chromedp.Reload())
 	p.click("#keys", "/billing/")
 	p.click("#keys", "rate")

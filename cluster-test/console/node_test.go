@@ -83,7 +83,7 @@ func (n node) declare(entityType, format string, count int) {
 }
 
 // pool starts workers in a type's pool. They do no work, so they hand over at once.
-func (n node) pool(entityType string, names ...string) {
+func (n node) pool(entityType string, names ...string) (workers []*client.Worker) {
 	n.t.Helper()
 	c, err := client.New(client.Config{Endpoints: []string{string(n.Endpoint)}, Token: n.token, Timeout: rig.Patience})
 	check(n.t, err)
@@ -99,7 +99,9 @@ func (n node) pool(entityType string, names ...string) {
 			_ = worker.Close(gone)
 		})
 		n.call("PUT /v1/pools/"+url.PathEscape(entityType)+"/"+name, "")
+		workers = append(workers, worker)
 	}
+	return workers
 }
 
 func (n node) entity(entityType, id string) api.Entity {

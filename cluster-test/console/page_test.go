@@ -46,7 +46,7 @@ func eval[T any](p *page, expression string, args ...string) T {
 func (p *page) until(what, expression string, args ...string) {
 	p.t.Helper()
 	rig.Await(p.t, what, func() error {
-		if eval[bool](p, "Boolean("+expression+")", args...) {
+		if eval[bool](p, "Boolean(("+expression+"))", args...) {
 			return nil
 		}
 		return fmt.Errorf("the page says:\n%.3000s", p.text("body"))

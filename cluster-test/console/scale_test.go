@@ -26,7 +26,7 @@ func TestThePageStaysSmallAtAHundredThousand(t *testing.T) {
 		n.call("POST /v1/txn", `{"then":[`+strings.Join(ops, ",")+`]}`)
 	}
 	n.put("/zebra", strings.Repeat("z", api.MaxValueBytes))
-	n.pool("shard", "a", "b", "c", "d")
+	workers := n.pool("shard", "a", "b", "c", "d")
 	n.declare("shard", "s%05d", many)
 
 	p := browse(t, n.Node, link("cluster"))
@@ -56,7 +56,7 @@ func TestThePageStaysSmallAtAHundredThousand(t *testing.T) {
 	small("#entities", "s00025")
 	p.fill("#find", "s99999")
 	p.seeExactly("#entities td:first-child", "s99999")
-	n.call("DELETE /v1/pools/shard/a", "")
+	check(t, workers[0].Close(t.Context()))
 	small("#spread", "33,334")
 	seen := p.traffic.seen()
 	p.seeNewMoves(n, "shard")

@@ -6,10 +6,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
 	"github.com/tenure/tenure/api"
@@ -26,11 +28,10 @@ timeouts:
 retries: %d
 upstreams:
   - name: checkout
-    weight: 80
-%s`
+    weight: 80%s`
 
 // furnish gives a cluster what a small site might hold.
-func furnish(n node) {
+func furnish(n node, members []string) {
 	for _, key := range strings.Fields("billing/currency billing/rate devices/edge-001 flags/new-checkout gateway/certs/ca gateway/routes/api") {
 		n.put("/"+key, "on")
 	}
@@ -39,7 +40,7 @@ func furnish(n node) {
 	n.put("/gateway/session-key", "\x00\x9f\x12\xfe\x80\x01")
 	n.put("/gateway/config.yaml", fmt.Sprintf(gateway, "30s", 2, ""))
 	n.put("/gateway/config.yaml", fmt.Sprintf(gateway, "30s", 3, ""))
-	n.put("/gateway/config.yaml", fmt.Sprintf(gateway, "10s", 3, "  - name: checkout-canary\n    weight: 20"))
+	n.put("/gateway/config.yaml", fmt.Sprintf(gateway, "10s", 3, "\n  - name: checkout-canary\n    weight: 20"))
 
 	n.pool("device", "poller-1", "poller-2", "poller-3", "poller-4", "poller-5")
 	n.call("PUT /v1/pools/device/poller-1", `{"weight":2}`)
@@ -53,7 +54,7 @@ func furnish(n node) {
 	n.pool("shard", fleet[20:]...)
 	n.declare("shard", "x%03d", 256)
 	for _, job := range []string{"billing-run", "compactor", "reports"} {
-		for _, name := range []string{"n3", "n2", "n1"} {
+		for _, name := range slices.Backward(members) {
 			n.call("PUT /v1/entities/job/"+job+"/candidates/"+name, "")
 		}
 	}
@@ -73,8 +74,9 @@ func (p *page) shoot(name string) {
 			continue
 		}
 		for theme, suffix := range map[string]string{"light": "", "dark": "-dark"} {
-			eval[bool](p, `localStorage.setItem("tenure-theme", $[0]), scrollTo(0, 0), true`, theme)
-			p.until("the theme", `document.documentElement.style.colorScheme === $[0] && !document.getAnimations().length`, theme)
+			_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: theme}}})
+			check(p.t, err)
+			p.until("the theme", `scrollTo(0, 0), document.documentElement.style.colorScheme === $[0] && !document.getAnimations().length`, theme)
 			check(p.t, os.WriteFile(filepath.Join(*screenshots, name+window.suffix+suffix+".png"), run(p, chromedp.CaptureScreenshot()), 0o644))
 		}
 	}
@@ -83,9 +85,13 @@ func (p *page) shoot(name string) {
 func TestEveryPageFitsItsWindow(t *testing.T) {
 	t.Parallel()
 	findChromium(t)
-	c := startCluster(t, rig.Config{Kafka: kafkatest.Start(t).Addr()})
+	config := rig.Config{Nodes: 1, Kafka: kafkatest.Start(t).Addr()}
+	if *screenshots != "" {
+		config.Nodes = 3
+	}
+	c := startCluster(t, config)
 	n := node{Node: c.Nodes[0], t: t}
-	furnish(n)
+	furnish(n, rig.Names(c.Nodes))
 	p := browse(t, n.Node, link("cluster"))
 	p.see("#feed", "publishing", "revisions of lag")
 	p.see("#workers", "poller-1")
@@ -105,7 +111,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 	p.see("#keys", "rate-limit")
 	p.shoot("console-config")
 	p.edit(fmt.Sprintf(gateway, "20s", 3, ""))
-	n.put("/gateway/config.yaml", fmt.Sprintf(gateway, "10s", 5, "  - name: checkout-canary\n    weight: 20"))
+	n.put("/gateway/config.yaml", fmt.Sprintf(gateway, "10s", 5, "\n  - name: checkout-canary\n    weight: 20"))
 	p.click("dialog", "Save")
 	p.see("dialog", "Nothing was written")
 	p.shoot("conflict")
@@ -124,6 +130,9 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 	p.see("#spread", "shipper-00")
 	p.shoot("many-owners")
 
+	if config.Nodes == 1 {
+		return
+	}
 	c.Nodes[2].Kill()
 	p.visit(link("ownership", "type", "job"))
 	p.see("#spread "+named("n3"), "unreachable")

@@ -74,7 +74,7 @@ function onKey(event) {
 }
 
 addEventListener("keydown", onKey);
-addEventListener("hashchange", closeDialog);
+addEventListener("hashchange", redraw);
 document.addEventListener("visibilitychange", () => {
   beat();
   redraw();

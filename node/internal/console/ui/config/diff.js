@@ -15,18 +15,18 @@ const maxRows = 300;
 const maxWidth = 2000;
 const context = 3;
 
-/** @type {WeakMap<Value, {other: Value | undefined, view: View}>} */
+/** @type {WeakMap<Value, {before?: Value, after?: Value, view: View}>} */
 const computed = new WeakMap();
 
 /** A side is undefined where the key is absent. @param {Value | undefined} before @param {Value | undefined} after @returns {View} */
 export function diffView(before, after) {
-  const [one, other] = after ? [after, before] : [before, after];
+  const one = after ?? before;
   if (!one) return null;
   const known = computed.get(one);
-  if (known && other && known.other === other) return known.view;
+  if (known && known.before === before && known.after === after) return known.view;
   const split = (/** @type {Value | undefined} */ value) => (value ? display(value).split("\n") : []);
   const view = rows(compare(split(before), split(after)));
-  if (other) computed.set(one, { other, view });
+  computed.set(one, { before, after, view });
   return view;
 }
 
@@ -83,8 +83,8 @@ function rows(lines) {
     if (!nearChange(i)) continue;
     if (i > next) shown.push(h("div.skipped", {}, plural(i - next, "unchanged line")));
     const { sign, text } = lines[i];
-    const twin = lines[sign === "-" ? i + 1 : i - 1];
-    const replaced = sign !== " " && twin?.sign === (sign === "-" ? "+" : "-");
+    const [twin, gone] = sign === "-" ? [lines[i + 1], i] : [lines[i - 1], i - 1];
+    const replaced = sign !== " " && lines[gone]?.sign === "-" && lines[gone + 1]?.sign === "+" && lines[gone - 1]?.sign !== "-" && lines[gone + 2]?.sign !== "+";
     shown.push(h({ " ": "div", "-": "del", "+": "ins" }[sign], {}, replaced ? marked(text, twin.text) : clip(text)));
     next = i + 1;
   }

@@ -71,7 +71,7 @@ export const patience = 15_000;
  */
 export async function write(method, path, params, body, headers) {
   try {
-    return await (await send(method, path, params, { body, headers, signal: AbortSignal.timeout(patience) })).json();
+    return await (await send(method, path, params, { body, headers: { ...headers, "Tenure-Timeout": "10s" }, signal: AbortSignal.timeout(patience) })).json();
   } catch (error) {
     const failure = Failure.of(error);
     if (failure.code !== "unreachable" || params.dry_run) throw failure;

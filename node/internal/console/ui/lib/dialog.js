@@ -18,14 +18,14 @@ import { beat } from "./pulse.js";
  */
 
 const element = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
-/** @type {{describe: () => Form, busy?: boolean, error?: string} | undefined} */
+/** @type {{describe: () => Form, hash: string, busy?: boolean, error?: string} | undefined} */
 let current;
 let announcement = "";
 let timer = 0;
 
 /** @param {() => Form} describe is called at each drawing */
 export function openDialog(describe) {
-  current = { describe };
+  current = { describe, hash: location.hash };
   render(element, null);
   redraw();
 }
@@ -39,6 +39,7 @@ export function closeDialog() {
 element.addEventListener("cancel", closeDialog);
 
 export function drawDialog() {
+  if (current && current.hash !== location.hash) closeDialog();
   const dialog = current;
   if (!dialog) return render(element, null);
   const { title, body, action, dangerous, submit } = dialog.describe();
@@ -50,7 +51,7 @@ export function drawDialog() {
     try {
       const done = await submit();
       if (done) announce(done);
-      if (done && current === dialog) closeDialog();
+      if (current === dialog) (done ? closeDialog : focusTitle)();
     } catch (error) {
       dialog.error = Failure.of(error).message;
       if (current !== dialog) announce(dialog.error);
@@ -59,7 +60,8 @@ export function drawDialog() {
     beat();
     redraw();
   };
-  const confirm = h("button", { type: "submit", class: dangerous ? "danger" : "primary", "aria-disabled": !submit || dialog.busy }, action);
+  const onclick = (/** @type {Event} */ event) => event instanceof UIEvent && event.detail > 1 && event.preventDefault();
+  const confirm = h("button", { type: "submit", onclick, class: dangerous ? "danger" : "primary", "aria-disabled": !submit || dialog.busy }, action);
   render(
     element,
     h("form", { onsubmit },
@@ -68,6 +70,13 @@ export function drawDialog() {
       h("footer", {}, button("Cancel", closeDialog), confirm)),
   );
   if (!element.open) element.showModal();
+}
+
+/** A dialog that stays open asks a new question, which neither a second Enter nor a double click may answer. */
+function focusTitle() {
+  const title = /** @type {HTMLElement} */ (document.getElementById("dialog-title"));
+  title.tabIndex = -1;
+  title.focus();
 }
 
 /** @param {string} text */

@@ -88,7 +88,8 @@ function update(element, was, props) {
   for (const name of Object.keys({ ...was, ...props })) {
     const value = props[name];
     if (value === was[name] || name === "key" || name === "initial") continue;
-    if (name.startsWith("on")) Object.assign(element, { [name]: value });
+    // What a handler returns is dropped, for false would cancel the event.
+    if (typeof value === "function") Object.assign(element, { [name]: (/** @type {Event} */ event) => void value(event) });
     else if (typeof value === "object") for (const [variable, v] of Object.entries(value)) element.style.setProperty(`--${variable}`, String(v));
     else if (value === undefined || value === false) element.removeAttribute(name);
     else element.setAttribute(name, visible(String(value)));

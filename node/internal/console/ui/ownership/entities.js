@@ -19,7 +19,7 @@ export function entityList(type, version) {
 
   const row = (/** @type {Entity} */ e) =>
     h("tr", { key: e.id, "aria-current": e.id === open },
-      h("td", {}, h("a.mono", { href: here({ id: e.id }) }, e.id)),
+      h("td", {}, h("a.mono", { href: here({ id: e.id, place: undefined }) }, e.id)),
       h("td", {}, badge(e.state)),
       h("td.mono", {}, e.owner, e.successor && ` → ${e.successor}`),
       h("td.number", {}, e.owner && String(e.fencing_token)),

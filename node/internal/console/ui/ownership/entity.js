@@ -5,11 +5,13 @@
 import { entityPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { hold } from "../lib/frame.js";
-import { badge, button, card, empty, loaded } from "../lib/parts.js";
+import { badge, button, card, empty, loaded, pager } from "../lib/parts.js";
 import { read } from "../lib/read.js";
-import { here } from "../lib/route.js";
+import { here, route } from "../lib/route.js";
 import { writesType } from "../lib/scope.js";
 import { transfer } from "./actions.js";
+
+const placesPerPage = 50;
 
 /** @param {Identity} who @param {EntityID} id @param {string} version */
 export function entityPane(who, id, version) {
@@ -26,6 +28,8 @@ export function entityPane(who, id, version) {
 function details(who, entity) {
   const { state, owner, fencing_token: token, reason, why, candidates } = entity;
   const movable = writesType(who, entity.type) && state !== "releasing";
+  const first = Number(route().params.place) || 0;
+  const end = first + placesPerPage;
   const place = (/** @type {Entity["candidates"][number]} */ { name, status, pool }) =>
     h("li.line", { key: name, "data-name": name },
       h("span.mono", {}, name),
@@ -40,6 +44,7 @@ function details(who, entity) {
       h("dt", {}, "Reason"), h("dd", {}, reason ?? "–")),
     h("p.facts.muted", {}, why),
     h("h3", {}, "Queue"),
-    candidates.length ? h("ol.rows.short", {}, candidates.map(place)) : empty("It has no candidates."),
+    candidates.length ? h("ol.rows.short", {}, candidates.slice(first, end).map(place)) : empty("It has no candidates."),
+    pager("place", end < candidates.length && String(end)),
   ];
 }

@@ -42,7 +42,7 @@ export class Moves {
 /** @param {Change} move */
 function row({ revision, index, time, entity_id: id, previous_owner: from, owner: to, reason }) {
   return h("li", { key: `${revision}.${index}` },
-    h("a.mono", { href: here({ id }) }, id),
+    h("a.mono", { href: here({ id, place: undefined }) }, id),
     h("span.muted.number", {}, when(time)),
     h("span.mono.path", {}, `${from || "nobody"} → ${to || "nobody"}`),
     h("span.muted.number", {}, reason));

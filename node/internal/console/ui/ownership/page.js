@@ -7,7 +7,7 @@ import { count } from "../lib/format.js";
 import { hold } from "../lib/frame.js";
 import { empty, loaded, pager } from "../lib/parts.js";
 import { read } from "../lib/read.js";
-import { link, replace, here, route } from "../lib/route.js";
+import { here, link, replace, route } from "../lib/route.js";
 import { readableTypes } from "../lib/scope.js";
 import { entityList } from "./entities.js";
 import { entityPane } from "./entity.js";

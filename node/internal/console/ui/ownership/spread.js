@@ -38,8 +38,9 @@ function picture({ entities, unowned, owners, more }) {
   const part = (/** @type {string} */ name, /** @type {number} */ n, /** @type {string} */ style) =>
     n > 0 && h("span", { key: name, class: style, title: `${name}: ${count(n)}`, vars: { n } });
   // Many owners make a skyline, heaviest first. A few share one band.
-  const heaviest = Math.max(1, ...owners.map((load) => load.owned));
-  const steps = owners.map((load) => load.owned).sort((a, b) => b - a).map((n, i) => `M${i},${heaviest}v${-n}h.85v${n}z`);
+  const loads = owners.map((load) => load.owned).sort((a, b) => b - a);
+  const heaviest = loads[0] || 1;
+  const steps = loads.map((n, i) => `M${i},${heaviest}v${-n}h.85v${n}z`);
   return h("figure.spread", {},
     h("figcaption", {},
       h("strong", {}, count(entities)),
@@ -47,7 +48,8 @@ function picture({ entities, unowned, owners, more }) {
       leaving > 0 && h("span", {}, count(leaving), " ", badge("releasing")),
       unowned > 0 && h("a", { href: here({ owner: undefined, unowned: true, after: undefined }) }, count(unowned), " ", badge("unowned"))),
     owners.length > ownersPerPage
-      ? h("svg.skyline", { viewBox: `0 0 ${owners.length} ${heaviest}`, preserveAspectRatio: "none", role: "img", "aria-label": "Each owner's load, heaviest first" }, h("path", { d: steps.join("") }))
+      ? [h("svg.skyline.hue0", { viewBox: `0 0 ${owners.length} ${heaviest}`, preserveAspectRatio: "none", role: "img", "aria-label": "A bar for each candidate" }, h("path", { d: steps.join("") })),
+          h("p.muted", {}, `Each candidate's load, from ${count(loads[0])} down to ${count(loads[loads.length - 1])}.`)]
       : h("div.band", { role: "img", "aria-label": "Each owner's share" },
           owners.map((load, i) => part(load.name, load.owned, `hue${i % hues}`)),
           part("being released", leaving, "leaving"),
