@@ -16,6 +16,7 @@ import (
 // AddCandidate puts a member or a worker at the end of an entity's queue, unless it is in it.
 func (c *Client) AddCandidate(ctx context.Context, candidacy api.Candidacy) (api.Entity, error) {
 	request := &pb.Batch_Request{Register: newCandidacy(candidacy)}
+	request.Register.Terse = holder.DoubtOf(ctx) != nil // A holder learns of grants from its renewals alone.
 	return c.changeEntity(ctx, request, checkCandidacy(candidacy), func(before earlier) (api.Entity, error) {
 		return call[api.Entity](ctx, c, candidacyRequest(http.MethodPut, candidacy).flag("ephemeral", candidacy.Ephemeral).after(before))
 	})

@@ -166,7 +166,9 @@ func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
 
 	switch op := cmd.Op.(type) {
 	case *pb.OwnershipCommand_Register:
-		result.Entity = s.entityResult(op.Register.Entity.API())
+		if !op.Register.Terse {
+			result.Entity = s.entityResult(op.Register.Entity.API())
+		}
 	case *pb.OwnershipCommand_Withdraw:
 		result.Entity = s.entityResult(op.Withdraw.Entity.API())
 	case *pb.OwnershipCommand_Transfer:

@@ -27,6 +27,7 @@ import (
 type Backend interface {
 	Watch(ctx context.Context, watch api.Watch) iter.Seq2[[]api.Event, error]
 	Entity(ctx context.Context, id api.EntityID) (api.Entity, error)
+	// AddCandidate need not return the entity.
 	AddCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error)
 	RemoveCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error)
 	JoinPool(ctx context.Context, c api.PoolCandidacy) error

@@ -1064,7 +1064,9 @@ type Candidacy struct {
 	// If set, it must be the candidate's own. A withdrawal with it confirms the handover.
 	Lease string `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The candidacy ends with this incarnation. It needs the lease.
-	Ephemeral     bool `protobuf:"varint,4,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	Ephemeral bool `protobuf:"varint,4,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
+	// The result of a registration leaves the entity out.
+	Terse         bool `protobuf:"varint,5,opt,name=terse,proto3" json:"terse,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1123,6 +1125,13 @@ func (x *Candidacy) GetLease() string {
 func (x *Candidacy) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
+	}
+	return false
+}
+
+func (x *Candidacy) GetTerse() bool {
+	if x != nil {
+		return x.Terse
 	}
 	return false
 }
@@ -2336,12 +2345,13 @@ const file_ownership_proto_rawDesc = "" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\"/\n" +
 	"\tEntityRef\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"~\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\x94\x01\n" +
 	"\tCandidacy\x12)\n" +
 	"\x06entity\x18\x01 \x01(\v2\x11.tenure.EntityRefR\x06entity\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\tR\x05lease\x12\x1c\n" +
-	"\tephemeral\x18\x04 \x01(\bR\tephemeral\"`\n" +
+	"\tephemeral\x18\x04 \x01(\bR\tephemeral\x12\x14\n" +
+	"\x05terse\x18\x05 \x01(\bR\x05terse\"`\n" +
 	"\aRelease\x12)\n" +
 	"\x06entity\x18\x01 \x01(\v2\x11.tenure.EntityRefR\x06entity\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\tR\x05lease\x12\x14\n" +
