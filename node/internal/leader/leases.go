@@ -24,6 +24,9 @@ const (
 
 	// rescanPause bounds how often the table's timers are read. Starting one late is safe.
 	rescanPause = 5 * time.Millisecond
+	// With thousands of timers the pause is this many times what reading them took, which bounds their share of a core.
+	rescanRest     = 9
+	maxRescanPause = 50 * time.Millisecond
 	// retryPause follows a timer's command that the log did not take.
 	retryPause = 50 * time.Millisecond
 )
@@ -67,13 +70,14 @@ func (l *leases) run(ctx context.Context) {
 	var firing sync.WaitGroup
 	defer firing.Wait()
 	for ctx.Err() == nil {
-		view := l.view()
+		view, began := l.view(), time.Now()
 		due, next := l.scan(view.Ownership())
 		for _, t := range due {
 			firing.Go(func() { l.fire(ctx, t) })
 		}
-		ctxtime.Sleep(ctx, rescanPause)
-		l.await(ctx, view, next-rescanPause)
+		rest := min(max(rescanPause, rescanRest*time.Since(began)), maxRescanPause)
+		ctxtime.Sleep(ctx, rest)
+		l.await(ctx, view, next-rest)
 	}
 }
 
