@@ -93,20 +93,39 @@ func (r *run) awaitFeed(what string, witness *rig.Node) uint64 {
 	return written.Revision
 }
 
-// awaitOwners waits until each entity that has a live candidate has been seen with a live owner.
+// awaitOwners waits until each entity that a live candidate could take, from its
+// queue or its pool, has been seen with a live owner.
 func (r *run) awaitOwners() {
 	served := make(map[api.EntityID]bool)
 	r.await("every entity to have a live owner", func() error {
+		pool, err := r.operator.client.Pool(context.Background(), shardType)
+		if err != nil {
+			return err
+		}
 		list, err := r.operator.client.Entities(context.Background(), client.EntityFilter{}, client.Page{})
 		for _, e := range list.Entities {
-			wanted := slices.ContainsFunc(e.Candidates, func(c api.Candidate) bool { return c.Status == api.Alive })
-			owned := e.State == api.Owned && slices.Contains(e.Candidates, api.Candidate{Name: e.Owner, Status: api.Alive})
-			if served[e.EntityID] = served[e.EntityID] || owned || !wanted; !served[e.EntityID] {
-				err = fmt.Errorf("one is %+v", e)
+			if served[e.EntityID] = served[e.EntityID] || isServed(e, pool); !served[e.EntityID] {
+				err = fmt.Errorf("one is %+v, and the pool is %+v", e, pool)
 			}
 		}
 		return err
 	})
+}
+
+// isServed reports whether the entity has a live owner, or nobody who could be one.
+func isServed(e api.Entity, pool api.Pool) bool {
+	wanted := false
+	candidates := slices.Clone(e.Candidates)
+	for _, c := range candidates {
+		wanted = wanted || c.Status == api.Alive
+	}
+	if e.Type == pool.Type {
+		for _, c := range pool.Candidates {
+			wanted = wanted || c.Status == api.Alive && !c.Drained && (c.Capacity == 0 || c.Owned < c.Capacity)
+			candidates = append(candidates, api.Candidate{Name: c.Name, Status: c.Status})
+		}
+	}
+	return !wanted || e.State == api.Owned && slices.Contains(candidates, api.Candidate{Name: e.Owner, Status: api.Alive})
 }
 
 // awaitFollowers is the last wait of a run.

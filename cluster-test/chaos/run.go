@@ -95,6 +95,7 @@ func (r *run) perform() {
 	r.strikeAll()
 	r.awaitOwners()
 	stopDrivers()
+	r.awaitMoves()
 	settled := r.awaitFeed("the feed to catch up", r.members[0])
 	r.awaitFollowers(settled)
 	stopFollowers()

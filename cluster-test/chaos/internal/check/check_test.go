@@ -169,6 +169,18 @@ var variants = map[string][]variant{
 			h.Intents = []history.Intent{{Reason: api.ReasonRestarted, Name: "w2"}}
 			then(h, grant(11, "w1", api.ReasonRestarted))
 		}},
+		{"one restart, and two losses", "revision 13 takes", thereAndBack(api.ReasonRestarted, history.Intent{Name: "w1"}, history.Intent{Name: "w2"})},
+		{"two transfers, and three moves", "revision 13 takes", thereAndBack(api.ReasonTransferred, history.Intent{Entity: job}, history.Intent{Entity: job})},
+		{"transfers that land late", "", thereAndBack(api.ReasonTransferred, history.Intent{}, history.Intent{}, history.Intent{Until: 11})},
+		{"a rebalance of three moves", "", thereAndBack(api.ReasonRebalanced, history.Intent{Until: 13})},
+		{"a move after the rebalance has ended", "revision 13 takes", thereAndBack(api.ReasonRebalanced, history.Intent{Until: 12})},
+		{"a move by a drain that has not begun", "revision 11 takes", thereAndBack(api.ReasonDrained, history.Intent{Name: "w2"})},
+		{"one drain, begun twice", "nobody asked for the drain", func(h *history.History) {
+			h.Intents = []history.Intent{{Reason: api.ReasonDrained, Name: "w1"}}
+			for i, typ := range []api.EventType{api.EventDrainStarted, api.EventDrainEnded, api.EventDrainStarted} {
+				then(h, api.Event{Type: typ, Name: "w1", Revision: uint64(11 + i)})
+			}
+		}},
 	},
 	"equal replicas": {
 		{"two differ", "after entry 20", func(h *history.History) { h.Hashes[1].Hash = "y" }},
@@ -179,6 +191,15 @@ var variants = map[string][]variant{
 		{"never", "no leader", func(h *history.History) { h.Recoveries[0].Amiss = "no leader" }},
 		{"too late", "the bound is", func(h *history.History) { h.Recoveries[0].Took = time.Minute }},
 		{"nobody waited for it", "did not reach its end", func(h *history.History) { h.Recoveries[0].Final = false }},
+		{"a transfer that moved nothing", "nothing went to another owner", func(h *history.History) { h.Recoveries[0].Move = api.ReasonTransferred }},
+		{"a drain that moved only earlier", "nothing went to another owner", func(h *history.History) {
+			h.Recoveries[0].Move, h.Recoveries[0].After = api.ReasonDrained, 11
+			then(h, grant(11, "w1", api.ReasonDrained))
+		}},
+		{"a drain that moved", "", func(h *history.History) {
+			h.Recoveries[0].Move, h.Recoveries[0].After = api.ReasonDrained, 10
+			then(h, grant(11, "w1", api.ReasonDrained))
+		}},
 	},
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
 )
 
@@ -38,7 +39,7 @@ func equalReplicas(h *history.History) (pairs int, _ error) {
 }
 
 // recovers holds if every wait for the cluster ended within the bound, the one
-// after the last fault among them.
+// after the last fault among them, and if the change log has each move that was waited for.
 func recovers(h *history.History) (int, error) {
 	for _, r := range h.Recoveries {
 		if r.Amiss != "" {
@@ -46,6 +47,12 @@ func recovers(h *history.History) (int, error) {
 		}
 		if r.Took > h.Bound {
 			return 0, fmt.Errorf("from %v, %s took %v; the bound is %v", r.At, r.What, r.Took, h.Bound)
+		}
+		moved := func(e api.Event) bool {
+			return e.Type == api.EventOwnerChanged && e.Revision > r.After && e.Reason == r.Move && e.Owner != "" && e.Owner != e.PreviousOwner
+		}
+		if r.Move != "" && !slices.ContainsFunc(h.End.Changes, moved) {
+			return 0, fmt.Errorf("the wait for %s ended, but after revision %d nothing went to another owner as %q", r.What, r.After, r.Move)
 		}
 	}
 	if len(h.Faults) == 0 {

@@ -115,28 +115,3 @@ func (s *state) candidacies(name string) (count int) {
 	return count
 }
 
-// sticky holds if an owner loses an entity only when it is no longer alive or no
-// longer a candidate, or for a reason that the run gave it.
-func sticky(h *history.History) (moves int, _ error) {
-	s, intents := newState(), excuses(h.Intents)
-	for events := range changeLog(h.End.Changes).revisions() {
-		var takings []api.Event // with Owner set to the one who loses
-		for _, e := range events {
-			held := s.entities[e.Entity()]
-			s.apply(e)
-			if (e.Type == api.EventOwnerChanged || e.Type == api.EventOwnerReleasing) && held.owner != "" && !held.releasing {
-				e.Owner = held.owner
-				takings = append(takings, e)
-			}
-		}
-		for _, e := range takings {
-			healthy := s.statuses[e.Owner] == api.Alive && s.stands(e.Owner, e.Entity())
-			unasked := e.Reason == api.ReasonWithdrawn || e.Reason == api.ReasonDrained && !s.placement.drained[e.Owner]
-			if healthy && (unasked || intents.find(e.Reason, e.Owner, e.Entity(), e.Revision) < 0) {
-				return 0, fmt.Errorf("revision %d takes %v from %s as %q, though it is healthy and nobody asked", e.Revision, e.Entity(), e.Owner, e.Reason)
-			}
-			moves++
-		}
-	}
-	return moves, nil
-}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 	"sort"
 
@@ -132,11 +133,18 @@ func itemsDiffer(seen, truth map[string]api.Item) error {
 // excuses is the intents that have not been used up.
 type excuses []history.Intent
 
-// find returns the place of the oldest intent that can have led to a change at the revision, or -1.
+// find returns the place of an intent that can have led to a change at the revision, or -1.
+// It takes the one that expires first, and so leaves the others for later changes.
 func (x excuses) find(reason api.Reason, name string, id api.EntityID, revision uint64) int {
-	return slices.IndexFunc(x, func(i history.Intent) bool {
-		return i.Reason == reason && i.After < revision && cmp.Or(i.Name, name) == name && cmp.Or(i.Entity, id) == id
-	})
+	until := func(i history.Intent) uint64 { return cmp.Or(i.Until, math.MaxUint64) }
+	found := -1
+	for place, i := range x {
+		fits := i.Reason == reason && i.After < revision && revision <= until(i) && cmp.Or(i.Name, name) == name && cmp.Or(i.Entity, id) == id
+		if fits && (found < 0 || until(i) < until(x[found])) {
+			found = place
+		}
+	}
+	return found
 }
 
 // use is find for an intent that accounts for only one change.

@@ -124,6 +124,17 @@ func sound() *history.History {
 // then adds events to the end of the change log.
 func then(h *history.History, events ...api.Event) { h.End.Changes = append(h.End.Changes, events...) }
 
+// thereAndBack moves the job three times for one reason, with these intents.
+func thereAndBack(reason api.Reason, intents ...history.Intent) func(*history.History) {
+	return func(h *history.History) {
+		for _, intent := range intents {
+			intent.Reason = reason
+			h.Intents = append(h.Intents, intent)
+		}
+		then(h, grant(11, "w1", reason), grant(12, "w2", reason), grant(13, "w1", reason))
+	}
+}
+
 // publish replaces what the key topic has after the first checkpoint.
 func publish(h *history.History, events ...api.Event) {
 	var kept []api.Event

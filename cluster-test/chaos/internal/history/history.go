@@ -57,6 +57,9 @@ type Recovery struct {
 	Amiss string
 	// Final marks the wait that follows the last fault.
 	Final bool
+	// Move, if set, is the reason of a handover that the wait was for, and that came after the revision After.
+	Move  api.Reason `json:",omitempty"`
+	After uint64     `json:",omitempty"`
 }
 
 // An Op is a call on the store. Each kind is recorded as the transaction that it amounts to.
@@ -130,6 +133,8 @@ type Intent struct {
 	Entity api.EntityID `json:",omitzero"`
 	// After is a revision from before the intent.
 	After uint64
+	// Until, if set, is a revision by which all that it led to had begun.
+	Until uint64 `json:",omitempty"`
 }
 
 // Resynced is the reason of an Intent that may cost the feed a resync.

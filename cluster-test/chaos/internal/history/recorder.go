@@ -38,12 +38,14 @@ func (r *Recorder) Op(op Op) {
 	})
 }
 
-// Intend records an intent, and fills in After.
-func (r *Recorder) Intend(intent Intent) {
+// Intend records an intent, and fills in After. The function that it returns fills in Until.
+func (r *Recorder) Intend(intent Intent) (expire func(until uint64)) {
+	var place int
 	r.Update(func(h *History) {
-		intent.After = r.revision
+		intent.After, place = r.revision, len(h.Intents)
 		h.Intents = append(h.Intents, intent)
 	})
+	return func(until uint64) { r.Update(func(h *History) { h.Intents[place].Until = until }) }
 }
 
 // Save writes the history to a file.
