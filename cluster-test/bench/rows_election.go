@@ -12,7 +12,6 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/client/v3/concurrency"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"github.com/tenure/tenure/api"
@@ -118,19 +117,20 @@ func (c tenureCluster) contend(e *election, candidate int) contender {
 	c.t.must(err)
 
 	stand := func(ctx context.Context) {
-		var callers errgroup.Group
-		callers.SetLimit(e.callers)
-		for entity := range e.winners {
-			callers.Go(func() error {
-				if _, err := worker.RegisterCandidate(ctx, api.EntityID{Type: e.name, ID: strconv.Itoa(entity)}); err != nil {
-					e.end(err)
-				} else {
+		var callers sync.WaitGroup
+		var taken atomic.Int64
+		for range e.callers {
+			callers.Go(func() {
+				for entity := int(taken.Add(1)) - 1; entity < len(e.winners); entity = int(taken.Add(1)) - 1 {
+					if _, err := worker.RegisterCandidate(ctx, api.EntityID{Type: e.name, ID: strconv.Itoa(entity)}); err != nil {
+						e.end(err)
+						return
+					}
 					e.advance()
 				}
-				return nil
 			})
 		}
-		_ = callers.Wait() // errors end the election
+		callers.Wait()
 	}
 	return contender{stand, func() {
 		ctx, cancel := patiently()
