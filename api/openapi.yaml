@@ -467,6 +467,7 @@ paths:
     get:
       operationId: getPool
       summary: Read a type's pool, which may be empty
+      description: A type that has no entities, pool or policy is `not_found`.
       parameters:
         - $ref: '#/components/parameters/consistency'
       responses:
@@ -1492,8 +1493,8 @@ components:
       properties:
         name: {type: string}
         state: {type: string, enum: [draining, stuck, drained]}
-        moved: {type: integer}
-        remaining: {type: integer}
+        moved: {type: integer, description: Entities that have moved.}
+        remaining: {type: integer, description: 'Entities that the name still holds, those on their way included.'}
         stuck: {type: array, description: 'The first 1,000 entities that have nowhere to go.', items: {$ref: '#/components/schemas/EntityID'}}
         stuck_count: {type: integer}
     DrainList:

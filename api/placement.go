@@ -79,7 +79,7 @@ const (
 type Drain struct {
 	Name  string     `json:"name"`
 	State DrainState `json:"state"`
-	// Moved counts the handovers that the drain has begun.
+	// Moved counts the entities that the drain has moved. With Remaining, that is all that it has to.
 	Moved int `json:"moved"`
 	// Remaining counts the entities that the name still holds.
 	Remaining int `json:"remaining"`

@@ -30,7 +30,7 @@ func (c *Client) Declare(ctx context.Context, entityType string, ids ...string) 
 	return nil
 }
 
-// Pool returns a type's pool, which may be empty.
+// Pool returns a type's pool, which may be empty. A type that has no entities, pool or policy is [api.ErrNotFound].
 func (c *Client) Pool(ctx context.Context, entityType string, opts ...ReadOption) (api.Pool, error) {
 	return call[api.Pool](ctx, c, newRead(http.MethodGet, "/v1/pools/{}", entityType).reading(opts))
 }

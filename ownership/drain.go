@@ -66,6 +66,9 @@ func (t *Table) Drain(name string) (api.Drain, bool) {
 	}
 	d, lease := api.Drain{Name: name, State: api.Draining, Moved: c.moved}, t.presentLease(name)
 	for e, to := range t.evacuation(name, cursors{}) {
+		if e.since == c.wave && e.reason == api.ReasonDrained { // It is on its way, and counts as remaining.
+			d.Moved--
+		}
 		if d.Remaining++; to == nil && t.keeps(lease, e) {
 			addStuck(&d.Stranded, e)
 		}

@@ -32,8 +32,16 @@ func (d *driver) declare(typ string, n int) {
 	}
 }
 
+func (d *driver) poolOf(typ string) api.Pool {
+	pool, err := d.Pool(typ)
+	if err != nil {
+		d.t.Fatalf("%v", err)
+	}
+	return pool
+}
+
 func (d *driver) loads(typ string) (loads []int) {
-	for _, c := range d.Pool(typ).Candidates {
+	for _, c := range d.poolOf(typ).Candidates {
 		loads = append(loads, c.Owned)
 	}
 	return loads
@@ -80,7 +88,7 @@ func TestAHundredThousandEntitiesSpreadEvenlyOverAHundredWorkers(t *testing.T) {
 	if lost := losses(append([]Outcome{d.fire("lapse/w7/")}, d.settle()...)...); !maps.Equal(lost, map[string]int{"w7": 1000}) {
 		t.Errorf("the death of w7 moved %v", lost)
 	}
-	if loads := slices.Delete(d.loads("t"), 7, 8); slices.Max(loads)-slices.Min(loads) != 1 || d.Pool("t").Unowned != 0 {
+	if loads := slices.Delete(d.loads("t"), 7, 8); slices.Max(loads)-slices.Min(loads) != 1 || d.poolOf("t").Unowned != 0 {
 		t.Errorf("the loads are %v", loads)
 	}
 }
@@ -115,7 +123,7 @@ func TestARebalanceMakesTheFewestMoves(t *testing.T) {
 		d := leastLoadedPool(t, rapid.IntRange(1, 4).Draw(t, "workers"))
 		d.declare("t", rapid.IntRange(1, 60).Draw(t, "entities"))
 		d.pool("t", "x", "y")
-		for _, c := range d.Pool("t").Candidates {
+		for _, c := range d.poolOf("t").Candidates {
 			d.must(wrap(&pb.Seat{Type: "t", Name: c.Name, Weight: pick[int64](t, 1, 1, 2, 5), Capacity: pick[int64](t, 0, 0, 7)}))
 		}
 		before := d.loads("t")
@@ -123,7 +131,7 @@ func TestARebalanceMakesTheFewestMoves(t *testing.T) {
 		d.must(rebalance("t", pick[int64](t, 0, 3)))
 		d.settle()
 
-		needed, after := 0, d.Pool("t").Candidates
+		needed, after := 0, d.poolOf("t").Candidates
 		for i, a := range after {
 			needed += max(before[i]-a.Owned, 0)
 			for _, b := range after {
@@ -166,5 +174,24 @@ func TestAReplicaWithoutAStrategyRefusesToGoOn(t *testing.T) {
 		if err := CheckStrategies(bad); !errors.Is(err, api.ErrInvalid) {
 			t.Errorf("%v gave %v", bad, err)
 		}
+	}
+}
+
+func TestADrainsProgressAlwaysAddsUp(t *testing.T) {
+	const entities = 10
+	d := leastLoadedPool(t, 1)
+	d.declare("t", entities)
+	from := d.poolOf("t").Candidates[0].Name
+	d.pool("t", "other")
+	d.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Campaign{Subject: from, MaxMoves: 4}}})
+	_, leaving := d.Grants(d.presentLease(from))
+	for moved, grant := range leaving {
+		if progress, _ := d.Drain(from); progress.Moved != moved || progress.Remaining != entities-moved {
+			t.Errorf("after %d moves: got %+v", moved, progress)
+		}
+		d.must(wrap(&pb.Release{Entity: pb.NewEntityRef(grant.EntityID), Lease: d.presentLease(from), Token: grant.FencingToken}))
+	}
+	if progress, _ := d.Drain(from); progress.Moved != 4 || progress.Remaining != entities-4 {
+		t.Errorf("after the first wave: got %+v", progress)
 	}
 }

@@ -64,7 +64,11 @@ func (t *Table) stands(e *entity, name string) bool {
 }
 
 // Pool returns the pool of a type, which may be empty. It has no revision.
-func (t *Table) Pool(typ string) api.Pool {
+// A type that has no entities, pool or policy is [api.ErrNotFound].
+func (t *Table) Pool(typ string) (api.Pool, error) {
+	if err := t.checkKnownType(typ); err != nil {
+		return api.Pool{}, err
+	}
 	p, _ := t.pools.Get(typ)
 	c, _ := t.census.Get(typ)
 	out := api.Pool{Type: typ, Entities: c.held + c.unowned, Unowned: c.unowned, Candidates: make([]api.PoolCandidate, len(p.names))}
@@ -72,7 +76,7 @@ func (t *Table) Pool(typ string) api.Pool {
 		s, _ := t.seat(name, typ)
 		out.Candidates[i] = api.PoolCandidate{Name: name, Status: t.status(name), Share: s.Share, Owned: t.load(name, typ).owned, Drained: t.drained(name)}
 	}
-	return out
+	return out, nil
 }
 
 func parseSeat(name string, cmd *pb.Seat) (seat, error) {
@@ -127,7 +131,8 @@ func (s *step) leavePool(cmd *pb.Seat) error {
 	}
 	old, seated := s.seat(cmd.GetName(), cmd.GetType())
 	if !seated {
-		return nil
+		_, nameErr := s.known(cmd.GetName())
+		return cmp.Or(s.checkKnownType(cmd.GetType()), nameErr)
 	}
 	s.unseat(old)
 	if l, ok := s.leases.Get(s.presentLease(old.name)); ok && l.state == running {

@@ -67,7 +67,7 @@ func (s *stage) showPlacement(l line) bool {
 			s.printf("%s\n  %s", formatEntity(e), e.Why)
 		}
 	case "pools":
-		p := s.table.Pool(l.words[0])
+		p, _ := s.table.Pool(l.words[0]) // An unknown type shows as an empty pool.
 		s.printf("entities=%d unowned=%d", p.Entities, p.Unowned)
 		for _, c := range p.Candidates {
 			s.printf("%s %s weight=%d capacity=%d owned=%d drained=%v", c.Name, c.Status, c.Weight, c.Capacity, c.Owned, c.Drained)

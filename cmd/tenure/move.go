@@ -125,10 +125,10 @@ can take stays until one can, and makes --wait fail.`,
 func followDrain(ctx context.Context, c *client.Client, p *printer, name string, wait bool) error {
 	read := func() (api.Drain, error) { return c.DrainStatus(ctx, name) }
 	d, err := read()
-	if total := d.Remaining; err == nil && wait {
+	if total := d.Moved + d.Remaining; err == nil && wait {
 		progress := p.startCounting("Draining "+name, total, countEntities)
 		d, err = poll(ctx, read, func(d api.Drain) bool {
-			progress.set(total - d.Remaining)
+			progress.set(max(total-d.Remaining, 0))
 			return d.State != api.Draining
 		})
 		progress.end()
@@ -211,6 +211,12 @@ func newRebalanceCommand(flags *clientFlags) *cobra.Command {
 	cmd.MarkFlagsMutuallyExclusive("stop", "dry-run", "status")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) (err error) {
 		request := api.RebalanceRequest{Type: args[0], MaxMoves: move.maxMoves}
+		var total int
+		if move.wait {
+			if total, err = movesInAll(ctx, c, request); err != nil {
+				return err
+			}
+		}
 		switch {
 		case move.dryRun:
 			plan, err := c.PlanRebalance(ctx, request)
@@ -223,21 +229,30 @@ func newRebalanceCommand(flags *clientFlags) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return followRebalance(ctx, c, p, request, move.wait)
+		return followRebalance(ctx, c, p, request.Type, move.wait, total)
 	})
 	return cmd
 }
 
-func followRebalance(ctx context.Context, c *client.Client, p *printer, request api.RebalanceRequest, wait bool) error {
-	read := func() (api.Rebalance, error) { return c.RebalanceStatus(ctx, request.Type) }
+// movesInAll returns how many moves the rebalance that is running, or else a new
+// one, will have made. A new one is counted before it begins, while the figure stands still.
+func movesInAll(ctx context.Context, c *client.Client, request api.RebalanceRequest) (int, error) {
+	r, err := c.RebalanceStatus(ctx, request.Type)
+	if err != nil {
+		return 0, err
+	}
+	rest, err := c.PlanRebalance(ctx, request)
+	if r.Running {
+		return r.Moved + rest.MoveCount, err
+	}
+	return rest.MoveCount, err
+}
+
+func followRebalance(ctx context.Context, c *client.Client, p *printer, entityType string, wait bool, total int) error {
+	read := func() (api.Rebalance, error) { return c.RebalanceStatus(ctx, entityType) }
 	r, err := read()
 	if err == nil && wait && r.Running {
-		var rest api.Plan
-		if rest, err = c.PlanRebalance(ctx, request); err != nil {
-			return err
-		}
-		total := r.Moved + rest.MoveCount
-		progress := p.startCounting("Rebalancing "+request.Type, total, countEntities)
+		progress := p.startCounting("Rebalancing "+entityType, total, countEntities)
 		r, err = poll(ctx, read, func(r api.Rebalance) bool {
 			progress.set(min(r.Moved, total))
 			return !r.Running

@@ -93,7 +93,7 @@ func (h *Holder) leavePool(p *pool) {
 			_ = h.write(func(ctx context.Context) error { return h.joinPool(ctx, p) })
 		}
 		err := h.write(func(ctx context.Context) error { return h.backend.LeavePool(ctx, p.seat) })
-		if refused(err) && !errors.Is(err, api.ErrLeaseLost) {
+		if refused(err) && !errors.Is(err, api.ErrLeaseLost) && !errors.Is(err, api.ErrNotFound) {
 			h.log.Warn("could not leave the pool", "type", p.seat.Type, "error", err)
 		}
 	})

@@ -69,7 +69,10 @@ func getPool(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	pool := view.Ownership().Pool(c.path.entity.Type)
+	pool, err := view.Ownership().Pool(c.path.entity.Type)
+	if err != nil {
+		return err
+	}
 	pool.Revision = view.Revision()
 	return reply(c, pool)
 }
