@@ -66,7 +66,7 @@ func (q *Queue[In, Out]) Run(ctx context.Context) {
 	var flushers sync.WaitGroup
 	for range q.limits.Flushes {
 		flushers.Go(func() {
-			for items := q.take(); items != nil; items = q.take() {
+			for items := q.take(ctx); items != nil; items = q.take(ctx) {
 				q.answer(ctx, items)
 			}
 		})
@@ -112,11 +112,12 @@ func (q *Queue[In, Out]) add(it *item[In, Out]) error {
 	return nil
 }
 
-// take waits for the items of the next flush. It returns nil once the queue is closed.
-func (q *Queue[In, Out]) take() (items []*item[In, Out]) {
+// take waits for the items of the next flush. It returns nil once ctx has ended,
+// even before close, so that what waits is known not to have been flushed.
+func (q *Queue[In, Out]) take(ctx context.Context) (items []*item[In, Out]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for size := 0; !q.closed; {
+	for size := 0; ctx.Err() == nil; {
 		if len(items) > 0 && (len(q.waiting) == 0 || size+q.waiting[0].size > q.limits.FlushSize) {
 			break
 		}
