@@ -62,6 +62,8 @@ type step struct {
 	opening bool
 	// expected is about how many more events there will be. They are large, so their room is made at once.
 	expected int
+	// nothing stands for any absent entity that is replaced.
+	nothing entity
 }
 
 func (t *Table) newStep(at Stamp) *step {

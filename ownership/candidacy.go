@@ -60,27 +60,28 @@ func (s *step) register(cmd *pb.Candidacy) error {
 		return api.ErrTooLarge.Errorf("%v has %d candidates, which is the limit; withdraw one first", e.id, len(e.queue))
 	}
 
-	next := s.orNew(e)
+	old, next := s.revise(e)
 	next.queue = slices.Concat(e.queue, []candidate{{name, cmd.GetEphemeral()}})
 	if next.holder == nil {
 		s.expected = 2
 	}
 	s.emit(next.candidateEvent(api.EventCandidateAdded, name))
-	if e = s.replaceAndElect(e, next, api.ReasonRegistered); e.phase() == gathering && s.allMembersStand(e) {
+	if e = s.replaceAndElect(old, next, api.ReasonRegistered); e.phase() == gathering && s.allMembersStand(e) {
 		s.elect(e, api.ReasonRegistered)
 	}
 	s.wakeDrain(e.owner())
 	return nil
 }
 
-// orNew returns a copy of the entity to change. If it is absent, the copy begins its selection delay.
-func (s *step) orNew(e *entity) *entity {
-	next := *e
-	if e.phase() == absent {
-		d := s.selectionDelay(e.id.Type)
-		next.since, next.until = d.since, d.until
+// revise returns the entity as the table has it, and a version to change. If it
+// is absent, nothing else holds e, so that is the version, and begins its selection delay.
+func (s *step) revise(e *entity) (old, next *entity) {
+	if e.phase() != absent {
+		return e, new(*e)
 	}
-	return &next
+	d := s.selectionDelay(e.id.Type)
+	e.since, e.until = d.since, d.until
+	return &s.nothing, e
 }
 
 func (s *step) declare(cmd *pb.Declare) error {
@@ -93,10 +94,10 @@ func (s *step) declare(cmd *pb.Declare) error {
 		if e.declared {
 			continue
 		}
-		next := s.orNew(e)
+		old, next := s.revise(e)
 		next.declared = true
 		s.emit(next.entityEvent(api.EventEntityDeclared))
-		s.replaceAndElect(e, next, api.ReasonDeclared)
+		s.replaceAndElect(old, next, api.ReasonDeclared)
 	}
 	return nil
 }
