@@ -50,12 +50,12 @@ func (c *cluster) printDirections() {
 		tail = append(tail, "--kafka-topic", c.Topic)
 	}
 
-	// The election goes through the last node, which outlives the first owner.
+	// The console and the election go through the last node, which outlives the first owner.
 	c.printf(`Tenure is running. Its data and logs are in %[1]s
 
 %[2]s
 
-The console is at %[3]s/ui/
+The console is at %[9]s/ui/
 
 In another terminal, write a key, and read the change from Kafka:
 
@@ -71,7 +71,7 @@ Restart the nodes that are down:
 
   kill -USR1 %[7]d
 
-`, c.DataDir, &table, urls[0], shellLine(tail), urls[len(urls)-1]+"/v1/entities/device/dev1", firstPid, os.Getpid(), strings.Join(names, " "))
+`, c.DataDir, &table, urls[0], shellLine(tail), urls[len(urls)-1]+"/v1/entities/device/dev1", firstPid, os.Getpid(), strings.Join(names, " "), urls[len(urls)-1])
 	if c.Port != DefaultPort {
 		c.printf("Point the other commands at this cluster:\n\n  export TENURE_ENDPOINTS=%s\n\n", strings.Join(urls, ","))
 	}
