@@ -112,7 +112,12 @@ func TestLostDataIsNoticed(t *testing.T) {
 		"a missing prefix": lose(0, pieceKey(11, 0)),
 		"a missing piece":  lose(pieceKey(41, 1), pieceKey(41, 1)),
 		"a missing end":    lose(pieceKey(41, 2), pieceKey(41, 2)),
-		"no snapshot":      func(f *fixture) { check(os.RemoveAll(f.dir.SnapshotPath())) },
+		"a stray record": func(f *fixture) {
+			bolt := must(openBolt(f.dir.LogPath(), false))
+			check(bolt.StoreLog(&raft.Log{Index: 1}))
+			bolt.Close()
+		},
+		"no snapshot": func(f *fixture) { check(os.RemoveAll(f.dir.SnapshotPath())) },
 	} {
 		f := newFilledFixture(t)
 		check(f.Log.StoreLogs(entries(7, 41, 41, 2*pieceBytes)))

@@ -40,6 +40,9 @@ func (l *Log) load(snapshot Position) error {
 	if err != nil {
 		return l.disk.failRead(err)
 	}
+	if first != 0 && first < pieceKey(1, 0) {
+		return l.disk.failRead(fmt.Errorf("raft.db: the record %d belongs to no log entry", first))
+	}
 	for index := min(max(first>>pieceBits, 1), snapshot.Index+1); index <= last>>pieceBits; index++ {
 		switch entry, err := l.disk.readEntry(index); {
 		case err == nil:

@@ -21,7 +21,11 @@ type eagerLog struct {
 }
 
 func (l eagerLog) StoreLogs(entries []*raft.Log) error {
-	l.transport.sendAhead(l.Last(), entries)
+	// A follower that alone had the entry which removes it would neither vote for
+	// the shorter log nor campaign. Raft stores a configuration by itself.
+	if entries[0].Type != raft.LogConfiguration {
+		l.transport.sendAhead(l.Last(), entries)
+	}
 	return l.Log.StoreLogs(entries)
 }
 
@@ -65,7 +69,13 @@ func (t *transport) wentAhead(id string, req *raft.AppendEntriesRequest) bool {
 	if ended == nil || len(req.Entries) == 0 {
 		return false
 	}
+	accepted := func() bool {
+		p := t.followers.progress(id, req.Term)
+		return p.Match >= endOf(req).Index && time.Since(p.Answered) < electionTimeout/2
+	}
+	if accepted() { // What is under way by now is later entries.
+		return true
+	}
 	<-ended // A call has a timeout.
-	p := t.followers.progress(id, req.Term)
-	return p.Match >= endOf(req).Index && time.Since(p.Answered) < electionTimeout/2
+	return accepted()
 }

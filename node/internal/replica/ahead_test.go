@@ -1,18 +1,30 @@
 package replica
 
-import "testing"
+import (
+	"testing"
+	"time"
 
-func TestFollowersStoreAnEntryWhileTheLeaderDoes(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 2, 1) // A lone voter cannot lose its term.
+	"github.com/hashicorp/raft"
+
+	"github.com/tenure/tenure/node/internal/raftstore"
+)
+
+func startWithNonvoter(t *testing.T) (c *cluster, leader, follower *node) {
+	c = newCluster(t, 2, 1) // A lone voter cannot lose its term.
 	c.start(c.nodes...)
-	leader, follower := c.write("a"), c.nodes[1]
+	leader, follower = c.write("a"), c.nodes[1]
 	if err := leader.AddNonvoter(t.Context(), follower.id); err != nil {
 		t.Fatal(err)
 	}
 	last := leader.store.Log.Last().Index
 	eventually(t, "the follower has caught up", func() bool { return leader.Progress(follower.id).Match == last })
+	return c, leader, follower
+}
 
+func TestFollowersStoreAnEntryWhileTheLeaderDoes(t *testing.T) {
+	t.Parallel()
+	c, leader, follower := startWithNonvoter(t)
+	last := leader.store.Log.Last().Index
 	release := leader.hangDisk(t)
 	outcome := make(chan error, 1)
 	go func() {
@@ -28,4 +40,31 @@ func TestFollowersStoreAnEntryWhileTheLeaderDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.wantEntries("a", "b")
+}
+
+func TestAConfigurationIsStoredBeforeItIsSent(t *testing.T) {
+	t.Parallel()
+	_, leader, follower := startWithNonvoter(t)
+	lastAhead := func() (ahead chan struct{}) {
+		leader.transport.followers.update(follower.id, leader.Term(), func(f *follower) { ahead = f.ahead })
+		return ahead
+	}
+	before := lastAhead()
+	if err := leader.Remove(t.Context(), follower.id); err != nil {
+		t.Fatal(err)
+	}
+	if lastAhead() != before {
+		t.Error("a removal was sent ahead")
+	}
+}
+
+func TestAnAcceptedEntryDoesNotWaitForTheNext(t *testing.T) {
+	var leader transport
+	leader.followers.update("f", 2, func(f *follower) {
+		f.match, f.answered = raftstore.Position{Term: 2, Index: 5}, time.Now().Add(time.Hour)
+		f.ahead = make(chan struct{}) // Entry 6 never arrives.
+	})
+	if !leader.wentAhead("f", &raft.AppendEntriesRequest{Term: 2, Entries: commands(2, 5, "e")}) {
+		t.Error("entry 5 would be sent again")
+	}
 }
