@@ -40,7 +40,6 @@ func (c *cluster) printDirections() {
 	if c.standIn() {
 		table.WriteString("  (a stand-in for development; --kafka-brokers uses a real one)")
 	}
-	fmt.Fprintf(&table, "\n\nThe console is at %s/ui/", urls[len(urls)-1])
 
 	tail := []string{c.Alias, "tail"}
 	if c.brokers() != loopback(DefaultKafkaPort) {

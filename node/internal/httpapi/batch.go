@@ -148,6 +148,9 @@ func (c *call) runBatch(ctx context.Context, requests []batched) ([]*pb.Result, 
 	if len(requests) > api.MaxBatchRequests || ops > maxBatchOps || writeGets > maxBatchWriteGets {
 		return nil, errBatchTooLarge
 	}
+	if err := checkQueues(c.backend.View(), writes); err != nil {
+		return nil, err
+	}
 	if len(writes) > 0 {
 		for j, result := range c.backend.WriteAll(ctx, writes) {
 			results[writeAt[j]] = result

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -23,5 +24,18 @@ func TestABinaryBatchIsCountedBeforeItIsDecoded(t *testing.T) {
 	huge := encode(1, 100_000)
 	if allocs := testing.AllocsPerRun(1, func() { f.want(413, "split it", "POST /v1/batch", huge, binary) }); allocs > 10_000 {
 		t.Errorf("refusing it took %v allocations", allocs)
+	}
+}
+
+func TestABatchCannotRepeatLongQueuesWithoutBound(t *testing.T) {
+	f := newFixture(t)
+	for i := range maxBatchQueued/api.MaxBatchRequests + 1 {
+		f.want(200, "", "POST /v1/workers", fmt.Sprintf(`{"name":"w%d"}`, i))
+		f.want(200, "", fmt.Sprintf("PUT /v1/entities/t/e/candidates/w%d", i), "")
+	}
+	for terse, status := range map[bool]int{true: 200, false: 413} {
+		request := &pb.Batch_Request{Register: &pb.Candidacy{Entity: &pb.EntityRef{Type: "t", Id: "e"}, Name: "w0", Terse: terse}}
+		body, _ := proto.Marshal(&pb.Batch{Requests: slices.Repeat([]*pb.Batch_Request{request}, api.MaxBatchRequests)})
+		f.want(status, "", "POST /v1/batch", string(body), "Content-Type: "+pb.BatchContentType)
 	}
 }

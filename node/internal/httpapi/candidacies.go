@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -68,4 +69,25 @@ func checkRelease(r *pb.Release) error {
 func confirmation(r *pb.Release) *pb.Command {
 	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Release{Release: r}}
 	return cmd.Command()
+}
+
+// maxBatchQueued bounds the candidates in the queues that a batch's results repeat.
+const maxBatchQueued = 100_000
+
+func checkQueues(view *fsm.View, commands []*pb.Command) error {
+	queued := 0
+	for _, cmd := range commands {
+		candidacy := cmd.GetOwnership().GetWithdraw()
+		if register := cmd.GetOwnership().GetRegister(); register != nil && !register.Terse {
+			candidacy = register
+		}
+		if candidacy == nil {
+			continue
+		}
+		entity, _ := view.Ownership().Entity(candidacy.Entity.API())
+		if queued += len(entity.Candidates); queued > maxBatchQueued {
+			return api.ErrTooLarge.Errorf("the results of a batch list at most %d candidates; split it", maxBatchQueued)
+		}
+	}
+	return nil
 }

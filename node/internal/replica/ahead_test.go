@@ -44,13 +44,13 @@ func TestFollowersStoreAnEntryWhileTheLeaderDoes(t *testing.T) {
 
 func TestAConfigurationIsStoredBeforeItIsSent(t *testing.T) {
 	t.Parallel()
-	_, leader, follower := startWithNonvoter(t)
+	_, leader, leaver := startWithNonvoter(t)
 	lastAhead := func() (ahead chan struct{}) {
-		leader.transport.followers.update(follower.id, leader.Term(), func(f *follower) { ahead = f.ahead })
+		leader.transport.followers.update(leaver.id, leader.Term(), func(f *follower) { ahead = f.ahead })
 		return ahead
 	}
 	before := lastAhead()
-	if err := leader.Remove(t.Context(), follower.id); err != nil {
+	if err := leader.Remove(t.Context(), leaver.id); err != nil {
 		t.Fatal(err)
 	}
 	if lastAhead() != before {
