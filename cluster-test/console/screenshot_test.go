@@ -58,7 +58,6 @@ func furnish(n node, members []string) {
 			n.call("PUT /v1/entities/job/"+job+"/candidates/"+name, "")
 		}
 	}
-	n.call("PUT /v1/drains/poller-4", "")
 }
 
 // shoot checks that the page fits its window, and with -screenshots takes its pictures.
@@ -116,6 +115,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 	p.see("dialog", "Nothing was written")
 	p.shoot("conflict")
 
+	n.call("PUT /v1/drains/poller-4", "")
 	rig.Await(t, "the drain", func() error { return rig.Equal(ask[api.Drain](n, "GET /v1/drains/poller-4", "").State, api.Drained) })
 	p.visit(link("ownership", "type", "device", "id", "edge-0004"))
 	p.see("#entity", "Fencing token")

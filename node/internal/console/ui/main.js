@@ -35,14 +35,23 @@ function draw() {
   document.title = `${page.title} · Tenure`;
 
   const tabs = pages.map(({ name, title }) => h("a", { href: link(name), "aria-current": name === page.name && "page" }, title));
-  const header = h("header.top", {},
+  const header = h(
+    "header.top",
+    {},
     h("span.brand", {}, h("img", { src: "icon.svg", alt: "" }), "Tenure"),
     h("nav", { "aria-label": "Pages" }, tabs),
-    h("div.tools", {},
+    h(
+      "div.tools",
+      {},
       h("span", { id: "connection", role: "status" }, badge(stateWords[state])),
       status && h("span.muted", {}, "via ", h("span.mono", {}, status.name)),
-      identity?.data?.name && [h("span.muted", {}, "as ", h("span.mono", {}, identity.data.name)), button("Sign out", () => useToken(""), { class: "quiet" })],
-      themeButton()));
+      identity?.data?.name && [
+        h("span.muted", {}, "as ", h("span.mono", {}, identity.data.name)),
+        button("Sign out", () => useToken(""), { class: "quiet" }),
+      ],
+      themeButton(),
+    ),
+  );
 
   /** @type {View} */
   let body = state === "connecting" && empty("Connecting…");
@@ -55,16 +64,30 @@ function draw() {
 
 function warning() {
   if (pulse.state === "leaderless") {
-    return notice("busy", h("strong", {}, "This node has no leader. "), "You see its own copy, which may be behind, and nothing can be changed.");
+    return notice(
+      "busy",
+      h("strong", {}, "This node has no leader. "),
+      "You see its own copy, which may be behind, and nothing can be changed.",
+    );
   }
   const last = pulse.samples.at(-1);
-  return pulse.state === "lost" && notice("bad", h("strong", {}, "Connection lost. "), `${pulse.cause} `, last && `You see the state at ${when(last.time)}. `, "Trying again…");
+  return (
+    pulse.state === "lost" &&
+    notice(
+      "bad",
+      h("strong", {}, "Connection lost. "),
+      `${pulse.cause} `,
+      last && `You see the state at ${when(last.time)}. `,
+      "Trying again…",
+    )
+  );
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const { target, key } = event;
-  if (!(target instanceof Element) || target.closest("input, textarea, select, dialog") || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (!(target instanceof Element) || target.closest("input, textarea, select, dialog") || event.ctrlKey || event.metaKey || event.altKey)
+    return;
   const row = target.closest("tr, li");
   const neighbour = key === "ArrowDown" ? row?.nextElementSibling : key === "ArrowUp" ? row?.previousElementSibling : null;
   const next = key === "/" ? document.querySelector("input[type=search]") : neighbour?.querySelector("a, button");

@@ -18,11 +18,22 @@ export function signInPage() {
   };
   const oninput = (/** @type {Event} */ event) => (form.secret = typed(event));
   // The field has no name, so no submission could put it in a URL.
-  const field = h("input.mono", { id: "token", type: "password", required: true, pattern: "[ -~]+", title: "Printable ASCII characters", autocomplete: "off", oninput });
-  return h("form.card.sign-in", { onsubmit },
+  const field = h("input.mono", {
+    id: "token",
+    type: "password",
+    required: true,
+    pattern: "[ -~]+",
+    title: "Printable ASCII characters",
+    autocomplete: "off",
+    oninput,
+  });
+  return h(
+    "form.card.sign-in",
+    { onsubmit },
     h("h1", {}, "Sign in"),
     h("p.muted", {}, "This node needs an API token. It is kept until you close this tab."),
     h("label", {}, "Token", field),
     token.get() && notice("bad", pulse.cause),
-    h("button.primary", { type: "submit" }, "Sign in"));
+    h("button.primary", { type: "submit" }, "Sign in"),
+  );
 }

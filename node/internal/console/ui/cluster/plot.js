@@ -40,10 +40,18 @@ export function plot(points, unit) {
   const line = runs.map((run) => `M${run.join("L")}`).join("");
   const area = runs.map((run) => `M${run[0][0]},100L${run.join("L")}V100Z`).join("");
 
-  return h("figure.plot", {},
+  return h(
+    "figure.plot",
+    {},
     h("figcaption", {}, h("strong", {}, now?.value === undefined ? "–" : count(now.value)), " ", h("span.muted", {}, unit)),
     h("span.top.muted", {}, count(top)),
-    h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `At most ${count(peak)} ${unit}` },
-      h("path.grid", { d: "M0,0H100M0,50H100M0,100H100" }), h("path.area", { d: area }), h("path.line", { d: line })),
-    h("div.axis.muted", {}, h("span", {}, `${Math.round(width / 1000)} s ago`), h("span", {}, "now")));
+    h(
+      "svg",
+      { viewBox: "0 0 100 100", preserveAspectRatio: "none", role: "img", "aria-label": `At most ${count(peak)} ${unit}` },
+      h("path.grid", { d: "M0,0H100M0,50H100M0,100H100" }),
+      h("path.area", { d: area }),
+      h("path.line", { d: line }),
+    ),
+    h("div.axis.muted", {}, h("span", {}, `${Math.round(width / 1000)} s ago`), h("span", {}, "now")),
+  );
 }

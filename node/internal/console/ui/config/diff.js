@@ -84,11 +84,17 @@ function rows(lines) {
     if (i > next) shown.push(h("div.skipped", {}, plural(i - next, "unchanged line")));
     const { sign, text } = lines[i];
     const [twin, gone] = sign === "-" ? [lines[i + 1], i] : [lines[i - 1], i - 1];
-    const replaced = sign !== " " && lines[gone]?.sign === "-" && lines[gone + 1]?.sign === "+" && lines[gone - 1]?.sign !== "-" && lines[gone + 2]?.sign !== "+";
+    const replaced =
+      sign !== " " &&
+      lines[gone]?.sign === "-" &&
+      lines[gone + 1]?.sign === "+" &&
+      lines[gone - 1]?.sign !== "-" &&
+      lines[gone + 2]?.sign !== "+";
     shown.push(h({ " ": "div", "-": "del", "+": "ins" }[sign], {}, replaced ? marked(text, twin.text) : clip(text)));
     next = i + 1;
   }
-  if (next < lines.length) shown.push(h("div.skipped", {}, plural(lines.length - next, shown.length < maxRows ? "unchanged line" : "more line")));
+  if (next < lines.length)
+    shown.push(h("div.skipped", {}, plural(lines.length - next, shown.length < maxRows ? "unchanged line" : "more line")));
   return h("div.diff", { tabindex: 0 }, shown);
 }
 
@@ -98,7 +104,12 @@ function marked(text, twin) {
   const [head, tail] = sharedEnds(characters, [...twin]);
   const part = (/** @type {number} */ from, /** @type {number} */ to) => characters.slice(from, to).join("");
   const end = characters.length - tail;
-  return [head > maxWidth && "…", part(Math.max(0, head - maxWidth), head), h("mark", {}, clip(part(head, end))), clip(part(end, characters.length))];
+  return [
+    head > maxWidth && "…",
+    part(Math.max(0, head - maxWidth), head),
+    h("mark", {}, clip(part(head, end))),
+    clip(part(end, characters.length)),
+  ];
 }
 
 /** @param {string} text */

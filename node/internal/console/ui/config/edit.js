@@ -24,7 +24,9 @@ export function createKey(folder) {
     try {
       await write("PUT", "kv", { key: rooted(key) }, toBytes({ value }), { "If-None-Match": "*" });
     } catch (error) {
-      throw Failure.of(error).code === "precondition_failed" ? new Failure("conflict", "That key exists. Open it to edit it, or choose another name.") : error;
+      throw Failure.of(error).code === "precondition_failed"
+        ? new Failure("conflict", "That key exists. Open it to edit it, or choose another name.")
+        : error;
     }
     location.hash = link("config", { prefix: folderOf(rooted(key)), key: rooted(key) });
     return `Created ${rooted(key)}`;
@@ -32,7 +34,10 @@ export function createKey(folder) {
   const oninput = (/** @type {Event} */ event) => (key = typed(event));
   openDialog(() => ({
     title: "New key",
-    body: [h("label", {}, "Key", h("input.mono", { initial: folder, required: true, spellcheck: "false", oninput })), editor("Value", "", (text) => (value = text))],
+    body: [
+      h("label", {}, "Key", h("input.mono", { initial: folder, required: true, spellcheck: "false", oninput })),
+      editor("Value", "", (text) => (value = text)),
+    ],
     action: "Create",
     submit,
   }));
@@ -69,7 +74,11 @@ export function rollBack(key, item, past) {
   const guard = new Guard(key, item);
   openDialog(() => ({
     title: `Roll back ${key}`,
-    body: [guard.warning(), h("p", {}, `This writes the value of revision ${past.revision} again, as a new revision:`), diffView(guard.seen, past)],
+    body: [
+      guard.warning(),
+      h("p", {}, `This writes the value of revision ${past.revision} again, as a new revision:`),
+      diffView(guard.seen, past),
+    ],
     action: guard.tripped ? "Roll back anyway" : "Roll back",
     dangerous: guard.tripped,
     submit: () => guard.commit(past, "Rolled back"),

@@ -29,7 +29,9 @@ export class Guard {
     const key = this.#key;
     try {
       /** @type {{revision: number}} */
-      const { revision } = await write(value ? "PUT" : "DELETE", "kv", { key }, value && toBytes(value), { "If-Match": `"${this.seen?.revision ?? 0}"` });
+      const { revision } = await write(value ? "PUT" : "DELETE", "kv", { key }, value && toBytes(value), {
+        "If-Match": `"${this.seen?.revision ?? 0}"`,
+      });
       return `${verb} at revision ${revision}`;
     } catch (error) {
       if (Failure.of(error).code !== "precondition_failed") throw error;
@@ -42,6 +44,11 @@ export class Guard {
 
   warning() {
     const what = this.seen ? `changed this key at revision ${this.seen.revision}` : "deleted this key";
-    return this.tripped && [notice("busy", `Nothing was written: someone ${what} while you had it open. This is their change:`), diffView(this.#original, this.seen)];
+    return (
+      this.tripped && [
+        notice("busy", `Nothing was written: someone ${what} while you had it open. This is their change:`),
+        diffView(this.#original, this.seen),
+      ]
+    );
   }
 }

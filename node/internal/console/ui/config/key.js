@@ -24,11 +24,17 @@ export function keyPane(who, key, version) {
     : h("span.muted", {}, "Your token may only read this key.");
   const value = () =>
     item
-      ? [h("p.facts.muted", {}, `Revision ${item.revision} · ${bytes(toBytes(item).length)} · ${isBinary(item) ? "binary" : "text"}`), valueView(item)]
+      ? [
+          h("p.facts.muted", {}, `Revision ${item.revision} · ${bytes(toBytes(item).length)} · ${isBinary(item) ? "binary" : "text"}`),
+          valueView(item),
+        ]
       : empty("This key does not exist now.");
-  return h("div.stack", { key },
+  return h(
+    "div.stack",
+    { key },
     card("key", h("span.mono", {}, key), tools, loaded(reading, value)),
-    card("history", "History", null, reading.data && history(key, item, writable, item?.revision ?? `absent ${version}`)));
+    card("history", "History", null, reading.data && history(key, item, writable, item?.revision ?? `absent ${version}`)),
+  );
 }
 
 /** @param {string} key @param {Item | undefined} item @param {boolean} writable @param {number | string} version */
@@ -42,14 +48,23 @@ function history(key, item, writable, version) {
     const open = shown.find((change) => String(change.revision) === revision) ?? shown[0];
     const row = (/** @type {Change} */ change, /** @type {number} */ i) => {
       const current = change.revision === item?.revision;
-      return h("li", { key: change.revision, "data-revision": change.revision },
-        h("div.line", {},
+      return h(
+        "li",
+        { key: change.revision, "data-revision": change.revision },
+        h(
+          "div.line",
+          {},
           h("a", { href: here({ revision: change.revision }), "aria-expanded": String(change === open) }, `Revision ${change.revision}`),
           current && badge("current"),
           change.type === "DELETE" && badge("deleted"),
           h("span.muted.grow", {}, when(change.time), change.author && ` by ${change.author}`),
-          writable && !current && change.type === "PUT" && button("Roll back", () => rollBack(key, item, change), { "aria-label": `Roll back to revision ${change.revision}` })),
-        change === open && diffView(valueAfter(changes[i + 1]), valueAfter(change)));
+          writable &&
+            !current &&
+            change.type === "PUT" &&
+            button("Roll back", () => rollBack(key, item, change), { "aria-label": `Roll back to revision ${change.revision}` }),
+        ),
+        change === open && diffView(valueAfter(changes[i + 1]), valueAfter(change)),
+      );
     };
     return [
       shown.length ? h("ol.rows", {}, shown.map(row)) : empty("No change to this key is on record."),

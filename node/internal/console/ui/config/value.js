@@ -51,10 +51,18 @@ export function editable(value) {
   const { value: text } = value;
   if (text !== undefined && !text.includes("\r")) return { text, note: "", parse: (edited) => ({ value: edited }) };
   if (text !== undefined && !/\r(?!\n)|(?<!\r)\n/.test(text)) {
-    return { text: text.replaceAll("\r", ""), note: ", whose lines end in CR LF", parse: (edited) => ({ value: edited.replaceAll("\n", "\r\n") }) };
+    return {
+      text: text.replaceAll("\r", ""),
+      note: ", whose lines end in CR LF",
+      parse: (edited) => ({ value: edited.replaceAll("\n", "\r\n") }),
+    };
   }
   const base64 = btoa(Array.from(toBytes(value), (byte) => String.fromCharCode(byte)).join(""));
-  return { text: base64, note: text === undefined ? ", in base64, since it is binary" : ", in base64, since its line endings are mixed", parse: parseBase64 };
+  return {
+    text: base64,
+    note: text === undefined ? ", in base64, since it is binary" : ", in base64, since its line endings are mixed",
+    parse: parseBase64,
+  };
 }
 
 /** @param {string} text @returns {Value} */

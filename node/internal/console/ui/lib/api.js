@@ -58,7 +58,9 @@ export async function send(method, path, params, { body, headers, signal }) {
   if (response.ok) return response;
   /** @type {{error?: {code: string, message: string}}} */
   const { error } = await response.json().catch(() => ({}));
-  throw error ? new Failure(error.code, error.message) : new Failure("unreachable", `Something before the node answered ${response.status}.`);
+  throw error
+    ? new Failure(error.code, error.message)
+    : new Failure("unreachable", `Something before the node answered ${response.status}.`);
 }
 
 /** Longer than the node's own wait, so that its answer comes first if it has one. */
@@ -71,7 +73,9 @@ export const patience = 15_000;
  */
 export async function write(method, path, params, body, headers) {
   try {
-    return await (await send(method, path, params, { body, headers: { ...headers, "Tenure-Timeout": "10s" }, signal: AbortSignal.timeout(patience) })).json();
+    return await (
+      await send(method, path, params, { body, headers: { ...headers, "Tenure-Timeout": "10s" }, signal: AbortSignal.timeout(patience) })
+    ).json();
   } catch (error) {
     const failure = Failure.of(error);
     if (failure.code !== "unreachable" || params.dry_run) throw failure;

@@ -61,13 +61,20 @@ export function drawDialog() {
     redraw();
   };
   const onclick = (/** @type {Event} */ event) => event instanceof UIEvent && event.detail > 1 && event.preventDefault();
-  const confirm = h("button", { type: "submit", onclick, class: dangerous ? "danger" : "primary", "aria-disabled": !submit || dialog.busy }, action);
+  const confirm = h(
+    "button",
+    { type: "submit", onclick, class: dangerous ? "danger" : "primary", "aria-disabled": !submit || dialog.busy },
+    action,
+  );
   render(
     element,
-    h("form", { onsubmit },
+    h(
+      "form",
+      { onsubmit },
       h("h2", { id: "dialog-title" }, title),
       h("div.body", {}, body, dialog.error && notice("bad", dialog.error)),
-      h("footer", {}, button("Cancel", closeDialog), confirm)),
+      h("footer", {}, button("Cancel", closeDialog), confirm),
+    ),
   );
   if (!element.open) element.showModal();
 }

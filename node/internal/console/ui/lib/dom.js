@@ -90,7 +90,8 @@ function update(element, was, props) {
     if (value === was[name] || name === "key" || name === "initial") continue;
     // What a handler returns is dropped, for false would cancel the event.
     if (typeof value === "function") Object.assign(element, { [name]: (/** @type {Event} */ event) => void value(event) });
-    else if (typeof value === "object") for (const [variable, v] of Object.entries(value)) element.style.setProperty(`--${variable}`, String(v));
+    else if (typeof value === "object")
+      for (const [variable, v] of Object.entries(value)) element.style.setProperty(`--${variable}`, String(v));
     else if (value === undefined || value === false) element.removeAttribute(name);
     else element.setAttribute(name, visible(String(value)));
   }

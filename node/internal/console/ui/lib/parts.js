@@ -9,10 +9,23 @@ import { here, route } from "./route.js";
 
 /** Each tone has a shape as well as a colour. @type {Record<string, string | undefined>} */
 const tones = {
-  alive: "good", owned: "good", publishing: "good", live: "good",
-  leader: "lead", owner: "lead",
-  releasing: "busy", resyncing: "busy", draining: "busy", connecting: "busy", rebalancing: "busy",
-  unreachable: "bad", unowned: "bad", blocked: "bad", stuck: "bad", "no leader": "bad", disconnected: "bad",
+  alive: "good",
+  owned: "good",
+  publishing: "good",
+  live: "good",
+  leader: "lead",
+  owner: "lead",
+  releasing: "busy",
+  resyncing: "busy",
+  draining: "busy",
+  connecting: "busy",
+  rebalancing: "busy",
+  unreachable: "bad",
+  unowned: "bad",
+  blocked: "bad",
+  stuck: "bad",
+  "no leader": "bad",
+  disconnected: "bad",
 };
 
 /** @param {string} state */
@@ -48,7 +61,16 @@ export function search(id, label, value, onchange) {
   const field = document.getElementById(id);
   if (field instanceof HTMLInputElement && field !== document.activeElement) field.value = value;
   const oninput = (/** @type {Event} */ event) => onchange(typed(event));
-  return h("input.mono", { id, type: "search", initial: value, placeholder: label, "aria-label": label, autocomplete: "off", spellcheck: "false", oninput });
+  return h("input.mono", {
+    id,
+    type: "search",
+    initial: value,
+    placeholder: label,
+    "aria-label": label,
+    autocomplete: "off",
+    spellcheck: "false",
+    oninput,
+  });
 }
 
 /**
@@ -67,5 +89,10 @@ export function pager(param, next) {
   };
   const back = () => at && (location.hash = here({ [param]: before.get(at) }));
   // A button that is truly disabled would drop the focus.
-  return h("div.pager", {}, button(!at || before.has(at) ? "Previous" : "First", back, { "aria-disabled": !at }), button("Next", forward, { "aria-disabled": !next }));
+  return h(
+    "div.pager",
+    {},
+    button(!at || before.has(at) ? "Previous" : "First", back, { "aria-disabled": !at }),
+    button("Next", forward, { "aria-disabled": !next }),
+  );
 }

@@ -35,7 +35,12 @@ export async function beat() {
   const { signal } = (current = new AbortController());
   if (document.hidden) return;
   try {
-    const response = await send("GET", "status", {}, { headers: { "Tenure-Timeout": "2s" }, signal: AbortSignal.any([signal, AbortSignal.timeout(silence)]) });
+    const response = await send(
+      "GET",
+      "status",
+      {},
+      { headers: { "Tenure-Timeout": "2s" }, signal: AbortSignal.any([signal, AbortSignal.timeout(silence)]) },
+    );
     record(await response.json());
   } catch (error) {
     if (signal.aborted) return;

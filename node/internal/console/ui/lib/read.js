@@ -38,7 +38,12 @@ class Reading {
     const { signal } = (this.#busy = new AbortController());
     try {
       const stale = path === "whoami" ? undefined : consistency();
-      const response = await send("GET", path, { ...params, consistency: stale }, { signal: AbortSignal.any([signal, AbortSignal.timeout(patience)]) });
+      const response = await send(
+        "GET",
+        path,
+        { ...params, consistency: stale },
+        { signal: AbortSignal.any([signal, AbortSignal.timeout(patience)]) },
+      );
       this.data = await response.json();
       this.error = undefined;
     } catch (error) {

@@ -18,7 +18,12 @@ function preview({ title, about, action, done }, method, path, request) {
   const plan = {};
   /** @type {Promise<Plan>} */
   const planning = write(method, path, { dry_run: true }, body);
-  planning.then((data) => (plan.data = planView(data)), (error) => (plan.error = Failure.of(error))).finally(redraw);
+  planning
+    .then(
+      (data) => (plan.data = planView(data)),
+      (error) => (plan.error = Failure.of(error)),
+    )
+    .finally(redraw);
   const submit = () => write(method, path, {}, body).then(() => done);
   openDialog(() => ({ title, action, body: [h("p", {}, about), loaded(plan, (view) => view)], submit: plan.data && submit }));
 }
@@ -31,7 +36,12 @@ function confirm({ title, about, action, done }, act) {
 /** @param {EntityID} entity @param {string} to */
 export function transfer(entity, to) {
   const about = "The owner is asked to stop first. The next one gets a new fencing token.";
-  preview({ title: `Transfer ${entity.id} to ${to}`, about, action: "Transfer", done: "The transfer has begun" }, "POST", `${entityPath(entity)}/transfer`, { to });
+  preview(
+    { title: `Transfer ${entity.id} to ${to}`, about, action: "Transfer", done: "The transfer has begun" },
+    "POST",
+    `${entityPath(entity)}/transfer`,
+    { to },
+  );
 }
 
 /** @param {string} name */
@@ -43,7 +53,9 @@ export function drain(name) {
 /** @param {string} name */
 export function undrain(name) {
   const about = `${name} can be given entities again. Those that it handed over stay where they are until a rebalance.`;
-  confirm({ title: `Undrain ${name}`, about, action: "Undrain", done: "The drain has ended" }, () => write("DELETE", `drains/${encodeURIComponent(name)}`, {}));
+  confirm({ title: `Undrain ${name}`, about, action: "Undrain", done: "The drain has ended" }, () =>
+    write("DELETE", `drains/${encodeURIComponent(name)}`, {}),
+  );
 }
 
 /** @param {string} type */
@@ -55,5 +67,7 @@ export function rebalance(type) {
 /** @param {string} type */
 export function stopRebalance(type) {
   const about = "The handovers that are under way finish, and no more begin.";
-  confirm({ title: `Stop rebalancing ${type}`, about, action: "Stop", done: "The rebalance has stopped" }, () => write("DELETE", "rebalance", { type }));
+  confirm({ title: `Stop rebalancing ${type}`, about, action: "Stop", done: "The rebalance has stopped" }, () =>
+    write("DELETE", "rebalance", { type }),
+  );
 }

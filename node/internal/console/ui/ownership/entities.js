@@ -15,18 +15,29 @@ export function entityList(type, version) {
   const { owner, unowned, after, find = "", id: open } = route().params;
   const start = after ?? (find && justBefore(find));
   const reading = read("entities", { type, owner, unowned, limit: entitiesPerPage, after: start && `${type}/${start}` }, version);
-  const filter = (owner || unowned) && h("a.chip", { href: here({ owner: undefined, unowned: undefined, after: undefined }), title: "Show all" }, owner ? `owned by ${owner}` : "unowned");
+  const filter =
+    (owner || unowned) &&
+    h(
+      "a.chip",
+      { href: here({ owner: undefined, unowned: undefined, after: undefined }), title: "Show all" },
+      owner ? `owned by ${owner}` : "unowned",
+    );
 
   const row = (/** @type {Entity} */ e) =>
-    h("tr", { key: e.id, "aria-current": e.id === open },
+    h(
+      "tr",
+      { key: e.id, "aria-current": e.id === open },
       h("td", {}, h("a.mono", { href: here({ id: e.id, place: undefined }) }, e.id)),
       h("td", {}, badge(e.state)),
       h("td.mono", {}, e.owner, e.successor && ` → ${e.successor}`),
       h("td.number", {}, e.owner && String(e.fencing_token)),
       h("td.muted", {}, e.reason),
-      h("td", {}, queue(e)));
+      h("td", {}, queue(e)),
+    );
 
-  return card("entities", "Entities",
+  return card(
+    "entities",
+    "Entities",
     [filter, search("find", "Search by start of id", find, (text) => replace(here({ find: text, after: undefined })))],
     loaded(reading, ({ entities, more }) => {
       const found = entities.filter((e) => e.id.startsWith(find));
@@ -34,7 +45,8 @@ export function entityList(type, version) {
         found.length ? table(["ID", "State", "Owner", "Token#", "Reason", "Queue"], found.map(row)) : empty("No entities match."),
         pager("after", more && found.length === entities.length && found.at(-1)?.id),
       ];
-    }));
+    }),
+  );
 }
 
 /** A list gives an entity's own candidates, without its type's pool. @param {Entity} entity */

@@ -21,7 +21,12 @@ export function entityPane(who, id, version) {
     return {};
   });
   const title = h("span.mono", { id: "entity-name", tabindex: -1 }, id.id);
-  return card("entity", title, h("a", { href: here({ id: undefined }) }, "Close"), loaded(read(entityPath(id), {}, version), (entity) => details(who, entity)));
+  return card(
+    "entity",
+    title,
+    h("a", { href: here({ id: undefined }) }, "Close"),
+    loaded(read(entityPath(id), {}, version), (entity) => details(who, entity)),
+  );
 }
 
 /** @param {Identity} who @param {Entity} entity */
@@ -31,17 +36,30 @@ function details(who, entity) {
   const first = Number(route().params.place) || 0;
   const end = first + placesPerPage;
   const place = (/** @type {Entity["candidates"][number]} */ { name, status, pool }) =>
-    h("li.line", { key: name, "data-name": name },
+    h(
+      "li.line",
+      { key: name, "data-name": name },
       h("span.mono", {}, name),
       h("span.muted.grow", {}, pool && "pool"),
       name === owner ? badge("owner") : (status !== "alive" || !movable) && badge(status),
-      movable && name !== owner && status === "alive" && button("Transfer", () => transfer(entity, name), { "aria-label": `Transfer to ${name}` }));
+      movable &&
+        name !== owner &&
+        status === "alive" &&
+        button("Transfer", () => transfer(entity, name), { "aria-label": `Transfer to ${name}` }),
+    );
   return [
-    h("dl.pairs", {},
-      h("dt", {}, "State"), h("dd", {}, badge(state)),
-      h("dt", {}, "Owner"), h("dd.mono", {}, owner || "–"),
-      h("dt", {}, "Fencing token"), h("dd.mono", { id: "fencing-token" }, owner ? String(token) : "–"),
-      h("dt", {}, "Reason"), h("dd", {}, reason ?? "–")),
+    h(
+      "dl.pairs",
+      {},
+      h("dt", {}, "State"),
+      h("dd", {}, badge(state)),
+      h("dt", {}, "Owner"),
+      h("dd.mono", {}, owner || "–"),
+      h("dt", {}, "Fencing token"),
+      h("dd.mono", { id: "fencing-token" }, owner ? String(token) : "–"),
+      h("dt", {}, "Reason"),
+      h("dd", {}, reason ?? "–"),
+    ),
     h("p.facts.muted", {}, why),
     h("h3", {}, "Queue"),
     candidates.length ? h("ol.rows.short", {}, candidates.slice(first, end).map(place)) : empty("It has no candidates."),

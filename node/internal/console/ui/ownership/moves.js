@@ -34,16 +34,26 @@ export class Moves {
   }
 
   view() {
-    const rows = this.#list.map((move) => (move ? row(move) : h("li.muted", {}, "Some moves may be missing here: there were too many, or they are too old.")));
-    return card("moves", "Moves", h("span.muted", {}, "newest first"), rows.length ? h("ol.rows.moves", {}, rows.reverse()) : empty("Nothing has moved lately."));
+    const rows = this.#list.map((move) =>
+      move ? row(move) : h("li.muted", {}, "Some moves may be missing here: there were too many, or they are too old."),
+    );
+    return card(
+      "moves",
+      "Moves",
+      h("span.muted", {}, "newest first"),
+      rows.length ? h("ol.rows.moves", {}, rows.reverse()) : empty("Nothing has moved lately."),
+    );
   }
 }
 
 /** @param {Change} move */
 function row({ revision, index, time, entity_id: id, previous_owner: from, owner: to, reason }) {
-  return h("li", { key: `${revision}.${index}` },
+  return h(
+    "li",
+    { key: `${revision}.${index}` },
     h("a.mono", { href: here({ id, place: undefined }) }, id),
     h("span.muted.number", {}, when(time)),
     h("span.mono.path", {}, `${from || "nobody"} → ${to || "nobody"}`),
-    h("span.muted.number", {}, reason));
+    h("span.muted.number", {}, reason),
+  );
 }

@@ -22,20 +22,31 @@ export function ownershipPage(who, status) {
   if (!allowed.length) return h("section.card", {}, empty("Your token may read no entity type."));
   const { type, types: after } = route().params;
   const tab = (/** @type {Census} */ census) =>
-    h("a", { key: census.type, href: link("ownership", { type: census.type, types: after }), "aria-current": census.type === type },
-      h("span.mono", {}, census.type), h("span.muted", {}, count(census.entities)));
+    h(
+      "a",
+      { key: census.type, href: link("ownership", { type: census.type, types: after }), "aria-current": census.type === type },
+      h("span.mono", {}, census.type),
+      h("span.muted", {}, count(census.entities)),
+    );
 
   return loaded(read("types", { limit: typesPerPage, after }), ({ types, more }) => {
     // Once it is in the route, the type stays, whichever others appear.
     if (!type && types.length) replace(here({ type: types[0].type }));
     return [
-      h("nav.types", { "aria-label": "Entity types" },
+      h(
+        "nav.types",
+        { "aria-label": "Entity types" },
         types.map(tab),
         pager("types", more && types.at(-1)?.type),
-        !allowed.includes("*") && h("span.muted", {}, `Your token may read only ${allowed.join(", ")}.`)),
+        !allowed.includes("*") && h("span.muted", {}, `Your token may read only ${allowed.join(", ")}.`),
+      ),
       type
         ? typeView(who, status, type)
-        : h("section.card", {}, empty("No entities yet. One appears when it gains a candidate, as with ", h("code", {}, "tenure run TYPE/ID -- COMMAND"))),
+        : h(
+            "section.card",
+            {},
+            empty("No entities yet. One appears when it gains a candidate, as with ", h("code", {}, "tenure run TYPE/ID -- COMMAND")),
+          ),
     ];
   });
 }
@@ -46,7 +57,10 @@ function typeView(who, status, type) {
   const moves = hold(`moves ${type}`, () => new Moves(type, status));
   // Drains and workers' statuses are not among one type's events.
   const version = `${moves.watch.tend().version} ${status.revision}`;
-  return h("div.ownership", { key: type },
+  return h(
+    "div.ownership",
+    { key: type },
     h("div.stack", {}, spreadCard(who, type, version), entityList(type, version)),
-    h("div.stack", {}, id && entityPane(who, { type, id }, version), moves.view()));
+    h("div.stack", {}, id && entityPane(who, { type, id }, version), moves.view()),
+  );
 }

@@ -23,12 +23,19 @@ export function spreadCard(who, type, version) {
   const progress = reading.data?.entities ? read("rebalance", { type }, pulse.samples.at(-1)?.time).data : undefined;
   const drains = (who.admin && reading.data?.owners.some((load) => load.drained) && read("drains", {}, version).data?.drains) || [];
   const tools = [
-    progress?.running ? [badge("rebalancing"), h("span.muted", {}, `${count(progress.moved)} moved`)] : strategy && h("span.muted", {}, `placed by ${strategy}`),
+    progress?.running
+      ? [badge("rebalancing"), h("span.muted", {}, `${count(progress.moved)} moved`)]
+      : strategy && h("span.muted", {}, `placed by ${strategy}`),
     writesType(who, type)
       ? button(progress?.running ? "Stop" : "Rebalance", () => (progress?.running ? stopRebalance : rebalance)(type))
       : h("span.muted", {}, "Your token may only read this type."),
   ];
-  return card("spread", "Owners", tools, loaded(reading, (spread) => (spread.entities ? [picture(spread), rows(who, spread, drains)] : empty("This type has no entities."))));
+  return card(
+    "spread",
+    "Owners",
+    tools,
+    loaded(reading, (spread) => (spread.entities ? [picture(spread), rows(who, spread, drains)] : empty("This type has no entities."))),
+  );
 }
 
 /** @param {Spread} spread */
@@ -41,20 +48,40 @@ function picture({ entities, unowned, owners, more }) {
   const loads = owners.map((load) => load.owned).sort((a, b) => b - a);
   const heaviest = loads[0] || 1;
   const steps = loads.map((n, i) => `M${i},${heaviest}v${-n}h.85v${n}z`);
-  return h("figure.spread", {},
-    h("figcaption", {},
+  return h(
+    "figure.spread",
+    {},
+    h(
+      "figcaption",
+      {},
       h("strong", {}, count(entities)),
       h("span.muted.grow", {}, `${entities === 1 ? "entity" : "entities"}, with ${more ? "at least " : ""}${plural(holders, "owner")}`),
       leaving > 0 && h("span", {}, count(leaving), " ", badge("releasing")),
-      unowned > 0 && h("a", { href: here({ owner: undefined, unowned: true, after: undefined }) }, count(unowned), " ", badge("unowned"))),
+      unowned > 0 && h("a", { href: here({ owner: undefined, unowned: true, after: undefined }) }, count(unowned), " ", badge("unowned")),
+    ),
     owners.length > ownersPerPage
-      ? [h("svg.skyline.hue0", { viewBox: `0 0 ${owners.length} ${heaviest}`, preserveAspectRatio: "none", role: "img", "aria-label": "A bar for each candidate" }, h("path", { d: steps.join("") })),
-          h("p.muted", {}, `Each candidate's load, from ${count(loads[0])} down to ${count(loads[loads.length - 1])}.`)]
-      : h("div.band", { role: "img", "aria-label": "Each owner's share" },
+      ? [
+          h(
+            "svg.skyline.hue0",
+            {
+              viewBox: `0 0 ${owners.length} ${heaviest}`,
+              preserveAspectRatio: "none",
+              role: "img",
+              "aria-label": "A bar for each candidate",
+            },
+            h("path", { d: steps.join("") }),
+          ),
+          h("p.muted", {}, `Each candidate's load, from ${count(loads[0])} down to ${count(loads[loads.length - 1])}.`),
+        ]
+      : h(
+          "div.band",
+          { role: "img", "aria-label": "Each owner's share" },
           owners.map((load, i) => part(load.name, load.owned, `hue${i % hues}`)),
           part("being released", leaving, "leaving"),
-          part("without an owner", unowned, "vacant")),
-    more && h("p.muted", {}, `These are the first ${count(maxOwners)} candidates by name.`));
+          part("without an owner", unowned, "vacant"),
+        ),
+    more && h("p.muted", {}, `These are the first ${count(maxOwners)} candidates by name.`),
+  );
 }
 
 /** @param {Identity} who @param {Spread} spread @param {Drain[]} drains */
@@ -65,14 +92,37 @@ function rows(who, { entities, owners }, drains) {
   const row = (/** @type {Load} */ load, /** @type {number} */ i) => {
     const { name, status, owned, drained, weight = 1, capacity } = load;
     const progress = drains.find((d) => d.name === name);
-    const notes = [weight !== 1 && `weight ${count(weight)}`, capacity && `at most ${count(capacity)}`, progress?.remaining && `${count(progress.remaining)} left`];
-    return h("li", { key: name, "data-name": name, class: owners.length > ownersPerPage ? "hue0" : `hue${i % hues}`, "aria-current": name === chosen },
-      h("span.name", {}, h("a.mono", { href: here({ owner: name === chosen ? undefined : name, unowned: undefined, after: undefined }) }, name), h("small.muted", {}, notes.filter(Boolean).join(", "))),
-      h("span.state", {}, (!drained || status !== "alive") && badge(status), drained && badge(progress?.state ?? (owned ? "draining" : "drained"))),
+    const notes = [
+      weight !== 1 && `weight ${count(weight)}`,
+      capacity && `at most ${count(capacity)}`,
+      progress?.remaining && `${count(progress.remaining)} left`,
+    ];
+    return h(
+      "li",
+      { key: name, "data-name": name, class: owners.length > ownersPerPage ? "hue0" : `hue${i % hues}`, "aria-current": name === chosen },
+      h(
+        "span.name",
+        {},
+        h("a.mono", { href: here({ owner: name === chosen ? undefined : name, unowned: undefined, after: undefined }) }, name),
+        h("small.muted", {}, notes.filter(Boolean).join(", ")),
+      ),
+      h(
+        "span.state",
+        {},
+        (!drained || status !== "alive") && badge(status),
+        drained && badge(progress?.state ?? (owned ? "draining" : "drained")),
+      ),
       h("span.bar", {}, h("span", { vars: { share: owned / heaviest } })),
       h("span.number.owned", {}, count(owned)),
       h("span.number.muted.percent", {}, `${Math.round((100 * owned) / entities)}%`),
-      who.admin && button(drained ? "Undrain" : "Drain", () => (drained ? undrain : drain)(name), { "aria-label": `${drained ? "Undrain" : "Drain"} ${name}` }));
+      who.admin &&
+        button(drained ? "Undrain" : "Drain", () => (drained ? undrain : drain)(name), {
+          "aria-label": `${drained ? "Undrain" : "Drain"} ${name}`,
+        }),
+    );
   };
-  return [h("ul.owners", {}, rest.slice(0, ownersPerPage).map(row)), pager("owners", rest.length > ownersPerPage && rest[ownersPerPage - 1].name)];
+  return [
+    h("ul.owners", {}, rest.slice(0, ownersPerPage).map(row)),
+    pager("owners", rest.length > ownersPerPage && rest[ownersPerPage - 1].name),
+  ];
 }
