@@ -43,11 +43,15 @@ func findChromium(t *testing.T) string {
 // browse starts a browser of the test's own, and opens a path of a node.
 func browse(t *testing.T, node *rig.Node, path string) *page {
 	t.Helper()
+	// A killed Chromium leaves a socket behind, whose path must be short.
+	scratch, err := os.MkdirTemp("", "chromium")
+	check(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
 	// The defaults turn off background traffic, and chromedp gives up the sandbox only for root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(findChromium(t)), chromedp.StartTimeout(rig.Patience), chromedp.WindowSize(1360, 900), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Env("TMPDIR="+scratch))
 	browser, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stopBrowser)
 	p := &page{t: t, traffic: &traffic{origin: string(node.Endpoint), watches: map[network.RequestID]bool{}}}
