@@ -114,4 +114,3 @@ func (s *state) candidacies(name string) (count int) {
 	}
 	return count
 }
-
