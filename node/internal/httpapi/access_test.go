@@ -209,10 +209,7 @@ func TestScopeHoldsOnEveryPath(t *testing.T) {
 func TestATokenActsOnlyForItsOwnWorkers(t *testing.T) {
 	f := newGuardedFixture(t)
 	mine, theirs := f.token("mine", `{"write_types":["dev"]}`), f.token("theirs", `{"write_types":["dev"]}`)
-	join := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinMember{JoinMember: &pb.JoinMember{Name: "n1", Id: "id", Lease: "lease", Ttl: 3e9}}}
-	if err := f.backend.WriteAll(t.Context(), []*pb.Command{join.Command()})[0].Refusal.Err(); err != nil {
-		t.Fatal(err)
-	}
+	f.addMember()
 	var lease api.Lease
 	_ = json.Unmarshal(f.do("POST /v1/workers", `{"name":"w"}`, theirs).Body.Bytes(), &lease)
 	f.want(200, "", "POST /v1/workers/w/stop", fmt.Sprintf(`{"lease":%q}`, lease.ID), theirs)

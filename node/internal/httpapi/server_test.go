@@ -62,6 +62,14 @@ func newFixture(t testing.TB) fixture {
 	return fixture{t, New(t.Context(), backend, metrics.New(sample), 100)}
 }
 
+// addMember makes n1 a member.
+func (f fixture) addMember() {
+	join := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinMember{JoinMember: &pb.JoinMember{Name: "n1", Id: "id", Lease: "lease", Ttl: 3e9}}}
+	if err := f.backend.WriteAll(f.Context(), []*pb.Command{join.Command()})[0].Refusal.Err(); err != nil {
+		f.Fatal(err)
+	}
+}
+
 // do makes a request such as "PUT /v1/kv/a", with headers such as "If-Match: 3".
 func (f fixture) do(request, body string, headers ...string) *httptest.ResponseRecorder {
 	method, target, _ := strings.Cut(request, " ")
@@ -322,6 +330,10 @@ func TestOtherOriginsAndReboundNamesAreRefused(t *testing.T) {
 	}
 }
 
+func TestMembersAreNotListedBeforeThereAreAny(t *testing.T) {
+	newFixture(t).want(503, "still forming", "GET /v1/members", "")
+}
+
 // FuzzRequest holds every route to the contract: a known code, never an
 // unknown outcome from a healthy backend, and no change after a refusal.
 func FuzzRequest(f *testing.F) {
@@ -344,6 +356,8 @@ func FuzzRequest(f *testing.F) {
 		r.Body, r.ContentLength = io.NopCloser(strings.NewReader(string(body))), int64(len(body))
 		f := newFixture(t)
 		f.do("PUT /v1/kv/key", "v")
+		f.addMember()
+		before := f.backend.View().Revision()
 		ended, end := context.WithCancel(t.Context())
 		end()
 		f.streams = ended
@@ -355,7 +369,7 @@ func FuzzRequest(f *testing.F) {
 		if json.Unmarshal(w.Body.Bytes(), &reply) != nil || reply.Error.Message == "" || w.Code >= 500 {
 			t.Errorf("got %d %s", w.Code, w.Body)
 		}
-		if revision := f.backend.View().Revision(); revision != 1 {
+		if revision := f.backend.View().Revision(); revision != before {
 			t.Errorf("refused with %s, yet the store moved to revision %d", w.Body, revision)
 		}
 	})
