@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/tenure/tenure/api"
 )
 
 func (p *page) edit(text string) {
@@ -76,6 +78,34 @@ func TestAnothersChangeIsNotOverwrittenUnseen(t *testing.T) {
 	p.click("dialog", "Delete")
 	p.seeExactly("dialog ins", "precious")
 	n.wantValue("/rate", "precious")
+}
+
+func TestAnEditSurvivesAStrayEscapeAndALostAnswer(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	n.put("/rate", "first")
+	p := browse(t, n.Node, link("config", "key", "/rate"))
+	p.edit("mine")
+	p.press(kb.Escape)
+	p.see("dialog", "Press Esc again")
+
+	eval[bool](p, `(() => {
+		const send = window.fetch;
+		window.fetch = async (url, options) => {
+			if (options.method !== "PUT") return send(url, options);
+			window.fetch = send;
+			await send(url, options);
+			throw new TypeError("the answer was lost");
+		};
+		return true;
+	})()`)
+	p.click("dialog", "Save")
+	p.see("dialog", "may or may not have been made")
+	n.wantValue("/rate", "mine")
+	p.submit("Save") // Taken for a new write, it would meet the guard.
+	if events := ask[api.History](n, "GET /v1/history?key=/rate", "").Events; len(events) != 2 {
+		t.Errorf("the key was written %d times, want 2", len(events))
+	}
 }
 
 func TestHistoryShowsDifferencesAndRollsBack(t *testing.T) {

@@ -66,19 +66,29 @@ export async function send(method, path, params, { body, headers, signal }) {
 /** Longer than the node's own wait, so that its answer comes first if it has one. */
 export const patience = 15_000;
 
+/** The last write whose outcome is unknown. @type {{request: string, key: string} | undefined} */
+let inDoubt;
+
+/** From now on a write is a new one, even if it is like the one in doubt. */
+export const forgetDoubt = () => (inDoubt = undefined);
+
 /**
  * Sends a write, or its dry run. Without an answer, a write's outcome is unknown.
+ * Its Idempotency-Key gets a repeat the first result, whether the user repeats it or the browser does by itself.
  * @template T @param {string} method @param {string} path @param {Params} params
  * @param {BodyInit} [body] @param {Record<string, string>} [headers] @returns {Promise<T>}
  */
 export async function write(method, path, params, body, headers) {
+  const request = JSON.stringify([method, path, params, headers, String(body)]);
+  const key = inDoubt?.request === request ? inDoubt.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  headers = { ...headers, "Tenure-Timeout": "10s", ...(!params.dry_run && { "Idempotency-Key": key }) };
   try {
-    return await (
-      await send(method, path, params, { body, headers: { ...headers, "Tenure-Timeout": "10s" }, signal: AbortSignal.timeout(patience) })
-    ).json();
+    return await (await send(method, path, params, { body, headers, signal: AbortSignal.timeout(patience) })).json();
   } catch (error) {
     const failure = Failure.of(error);
-    if (failure.code !== "unreachable" || params.dry_run) throw failure;
-    throw new Failure("outcome_unknown", `${failure.message} The change may or may not have been made; look before you try again.`);
+    const stillOpen = inDoubt?.key === key && ["no_leader", "overloaded"].includes(failure.code);
+    if (params.dry_run || !(stillOpen || ["unreachable", "outcome_unknown"].includes(failure.code))) throw failure;
+    inDoubt = { request, key };
+    throw new Failure("outcome_unknown", "The change may or may not have been made, as no answer came. It is safe to try again.");
   }
 }

@@ -2,7 +2,7 @@
 // The one modal dialog, in which every change is confirmed.
 
 /** @import {View} from "./dom.js" */
-import { Failure } from "./api.js";
+import { Failure, forgetDoubt } from "./api.js";
 import { h, render } from "./dom.js";
 import { redraw } from "./frame.js";
 import { button, notice } from "./parts.js";
@@ -18,7 +18,7 @@ import { beat } from "./pulse.js";
  */
 
 const element = /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
-/** @type {{describe: () => Form, hash: string, busy?: boolean, error?: string} | undefined} */
+/** @type {{describe: () => Form, hash: string, busy?: boolean, edited?: boolean, error?: string} | undefined} */
 let current;
 let announcement = "";
 let timer = 0;
@@ -26,6 +26,7 @@ let timer = 0;
 /** @param {() => Form} describe is called at each drawing */
 export function openDialog(describe) {
   current = { describe, hash: location.hash };
+  forgetDoubt();
   render(element, null);
   redraw();
 }
@@ -36,7 +37,19 @@ export function closeDialog() {
   redraw();
 }
 
+element.addEventListener("input", ({ target }) => {
+  if (current && target instanceof HTMLTextAreaElement) current.edited = true;
+});
+
 element.addEventListener("cancel", closeDialog);
+
+// A browser does not always let a page refuse the "cancel" that Esc leads to.
+element.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || !current?.edited) return;
+  event.preventDefault();
+  Object.assign(current, { edited: false, error: "Press Esc again to throw your changes away." });
+  redraw();
+});
 
 export function drawDialog() {
   if (current && current.hash !== location.hash) closeDialog();
