@@ -18,6 +18,8 @@ const (
 	// connections to that peer are given up for new ones.
 	silenceTimeout = 3 * electionTimeout
 	returnPoll     = 20 * time.Millisecond
+	// announceDelay lets a write that follows at once bring the news of a commit instead.
+	announceDelay = 2 * time.Millisecond
 )
 
 var errMuted = errors.New("this node's disk is stalled")
@@ -150,10 +152,17 @@ func (t *transport) InstallSnapshot(id raft.ServerID, addr raft.ServerAddress, r
 	return err
 }
 
-// announceCommit tells idle followers of the newest commit. Raft tells them
+// announceCommit has idle followers told of the newest commit. Raft tells them
 // only with the next append, or after CommitTimeout, and their watchers would
 // lag by as much.
 func (t *transport) announceCommit() {
+	if t.announcing.CompareAndSwap(false, true) {
+		time.AfterFunc(announceDelay, t.announce)
+	}
+}
+
+func (t *transport) announce() {
+	t.announcing.Store(false)
 	node := t.raft.Load()
 	if node == nil || node.State() != raft.Leader {
 		return
@@ -173,9 +182,9 @@ func (t *transport) announceCommit() {
 // endCall also announces what committed while the follower was being called,
 // unless there are entries on their way to it, which will say so.
 func (t *transport) endCall(id string, term uint64) {
-	var match uint64
-	t.followers.update(id, term, func(f *follower) { f.calls, match = f.calls-1, f.match.Index })
-	if node := t.raft.Load(); node != nil && match >= node.LastIndex() {
+	var match, told uint64
+	t.followers.update(id, term, func(f *follower) { f.calls, match, told = f.calls-1, f.match.Index, f.told })
+	if node := t.raft.Load(); node != nil && match >= node.LastIndex() && told < node.CommitIndex() {
 		t.announceCommit()
 	}
 }

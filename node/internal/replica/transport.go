@@ -39,6 +39,8 @@ type transport struct {
 	raft atomic.Pointer[raft.Raft] // nil until raft has started
 	// muted stops a leader's heartbeats, so that the others elect a new one.
 	muted atomic.Bool
+	// announcing is set while an announcement of the newest commit is due.
+	announcing atomic.Bool
 }
 
 func newTransport(ctx context.Context, id string, network *peernet.Network, snapshot func() raftstore.Position,
