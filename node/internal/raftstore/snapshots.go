@@ -41,6 +41,7 @@ type Snapshots struct {
 	store   *Store
 	files   *raft.FileSnapshotStore
 	size    atomic.Int64
+	readers atomic.Int64
 	replace sync.RWMutex // held while a new snapshot takes the old one's place
 }
 
@@ -143,14 +144,16 @@ func (s *Snapshots) List() ([]*raft.SnapshotMeta, error) {
 
 // Open verifies a whole snapshot, and then returns it to be read.
 func (s *Snapshots) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	release := s.hold()
 	meta, state, err := s.files.Open(id)
 	if err == nil {
 		if err = readMetaSum(state, meta); err == nil {
 			meta.Size -= crc32.Size
-			return meta, state, nil
+			return meta, reader{state, release}, nil
 		}
 		state.Close()
 	}
+	release()
 	if errors.Is(err, fs.ErrNotExist) {
 		if listed, _ := s.List(); len(listed) > 0 && listed[0].ID != id {
 			return nil, nil, fmt.Errorf("snapshot %s has just been replaced", id)
@@ -219,6 +222,8 @@ func (k *sink) Close() error {
 	if err := k.snapshots.store.Err(); err != nil { // a Write may have failed
 		return errors.Join(err, k.Cancel())
 	}
+	free := k.snapshots.retire()
+	defer free()
 	k.ended, k.outcome = true, k.commit()
 	return k.outcome
 }
