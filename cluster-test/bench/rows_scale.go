@@ -119,6 +119,7 @@ func (c tenureCluster) timeSnapshot(s store) (took, worst time.Duration) {
 	writes := t.startStream(s, t.rate, 0)
 	took = await("the snapshot to end", func() bool { return !c.snapshotting(leader) }).Sub(began)
 	await("the followers' snapshots to end", allDone)
+	time.Sleep(max(took, t.duration)) // The nodes go on to free the old snapshot, and the log.
 	acks, err := writes.stop()
 	t.must(err)
 	_, err = large.stop()
