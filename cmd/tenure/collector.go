@@ -35,8 +35,8 @@ func paceCollector(ctx context.Context) {
 // headroomPercent is how far a heap may grow past what is live before it is collected.
 func headroomPercent(live uint64) int {
 	const (
-		headroomBytes             = 192 << 20
-		leastPercent, mostPercent = 40, 400
+		headroomBytes             = 128 << 20
+		leastPercent, mostPercent = 30, 400
 	)
 	return int(min(max(100*headroomBytes/max(live, 1), leastPercent), mostPercent))
 }
