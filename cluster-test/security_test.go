@@ -166,7 +166,7 @@ func (f *fortress) tryEveryRoute() {
 		"/v1/rollback": {body: `{"prefix":"/app/","revision":1}`},
 	}
 	// A batch reports each refusal in its body.
-	answersAnyToken := []string{"/v1/status", "/v1/members", "/metrics", "/v1/batch"}
+	answersAnyToken := []string{"/v1/status", "/v1/members", "/v1/whoami", "/metrics", "/v1/batch"}
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: f.authority.Trust()}}
 	defer web.CloseIdleConnections()
 	for path, item := range spec.Paths.Map() {
