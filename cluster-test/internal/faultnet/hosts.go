@@ -4,8 +4,8 @@ import (
 	"context"
 	"maps"
 	"net"
-	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -14,6 +14,10 @@ type hosts struct {
 	mu        sync.Mutex
 	processes map[string]int    // each host's newest pid
 	dialled   map[uint64]string // sockets of a Dialer that no proxy has yet accepted
+
+	looking sync.Mutex
+	looks   atomic.Uint64     // how many have begun
+	seen    map[uint64]string // the launched hosts' sockets, at the last look
 }
 
 // Launch calls start, which must start a process as the leader of a new process
@@ -59,28 +63,38 @@ func (h *hosts) dialler(conn *net.TCPConn) (host string, known bool) {
 	h.mu.Lock()
 	host, known = h.dialled[socket]
 	delete(h.dialled, socket)
-	processes := maps.Clone(h.processes)
 	h.mu.Unlock()
 	if known {
 		return host, true
 	}
+	if host, known = h.launched(socket); known {
+		return host, true
+	}
+	return Outside, peerSocket(conn) == socket
+}
 
-	for host, pid := range processes {
-		if holds(pid, socket) {
-			return host, true
-		}
-	}
-	if holds(os.Getpid(), socket) {
-		return Outside, true
-	}
-	// Last, because it looks at every process on the machine.
-	groups := processGroups()
-	for host, pid := range processes {
-		for _, descendant := range groups[pid] {
-			if holds(descendant, socket) {
-				return host, true
+// launched finds the launched host that has a socket open. That takes a look at
+// every descriptor of every host, so all who wait share one look. If each took
+// its own, a burst of connections would slow the proxies, and so bring on more.
+func (h *hosts) launched(socket uint64) (host string, found bool) {
+	begun := h.looks.Load()
+	h.looking.Lock()
+	defer h.looking.Unlock()
+	if _, found = h.seen[socket]; !found && h.looks.Load() == begun {
+		h.looks.Add(1)
+		h.mu.Lock()
+		processes := maps.Clone(h.processes)
+		h.mu.Unlock()
+		h.seen = make(map[uint64]string)
+		groups := processGroups()
+		for host, leader := range processes {
+			for _, pid := range groups[leader] {
+				for _, open := range socketsOf(pid) {
+					h.seen[open] = host
+				}
 			}
 		}
 	}
-	return Outside, peerSocket(conn) == socket
+	host, found = h.seen[socket]
+	return host, found
 }

@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"sync"
 	"testing"
 	"time"
 
@@ -176,6 +177,26 @@ func TestProcessesAndTheirDescendantsAreKnown(t *testing.T) {
 				t.Error("the connection was not taken for the worker's")
 			}
 		})
+	}
+}
+
+func TestABurstOfConnectionsSharesALookAtTheProcesses(t *testing.T) {
+	const burst = 200
+	h := &newNetwork(t).hosts
+	var begun, done sync.WaitGroup
+	begun.Add(burst)
+	h.looking.Lock()
+	for socket := range uint64(burst) {
+		done.Go(func() {
+			begun.Done()
+			h.launched(socket)
+		})
+	}
+	begun.Wait()
+	h.looking.Unlock()
+	done.Wait()
+	if looks := h.looks.Load(); looks == 0 || looks > burst/2 {
+		t.Errorf("%d connections took %d looks", burst, looks)
 	}
 }
 

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -87,22 +88,33 @@ func checkSupport() error {
 		return err
 	}
 	defer callee.Close()
-	if !holds(os.Getpid(), peerSocket(callee)) {
+	if !slices.Contains(socketsOf(os.Getpid()), peerSocket(callee)) {
 		return fmt.Errorf("%w: the fault network needs sock_diag and /proc", errors.ErrUnsupported)
 	}
 	return nil
 }
 
-// holds reports whether the process has the socket open.
-func holds(pid int, socket uint64) bool {
-	dir, want := fmt.Sprintf("/proc/%d/fd", pid), fmt.Sprintf("socket:[%d]", socket)
-	descriptors, _ := os.ReadDir(dir) // a process that has gone holds nothing
+// socketsOf lists the sockets that a process has open. One that has gone has none.
+func socketsOf(pid int) (sockets []uint64) {
+	dir, err := os.Open(fmt.Sprintf("/proc/%d/fd", pid))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	descriptors, _ := dir.Readdirnames(0)
 	for _, fd := range descriptors {
-		if target, _ := os.Readlink(filepath.Join(dir, fd.Name())); target == want {
-			return true
+		var link [32]byte
+		n, err := unix.Readlinkat(int(dir.Fd()), fd, link[:])
+		if err != nil {
+			continue // closed since it was listed
+		}
+		if inode, ok := strings.CutPrefix(string(link[:n]), "socket:["); ok {
+			if socket, err := strconv.ParseUint(strings.TrimSuffix(inode, "]"), 10, 64); err == nil {
+				sockets = append(sockets, socket)
+			}
 		}
 	}
-	return false
+	return sockets
 }
 
 // processGroups lists the processes of each process group.

@@ -15,5 +15,5 @@ func checkSupport() error {
 // Without a Network, nothing calls these.
 
 func peerSocket(*net.TCPConn) uint64 { return 0 }
-func holds(int, uint64) bool         { return false }
+func socketsOf(int) []uint64         { return nil }
 func processGroups() map[int][]int   { return nil }
