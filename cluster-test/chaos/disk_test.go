@@ -152,3 +152,22 @@ func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 	s.put(old, "/after")
 	s.expectAllOn(s.Nodes...)
 }
+
+func TestNodesWhoseDisksAreAllSlowElectALeader(t *testing.T) {
+	s := startStoreTest(t, 3, true)
+	old := s.Leader()
+	s.put(old, "/before")
+	others := s.Except(old)
+	for _, n := range others {
+		s.disks[n].Slow(160 * time.Millisecond)
+	}
+	old.Kill()
+	s.put(others[0], "/while-slow")
+	for _, n := range others {
+		if s.disks[n].Hits() == 0 {
+			t.Errorf("no sync of %s was slowed", n.Name)
+		}
+		s.disks[n].Heal()
+	}
+	s.expectAllOn(others...)
+}

@@ -22,6 +22,7 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+	"time"
 )
 
 // Launcher is the directory, within the repository, of the program that
@@ -38,6 +39,7 @@ type Disk struct {
 	image   *image
 	full    bool
 	stalled bool
+	delay   time.Duration
 	held    []call // at most one for each thread that is waiting, and those that a signal has since interrupted
 	hits    int
 	err     error
@@ -114,7 +116,14 @@ func (d *Disk) Stall() {
 	d.stalled = true
 }
 
-// Hits counts the calls that have been failed or held since the last Heal.
+// Slow has every sync take that much longer, until Heal. The program's other calls wait behind it.
+func (d *Disk) Slow(delay time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.delay = delay
+}
+
+// Hits counts the calls that have been failed, slowed or held since the last Heal.
 func (d *Disk) Hits() int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -126,7 +135,7 @@ func (d *Disk) Heal() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	held := d.held
-	d.full, d.stalled, d.held, d.hits = false, false, nil, 0
+	d.full, d.stalled, d.delay, d.held, d.hits = false, false, 0, nil, 0
 	for _, c := range held {
 		d.allow(c)
 	}
@@ -184,6 +193,10 @@ func (d *Disk) rule(c call) {
 	case d.stalled && c.kind == syncing:
 		d.hits++
 		d.held = append(d.held, c)
+	case d.delay > 0 && c.kind == syncing:
+		d.hits++
+		time.Sleep(d.delay)
+		d.allow(c)
 	default:
 		d.allow(c)
 	}

@@ -16,6 +16,7 @@ const compactorPoll = 100 * time.Millisecond
 // by itself counts entries, and looks only every few minutes.
 type compactor struct {
 	raft         *raft.Raft
+	tuning       *tuning
 	store        *raftstore.Store
 	bytes        int64
 	trailingLogs uint64
@@ -35,9 +36,8 @@ func (c *compactor) run(ctx context.Context, halted chan struct{}) {
 		if c.store.Log.BytesSinceSnapshot(c.raft.AppliedIndex()) < c.enough(size) {
 			continue
 		}
-		conf := c.raft.ReloadableConfig()
-		conf.TrailingLogs = min(c.trailingLogs, c.store.Log.NewestWithin(max(c.bytes, size)))
-		err := c.raft.ReloadConfig(conf)
+		trailing := min(c.trailingLogs, c.store.Log.NewestWithin(max(c.bytes, size)))
+		err := c.tuning.change(c.raft, func(conf *raft.ReloadableConfig) { conf.TrailingLogs = trailing })
 		if err == nil {
 			err = await(c.raft.Snapshot(), halted)
 		}

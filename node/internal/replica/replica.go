@@ -118,6 +118,7 @@ func Start(cfg Config) (*Replica, error) {
 
 	compactor := &compactor{
 		raft:         r.raft,
+		tuning:       &r.transport.tuning,
 		store:        r.store,
 		bytes:        cmp.Or(cfg.SnapshotBytes, defaultSnapshotBytes),
 		trailingLogs: cmp.Or(cfg.TrailingLogs, defaultTrailingLogs),
@@ -158,7 +159,10 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	r.transport.raft.Store(r.raft)
 	// The filter does the work, so that raft never waits and nothing is dropped.
 	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
-		if _, ok := o.Data.(raft.LeaderObservation); ok {
+		if seen, ok := o.Data.(raft.LeaderObservation); ok {
+			if seen.LeaderID != "" {
+				r.transport.tuning.allowForVotes(o.Raft, 0)
+			}
 			r.leaderChanged.raise()
 		}
 		return false

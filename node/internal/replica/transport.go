@@ -35,6 +35,7 @@ type transport struct {
 	log       *slog.Logger
 	inbox     chan raft.RPC
 	followers followers
+	tuning    tuning
 
 	raft atomic.Pointer[raft.Raft] // nil until raft has started
 	// muted stops a leader's heartbeats, so that the others elect a new one.
@@ -162,7 +163,12 @@ func (t *transport) call(send func() error) error {
 }
 
 func (t *transport) RequestVote(id raft.ServerID, addr raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return t.call(func() error { return t.NetworkTransport.RequestVote(id, addr, req, resp) })
+	asked := time.Now()
+	err := t.call(func() error { return t.NetworkTransport.RequestVote(id, addr, req, resp) })
+	if node := t.raft.Load(); node != nil && err == nil {
+		t.tuning.allowForVotes(node, time.Since(asked))
+	}
+	return err
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, addr raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
