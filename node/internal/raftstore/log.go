@@ -9,10 +9,14 @@ import (
 )
 
 // These bound what one transaction deletes. An append waits for at most one
-// such transaction, however much of the log is being compacted.
+// such transaction, however much of the log is being compacted. They are small
+// because deleting reads the entries, a page at a time if the kernel has
+// dropped them from its cache.
 const (
 	deleteBatch = 512
-	deleteBytes = 16 << 20
+	deleteBytes = 1 << 20
+	// deleteAtLeast is as many entries as one append brings, so that deleting keeps up.
+	deleteAtLeast = 16
 )
 
 // Log is a raft.LogStore. It holds consecutive entries that reach back at
@@ -192,7 +196,7 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	compacting := to <= l.snapshot.Index
 	step := uint64(deleteBatch)
 	if compacting {
-		step = min(step, l.window.entriesPer(deleteBytes))
+		step = min(step, max(deleteAtLeast, l.window.entriesPer(deleteBytes)))
 		l.window.dropThrough(to)
 	} else {
 		l.window.dropFrom(from)

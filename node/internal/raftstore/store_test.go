@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -182,6 +183,23 @@ func TestCompactionIsManySmallWritesAndSurvivesACrash(t *testing.T) {
 	check(f.reopen())
 	if want := [2]uint64{2*deleteBatch + 1, last}; f.span() != want {
 		t.Errorf("the log spans %v, want %v", f.span(), want)
+	}
+}
+
+func TestCompactionDeletesLargeEntriesAFewAtATime(t *testing.T) {
+	t.Parallel()
+	const last = 3*deleteAtLeast + 1
+	f := newFixture(t)
+	check(f.Log.StoreLogs(entries(1, 1, last, 128<<10)))
+	f.snapshot(Position{1, last - 1}, nil)
+	var oldest []uint64
+	f.beforeWrite = func() error {
+		oldest = append(oldest, must(f.disk.bolt.FirstIndex())>>pieceBits)
+		return nil
+	}
+	check(f.Log.DeleteRange(1, last-1))
+	if want := []uint64{1, 17, 33, 49}; !slices.Equal(oldest, want) {
+		t.Errorf("before each write the oldest entry on disk was %v, want %v", oldest, want)
 	}
 }
 
