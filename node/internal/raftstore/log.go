@@ -15,8 +15,13 @@ import (
 const (
 	deleteBatch = 512
 	deleteBytes = 1 << 20
-	// deleteAtLeast is as many entries as one append brings, so that deleting keeps up.
-	deleteAtLeast = 16
+)
+
+// These bound one append, unless a single entry is larger. Deleting takes at
+// least as much at a time, so that it keeps up.
+const (
+	AppendEntries = 16
+	AppendBytes   = 4 << 20
 )
 
 // Log is a raft.LogStore. It holds consecutive entries that reach back at
@@ -196,7 +201,8 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	compacting := to <= l.snapshot.Index
 	step := uint64(deleteBatch)
 	if compacting {
-		step = min(step, max(deleteAtLeast, l.window.entriesPer(deleteBytes)))
+		oneAppend := min(AppendEntries, l.window.entriesPer(AppendBytes))
+		step = min(step, max(oneAppend, l.window.entriesPer(deleteBytes)))
 		l.window.dropThrough(to)
 	} else {
 		l.window.dropFrom(from)

@@ -188,18 +188,23 @@ func TestCompactionIsManySmallWritesAndSurvivesACrash(t *testing.T) {
 
 func TestCompactionDeletesLargeEntriesAFewAtATime(t *testing.T) {
 	t.Parallel()
-	const last = 3*deleteAtLeast + 1
-	f := newFixture(t)
-	check(f.Log.StoreLogs(entries(1, 1, last, 128<<10)))
-	f.snapshot(Position{1, last - 1}, nil)
-	var oldest []uint64
-	f.beforeWrite = func() error {
-		oldest = append(oldest, must(f.disk.bolt.FirstIndex())>>pieceBits)
-		return nil
-	}
-	check(f.Log.DeleteRange(1, last-1))
-	if want := []uint64{1, 17, 33, 49}; !slices.Equal(oldest, want) {
-		t.Errorf("before each write the oldest entry on disk was %v, want %v", oldest, want)
+	for _, c := range []struct {
+		size int
+		step uint64
+	}{{128 << 10, 16}, {1000 << 10, 4}, {5 << 20, 1}} {
+		last := 2*c.step + 1
+		f := newFixture(t)
+		check(f.Log.StoreLogs(entries(1, 1, last, c.size)))
+		f.snapshot(Position{1, last - 1}, nil)
+		var oldest []uint64
+		f.beforeWrite = func() error {
+			oldest = append(oldest, must(f.disk.bolt.FirstIndex())>>pieceBits)
+			return nil
+		}
+		check(f.Log.DeleteRange(1, last-1))
+		if want := []uint64{1, 1 + c.step, last}; !slices.Equal(oldest, want) {
+			t.Errorf("with entries of %d bytes, the oldest on disk before each write was %v, want %v", c.size, oldest, want)
+		}
 	}
 }
 

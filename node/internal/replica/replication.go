@@ -12,8 +12,6 @@ import (
 )
 
 const (
-	// appendBytes bounds one append, unless a single entry is larger.
-	appendBytes = 4 << 20
 	// silenceTimeout is how long a heartbeat may go unanswered before the
 	// connections to that peer are given up for new ones.
 	silenceTimeout = 3 * electionTimeout
@@ -59,7 +57,7 @@ func (t *transport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, req *r
 func splitEntries(entries []*raft.Log) (first, rest []*raft.Log) {
 	var size int64
 	for i, entry := range entries {
-		if size += raftstore.Size(entry); size > appendBytes && i > 0 {
+		if size += raftstore.Size(entry); size > raftstore.AppendBytes && i > 0 {
 			return entries[:i], entries[i:]
 		}
 	}

@@ -149,7 +149,7 @@ func TestAnAppendIsSplitByBytes(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2, 0)
 	leader, follower := c.puppet(c.nodes[0]), c.puppet(c.nodes[1])
-	small, large := string(make([]byte, appendBytes/3)), string(make([]byte, appendBytes+1))
+	small, large := string(make([]byte, raftstore.AppendBytes/3)), string(make([]byte, raftstore.AppendBytes+1))
 	go leader.tell(c.nodes[1], raft.AppendEntriesRequest{
 		Term: 2, PrevLogEntry: 1, PrevLogTerm: 1, Entries: commands(2, 2, small, small, small, large, "tiny"), LeaderCommitIndex: 5,
 	})
