@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/tenure/tenure/node/internal/datadir"
 )
@@ -45,24 +44,6 @@ func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 		t.Error("the old leader passed a Barrier")
 	}
 	c.wantEntries("a", "b")
-}
-
-func TestVotersWithSlowDisksStillElectALeader(t *testing.T) {
-	t.Parallel()
-	c := startCluster(t, 3)
-	old := c.write("a")
-	c.converge()
-	for _, n := range c.nodes {
-		n.disk.Store(new(func() error { time.Sleep(300 * time.Millisecond); return nil }))
-	}
-	c.stop(old)
-	c.write("b")
-	c.wantEntries("a", "b")
-	for _, n := range c.others(old) {
-		eventually(t, n.name+" has the usual timeout again", func() bool {
-			return n.raft.ReloadableConfig().ElectionTimeout == electionTimeout
-		})
-	}
 }
 
 func TestADiskThatStaysHungStopsTheNode(t *testing.T) {

@@ -138,8 +138,8 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	conf.LocalID = raft.ServerID(r.id)
 	conf.Logger = libraryLog
 	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
-	conf.CommitTimeout = 100 * time.Millisecond // a fallback: the transport announces commits
-	conf.MaxAppendEntries = 16                  // raft loads this many at once, whatever their size
+	conf.CommitTimeout = 100 * time.Millisecond     // a fallback: the transport announces commits
+	conf.MaxAppendEntries = raftstore.AppendEntries // raft loads this many at once, whatever their size
 	conf.BatchApplyCh = true
 	conf.ShutdownOnRemove = false
 	conf.NoLegacyTelemetry = true
@@ -151,7 +151,7 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	starting.Go(func() {
 		store := haltingStore{Log: r.store.Log, Stable: r.store.Stable, ctx: r.ctx}
 		fsm := checkedFSM{BatchingFSM: cfg.FSM, fail: func(err error) { r.stop(cfg.Dir.Damaged(err)) }}
-		r.raft, err = raft.NewRaft(conf, fsm, eagerLog{store, r.transport}, store, r.store.Snapshots, r.transport)
+		r.raft, err = raft.NewRaft(conf, fsm, eagerLog{store, r.transport}, timedTerms{store, &r.transport.tuning}, r.store.Snapshots, r.transport)
 	})
 	if starting.Wait(); err != nil {
 		return err
@@ -161,7 +161,7 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	r.raft.RegisterObserver(raft.NewObserver(nil, false, func(o *raft.Observation) bool {
 		if seen, ok := o.Data.(raft.LeaderObservation); ok {
 			if seen.LeaderID != "" {
-				r.transport.tuning.allowForVotes(o.Raft, 0)
+				r.transport.tuning.endElection(o.Raft)
 			}
 			r.leaderChanged.raise()
 		}
@@ -169,6 +169,9 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	}))
 	return nil
 }
+
+// termKey is where raft keeps its term in the stable store.
+var termKey = []byte("CurrentTerm")
 
 // found writes a new cluster's first entry, which every founder must write
 // alike. raft.BootstrapCluster writes the term first, and after a crash between
@@ -187,7 +190,6 @@ func (r *Replica) found(founders []string) error {
 			return err
 		}
 	}
-	termKey := []byte("CurrentTerm")
 	term, err := r.store.Stable.GetUint64(termKey)
 	if err != nil || term > 0 || r.store.Log.Last().Index == 0 {
 		return err

@@ -16,9 +16,10 @@ import (
 
 // setTimeout changes how long a node waits before it campaigns by itself.
 func (n *node) setTimeout(timeout time.Duration) {
-	conf := n.raft.ReloadableConfig()
-	conf.HeartbeatTimeout, conf.ElectionTimeout = timeout, timeout
-	if err := n.raft.ReloadConfig(conf); err != nil {
+	err := n.transport.tuning.change(n.raft, func(conf *raft.ReloadableConfig) {
+		conf.HeartbeatTimeout, conf.ElectionTimeout = timeout, timeout
+	})
+	if err != nil {
 		panic(err)
 	}
 }

@@ -163,10 +163,10 @@ func (t *transport) call(send func() error) error {
 }
 
 func (t *transport) RequestVote(id raft.ServerID, addr raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	asked := time.Now()
+	began := t.tuning.termBegan.Load() // the candidate's own writes count against its timeout
 	err := t.call(func() error { return t.NetworkTransport.RequestVote(id, addr, req, resp) })
-	if node := t.raft.Load(); node != nil && err == nil {
-		t.tuning.allowForVotes(node, time.Since(asked))
+	if node := t.raft.Load(); node != nil && began != nil && err == nil {
+		t.tuning.allowForVotes(node, req.Term, time.Since(*began))
 	}
 	return err
 }
