@@ -27,30 +27,30 @@ run: build
 # mostly wait, so more of them run at once than a small machine has cores. But
 # the packages that run several nodes take turns, after all others: a linker's writes
 # beside them can stall every fsync for seconds, which is a fault that they did not ask for.
-CLUSTERS := /cluster-test|/examples/|/node$$|/replica$$
+CLUSTERS := /examples/|/node$$|/replica$$
 test:
-	@go run ./internal/kafkatest/fetch
+	@go run ./internal/testutil/kafkatest/fetch
 	$(if $(RACE),,@echo "The race detector is off: it needs a C compiler.")
 	go test $(RACE) -parallel 4 -timeout 30m $$(go list ./... | grep -Ev '$(CLUSTERS)')
 	go test $(RACE) -parallel 4 -timeout 30m -p 1 $$(go list ./... | grep -E '$(CLUSTERS)')
-	go test -C cluster-test/bench ./...
+	go test -C cluster-test $(RACE) -parallel 4 -timeout 30m -p 1 ./...
 
 # For example: make chaos SEED=1 DURATION=3m RUNS=10 PARALLEL=2. See docs/guarantees.md.
 chaos:
-	@go run ./cluster-test/chaos $(if $(SEED),-seed $(SEED)) $(if $(DURATION),-duration $(DURATION)) \
+	@go run -C cluster-test ./chaos $(if $(SEED),-seed $(SEED)) $(if $(DURATION),-duration $(DURATION)) \
 		$(if $(NODES),-nodes $(NODES)) $(if $(FAULTS),-faults $(FAULTS)) \
 		$(if $(RUNS),-runs $(RUNS)) $(if $(PARALLEL),-parallel $(PARALLEL))
 
 # See docs/placement.md. For a quick look: make bench-placement ARGS='-entities 10000'
 bench-placement:
-	@go run ./cluster-test/placement-bench $(ARGS)
+	@go run -C cluster-test ./placement-bench $(ARGS)
 
 chaos-judge:
-	@go run ./cluster-test/chaos -judge '$(or $(HISTORY),$(error Give HISTORY, the history.json that a failed run kept))'
+	@go run -C cluster-test ./chaos -judge '$(or $(abspath $(HISTORY)),$(error Give HISTORY, the history.json that a failed run kept))'
 
 # For example: make bench ARGS='-rows writes,reads -rounds 1 -only tenure'. See docs/performance.md.
 bench:
-	@go run -C cluster-test/bench . $(ARGS)
+	@go run -C cluster-test ./bench $(ARGS)
 
 # Runs every fuzz target in turn, each for FUZZTIME.
 FUZZTIME ?= 30s
@@ -58,7 +58,7 @@ fuzz:
 	@set -e; for file in $$(grep -rl --include='*_test.go' '^func Fuzz' .); do \
 		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
 			echo "$$target in $${file%/*}"; \
-			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $${file%/*}; \
+			go test -C $${file%/*} -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
 		done; \
 	done
 
@@ -66,8 +66,8 @@ lint: $(GOLANGCI_LINT)
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
-	go vet -C cluster-test/bench ./...
-	cd cluster-test/bench && "$(CURDIR)/$(GOLANGCI_LINT)" run ./...
+	go vet -C cluster-test ./...
+	cd cluster-test && "$(CURDIR)/$(GOLANGCI_LINT)" run ./...
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
@@ -79,4 +79,4 @@ generate:
 
 # Writes the fixtures of the present format. Once a format is released, its fixtures never change.
 fixtures:
-	go test ./internal/upgrade -count 1 -write-fixtures
+	go test ./internal/testutil/upgrade -count 1 -write-fixtures

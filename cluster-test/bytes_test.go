@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 type pair struct{ key, value string }
@@ -82,7 +83,7 @@ func TestAwkwardKeysAndValuesComeBackByteForByte(t *testing.T) {
 	}
 
 	records := rig.Consume(t, broker, c.Topic).Await("every change", func(records []rig.Record) error {
-		return rig.Equal(len(records), len(written))
+		return wait.Equal(len(records), len(written))
 	})
 	t.Run("a plain consumer", func(t *testing.T) {
 		var lines strings.Builder

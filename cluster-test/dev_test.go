@@ -15,8 +15,9 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/freeport"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/freeport"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A devSetup is a place for "tenure dev" to run: a directory, and ports.
@@ -107,9 +108,9 @@ func TestDevDoesWhatItsDirectionsSay(t *testing.T) {
 	})
 
 	awaitOwner := func(want string) {
-		rig.Await(t, want+" to own the device", func() error {
+		wait.For(t, want+" to own the device", func() error {
 			entity, err := rig.JSON[api.Entity](s.node(2).Do(http.MethodGet, "/v1/entities/device/dev1", ""))
-			return errors.Join(err, rig.Equal(entity.Owner, want))
+			return errors.Join(err, wait.Equal(entity.Owner, want))
 		})
 	}
 	paste(t, printed(dev, "for n in"))
@@ -119,10 +120,10 @@ func TestDevDoesWhatItsDirectionsSay(t *testing.T) {
 
 	dev.WaitLog("n1 is down")
 	byHand := rig.Spawn(t, "n1", "sh", "-c", "exec "+printed(dev, `\S+ serve`))
-	rig.Await(t, "n1, run by hand", s.node(0).Ready)
+	wait.For(t, "n1, run by hand", s.node(0).Ready)
 	byHand.Stop()
 	paste(t, printed(dev, "kill -USR1"))
-	rig.Await(t, "n1, restarted", s.node(0).Ready)
+	wait.For(t, "n1, restarted", s.node(0).Ready)
 	dev.WaitLog("n1 is restarting")
 	interrupt(t, dev)
 
@@ -144,7 +145,7 @@ func TestDevSaysHowANodeThatHasLeftComesBack(t *testing.T) {
 		t.Error("n3 keeps its pid file, or is said to be merely down")
 	}
 	paste(t, rejoin)
-	rig.Await(t, "n3, as a new member", s.node(2).Ready)
+	wait.For(t, "n3, as a new member", s.node(2).Ready)
 	interrupt(t, dev)
 }
 
@@ -163,9 +164,9 @@ func TestDevTakesItsNodesWithItWhenKilled(t *testing.T) {
 	put(dev, "first")
 	dev.Kill()
 	for i := range 3 {
-		rig.Await(t, fmt.Sprintf("node %d to die", i+1), func() error {
+		wait.For(t, fmt.Sprintf("node %d to die", i+1), func() error {
 			_, err := s.node(i).Status()
-			return rig.Equal(errors.Is(err, syscall.ECONNREFUSED), true)
+			return wait.Equal(errors.Is(err, syscall.ECONNREFUSED), true)
 		})
 	}
 

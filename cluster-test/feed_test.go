@@ -10,13 +10,14 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // awaitStatus waits until a node's status is as the caller wants it.
 func awaitStatus(t *testing.T, n *rig.Node, what string, wanted func(api.Status) bool) (status api.Status) {
 	t.Helper()
-	rig.Await(t, n.Name+" "+what, func() (err error) {
+	wait.For(t, n.Name+" "+what, func() (err error) {
 		if status, err = n.Status(); err == nil && !wanted(status) {
 			err = fmt.Errorf("its status is %+v", status)
 		}
@@ -38,7 +39,7 @@ func awaitPublished(t *testing.T, n *rig.Node, revision uint64) {
 // returns it. On a busy machine that need not be the one that led at first.
 func awaitPublisher(t *testing.T, nodes []*rig.Node, revision uint64) (leader *rig.Node) {
 	t.Helper()
-	rig.Await(t, fmt.Sprintf("revision %d to be published", revision), func() (amiss error) {
+	wait.For(t, fmt.Sprintf("revision %d to be published", revision), func() (amiss error) {
 		for _, leader = range nodes {
 			status, err := leader.Status()
 			if status.Leader == leader.Name && published(status, revision) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const gatewayProgram = "examples/gateway"
@@ -37,7 +38,7 @@ func TestTheExampleGatewayFollowsARouteAndItsRollback(t *testing.T) {
 	}
 	await := func(path string, status int, body string) {
 		t.Helper()
-		rig.Await(t, fmt.Sprintf("%s to give %d %s", path, status, body), func() error {
+		wait.For(t, fmt.Sprintf("%s to give %d %s", path, status, body), func() error {
 			reply, err := rig.Endpoint("http://"+addr).Do("GET", path, "")
 			if reply.Status != status || !strings.HasPrefix(string(reply.Body), body) {
 				return fmt.Errorf("it gives %d %q (%v)", reply.Status, reply.Body, err) //nolint:errorlint // err may be nil.

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A write is one request, and what its sender was told. No two puts have the
@@ -74,7 +75,7 @@ func overHTTP(t *testing.T, node rig.Endpoint) sender {
 }
 
 func throughClient(t *testing.T, c *rig.Cluster) sender {
-	tenure, err := client.New(client.Config{Endpoints: c.Endpoints(), Timeout: rig.Patience})
+	tenure, err := client.New(client.Config{Endpoints: c.Endpoints(), Timeout: wait.Patience})
 	check(t, err)
 	t.Cleanup(tenure.Close)
 	return func(ops []api.Op) (uint64, error) {
@@ -118,11 +119,11 @@ func (l *load) progress(n int) (revision uint64) {
 	l.mu.Lock()
 	before := l.acked
 	l.mu.Unlock()
-	rig.Await(l.t, fmt.Sprintf("%d more writes", n), func() error {
+	wait.For(l.t, fmt.Sprintf("%d more writes", n), func() error {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		revision = l.newest
-		return rig.Equal(min(l.acked-before, n), n)
+		return wait.Equal(min(l.acked-before, n), n)
 	})
 	return revision
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
 )
 
 // sharedKafka serves every test that leaves its broker alone.

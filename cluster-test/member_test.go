@@ -11,6 +11,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // member runs a "tenure member" command.
@@ -54,7 +55,7 @@ func TestAPartitionHealsAfterGossipHasForgottenTheOtherSide(t *testing.T) {
 	heal()
 	o.awaitMember(stays, away.Name, aliveVoter)
 	o.awaitEntity(away, "e", "%s [%[1]s]", away.Name)
-	check(t, rig.Equal(string(o.must(away, "GET", "/v1/kv/meanwhile", "").Body), "written"))
+	check(t, wait.Equal(string(o.must(away, "GET", "/v1/kv/meanwhile", "").Body), "written"))
 }
 
 func TestNodesJoinARunningClusterAndAreGivenVotes(t *testing.T) {
@@ -63,14 +64,14 @@ func TestNodesJoinARunningClusterAndAreGivenVotes(t *testing.T) {
 	o := observe(t, rig.Config{Flags: []string{"--snapshot-bytes", "65536", "--trailing-logs", "8"}})
 	leader, follower, other := o.roles()
 	o.must(leader, "PUT", "/v1/kv/old", "before they came")
-	rig.Await(t, "a snapshot", func() error {
+	wait.For(t, "a snapshot", func() error {
 		o.must(leader, "PUT", "/v1/kv/filler", strings.Repeat("x", 8<<10))
 		status, _ := leader.Status()
-		return rig.Equal(status.SnapshotIndex > 0, true)
+		return wait.Equal(status.SnapshotIndex > 0, true)
 	})
 	n4, n5, n6 := o.Add(), o.Add(), o.Add("--non-voter")
 	o.StartAll()
-	rig.Await(t, "all to be listed as alive", func() error {
+	wait.For(t, "all to be listed as alive", func() error {
 		list := o.mustMember("list")
 		for _, n := range o.Nodes {
 			if row := fmt.Sprintf(`(?m)^%s +alive +%t +%s `, n.Name, n != n6, n.Endpoint); !regexp.MustCompile(row).MatchString(list) {
@@ -79,7 +80,7 @@ func TestNodesJoinARunningClusterAndAreGivenVotes(t *testing.T) {
 		}
 		return nil
 	})
-	check(t, rig.Equal(string(o.must(n5, "GET", "/v1/kv/old?consistency=stale", "").Body), "before they came"))
+	check(t, wait.Equal(string(o.must(n5, "GET", "/v1/kv/old?consistency=stale", "").Body), "before they came"))
 	o.register(n6, "e", "n6")
 	o.awaitEntity(n6, "e", "n6 [n6]")
 
@@ -102,7 +103,7 @@ func TestMembersLeaveOneByOneUntilTheLastMayNot(t *testing.T) {
 	e := o.awaitEntity(last, "e", "%s [%[1]s %s %s]", leader.Name, second.Name, last.Name)
 
 	o.mustMember("leave", leader.Name)
-	check(t, rig.Equal(leader.Wait(), 0))
+	check(t, wait.Equal(leader.Wait(), 0))
 	o.awaitMember(last, leader.Name, removedMember)
 	o.wantLaterGrant(e, o.awaitEntity(last, "e", "%s [%[1]s %s]", second.Name, last.Name), api.ReasonStopped)
 
@@ -179,7 +180,7 @@ func TestARemovalThatWouldCostTheQuorumChangesNothing(t *testing.T) {
 	o.awaitMember(leader, dead.Name, unreachableVoter)
 	o.mustMember("remove", dead.Name)
 	o.mustMember("leave", follower.Name)
-	check(t, rig.Equal(follower.Wait(), 0))
+	check(t, wait.Equal(follower.Wait(), 0))
 	o.awaitWritable(leader)
 }
 
@@ -207,7 +208,7 @@ func TestAWipedNodeReplacesItsNamesakeButARunningOneKeepsItsName(t *testing.T) {
 	wiped.WaitReady()
 	o.awaitMember(stays, wiped.Name, aliveVoter)
 	o.wantLaterGrant(e, o.awaitEntity(stays, "e", "%s [%[1]s]", stays.Name), api.ReasonUnreachable)
-	check(t, rig.Equal(string(o.must(wiped, "GET", "/v1/kv/old?consistency=stale", "").Body), "kept"))
+	check(t, wait.Equal(string(o.must(wiped, "GET", "/v1/kv/old?consistency=stale", "").Body), "kept"))
 
 	ghost := o.Add("--name", wiped.Name, "--data-dir", former)
 	ghost.Start()

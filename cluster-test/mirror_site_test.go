@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // site is a cluster and its broker, as the people who run gateways see them.
@@ -48,7 +49,7 @@ func (c *requestCounter) RoundTrip(r *http.Request) (*http.Response, error) {
 func (s *site) countingClient() (*client.Client, *atomic.Int64) {
 	counter := new(requestCounter)
 	s.t.Cleanup(counter.CloseIdleConnections)
-	c, err := client.New(client.Config{Endpoints: s.Endpoints(), Timeout: rig.Patience, HTTPClient: &http.Client{Transport: counter}})
+	c, err := client.New(client.Config{Endpoints: s.Endpoints(), Timeout: wait.Patience, HTTPClient: &http.Client{Transport: counter}})
 	check(s.t, err)
 	return c, &counter.Int64
 }
@@ -97,7 +98,7 @@ func (s *site) awaitStore(m *mirror.Mirror, prefix string) *mirror.View {
 	s.t.Helper()
 	now, err := s.store.Snapshot(s.t.Context(), client.SnapshotRequest{Prefix: prefix})
 	check(s.t, err)
-	ctx, cancel := context.WithTimeout(s.t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), wait.Patience)
 	defer cancel()
 	view, err := m.WaitFor(ctx, now.Revision)
 	check(s.t, err)
@@ -143,7 +144,7 @@ func (s *site) watchUntil(lastKey string) func() []rig.Record {
 		}
 	})
 	return func() []rig.Record {
-		defer time.AfterFunc(rig.Patience, cancel).Stop()
+		defer time.AfterFunc(wait.Patience, cancel).Stop()
 		watcher.Wait()
 		return records
 	}

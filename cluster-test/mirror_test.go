@@ -16,6 +16,7 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const keyPairs = 16
@@ -93,7 +94,7 @@ func TestMirrorsShowWholeTransactionsAcrossLeaderKills(t *testing.T) {
 	flow := func() {
 		newest := logs[len(logs)-1]
 		goal := newest.View().Revision() + 30
-		rig.Await(t, "changes to reach the newest mirror", func() error { return rig.Equal(min(newest.View().Revision(), goal), goal) })
+		wait.For(t, "changes to reach the newest mirror", func() error { return wait.Equal(min(newest.View().Revision(), goal), goal) })
 	}
 	openSome()
 	for range 3 {
@@ -126,7 +127,7 @@ func TestAMirrorKnowsHowStaleItIsWithoutAskingTheCluster(t *testing.T) {
 	m := s.openMirror(mirror.Config{Prefix: "/quiet/", StaleAfter: staleAfter})
 	awaitMirror := func(what string, wanted func(mirror.Status) bool) {
 		t.Helper()
-		rig.Await(t, "the mirror to be "+what, func() error {
+		wait.For(t, "the mirror to be "+what, func() error {
 			if status := m.Status(); !wanted(status) {
 				return fmt.Errorf("its status is %+v", status)
 			}
@@ -167,7 +168,7 @@ func TestMirrorCommandStartsFromKafkaAlone(t *testing.T) {
 	command.WaitLog("reloaded")
 	_, items, _ := strings.Cut(string(store.Body), `"items":`)
 	items, _, _ = strings.Cut(items, "]")
-	rig.Await(t, "the file to equal the store", func() error {
+	wait.For(t, "the file to equal the store", func() error {
 		file, err := os.ReadFile(out)
 		if err == nil && !strings.Contains(string(file), `"items":`+items+"]") {
 			err = fmt.Errorf("it holds %s, and the store %s", file, store.Body)

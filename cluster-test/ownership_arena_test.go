@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const contenderProgram = "cluster-test/internal/contender"
@@ -57,7 +58,7 @@ func (a *arena) startWorker(name string, ttl time.Duration, first *rig.Node) *ri
 	worker := a.Spawn(name, append([]string{
 		rig.Build(a.t, contenderProgram), "worker", "--name", name, "--ttl", ttl.String(), "--endpoints", strings.Join(endpoints, ","),
 	}, a.enrol(name)...)...)
-	rig.Await(a.t, name+" to take orders", func() error {
+	wait.For(a.t, name+" to take orders", func() error {
 		if reply, err := a.controls[name].Do("GET", "/", ""); reply.Status == 0 {
 			return err
 		}
@@ -85,7 +86,7 @@ func (a *arena) listen(entity string, names ...string) {
 	a.t.Helper()
 	for _, name := range names {
 		check(a.t, a.order(name, "/listen"))
-		rig.Await(a.t, name+" to hear of "+entity, func() error { return rig.Equal(a.heard(name, entity) != "", true) })
+		wait.For(a.t, name+" to hear of "+entity, func() error { return wait.Equal(a.heard(name, entity) != "", true) })
 	}
 }
 
@@ -116,7 +117,7 @@ func (a *arena) notes(entity string) (notes []note) {
 // awaitNote returns the first such note.
 func (a *arena) awaitNote(who, entity, what string) (found note) {
 	a.t.Helper()
-	rig.Await(a.t, fmt.Sprintf("the note %q", who+" "+entity+" "+what), func() error {
+	wait.For(a.t, fmt.Sprintf("the note %q", who+" "+entity+" "+what), func() error {
 		notes := a.notes(entity)
 		i := slices.IndexFunc(notes, func(n note) bool { return n.who == who && n.what == what })
 		if i < 0 {
@@ -148,7 +149,7 @@ func (a *arena) wantWork(entity, want string, names ...any) {
 			work = append(work, n.who+" "+n.what)
 		}
 	}
-	if err := rig.Equal(strings.Join(work, ", "), fmt.Sprintf(want, names...)); err != nil {
+	if err := wait.Equal(strings.Join(work, ", "), fmt.Sprintf(want, names...)); err != nil {
 		a.t.Errorf("the work on %s: %v", entity, err)
 	}
 }

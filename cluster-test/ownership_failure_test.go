@@ -10,6 +10,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const memberTTL = 3 * time.Second
@@ -47,7 +48,7 @@ func TestPlainHTTPAndKafkaShowACrashAReturnAndALeave(t *testing.T) {
 	o.awaitEntity(n3, "e", "n2 [n1 n2 n3]")
 
 	o.must(n2, "POST", "/v1/members/n1/leave", "")
-	check(t, rig.Equal(n1.Wait(), 0))
+	check(t, wait.Equal(n1.Wait(), 0))
 	o.awaitMember(n3, "n1", removedMember)
 	o.awaitEntity(n3, "e", "n2 [n2 n3]")
 	o.wantSameGrant(n3, second)
@@ -102,7 +103,7 @@ func TestAnUnreachableMemberKeepsItsPlacesUntilItRestartsOrIsRemoved(t *testing.
 	a.must(n1, "DELETE", "/v1/entities/device/e2/candidates/n1", "")
 	nothingElseMoved()
 	// Both gossip and the lease reported it.
-	check(t, rig.Equal(a.verdicts(n1, "n3", e4.FencingToken), "unreachable alive"))
+	check(t, wait.Equal(a.verdicts(n1, "n3", e4.FencingToken), "unreachable alive"))
 
 	t.Log("n3 restarts: it leaves the queues that it joined through the Go API")
 	n3.Restart()
@@ -166,9 +167,9 @@ func TestEntitiesAndPoliciesOutliveARestartOfTheWholeCluster(t *testing.T) {
 	a.StartAll()
 	policy, err := rig.JSON[api.Policy](n1.Do("GET", "/v1/policies/device", ""))
 	check(t, err)
-	check(t, rig.Equal(policy.Strategy, api.StrategyLeastLoaded))
+	check(t, wait.Equal(policy.Strategy, api.StrategyLeastLoaded))
 	a.awaitEntity(n1, "mixed", "n2 [n2]")
-	rig.Await(t, "a new grant, since no process inherits a token", func() error {
+	wait.For(t, "a new grant, since no process inherits a token", func() error {
 		after, err := rig.JSON[api.Entity](n1.Do("GET", "/v1/entities/device/lasting", ""))
 		if err == nil && (after.State != api.Owned || after.FencingToken <= before.FencingToken || !slices.Equal(after.Candidates, before.Candidates)) {
 			err = fmt.Errorf("the entity was %+v, and is %+v", before, after)

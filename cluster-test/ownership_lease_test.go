@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestAKeyLastsAsLongAsItsLease(t *testing.T) {
@@ -32,7 +33,7 @@ func TestAKeyLastsAsLongAsItsLease(t *testing.T) {
 	}
 
 	leader.Kill() // Its successor times the leases.
-	rig.Await(t, "the silent worker's key to go", func() error { return gone("silent") })
+	wait.For(t, "the silent worker's key to go", func() error { return gone("silent") })
 	o.must(via, "GET", "/v1/kv/renewing", "")
 
 	check(t, renewing.Close(t.Context()))

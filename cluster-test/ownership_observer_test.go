@@ -10,6 +10,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // An observer looks at a cluster's members, and at its entities of the type
@@ -51,7 +52,7 @@ func (o observer) register(via *rig.Node, entity string, names ...string) {
 // question mark follows a candidate that is unreachable, and "-" is no owner.
 func (o observer) awaitEntity(via *rig.Node, id, want string, names ...any) (entity api.Entity) {
 	o.t.Helper()
-	rig.Await(o.t, "the entity "+id, func() (err error) {
+	wait.For(o.t, "the entity "+id, func() (err error) {
 		if entity, err = rig.JSON[api.Entity](via.Do("GET", "/v1/entities/device/"+id, "")); err != nil {
 			return err
 		}
@@ -63,7 +64,7 @@ func (o observer) awaitEntity(via *rig.Node, id, want string, names ...any) (ent
 		if entity.State == api.Unowned {
 			owner = "-"
 		}
-		return rig.Equal(fmt.Sprint(owner, " ", queue), fmt.Sprintf(want, names...))
+		return wait.Equal(fmt.Sprint(owner, " ", queue), fmt.Sprintf(want, names...))
 	})
 	return entity
 }
@@ -96,7 +97,7 @@ const (
 
 func (o observer) awaitMember(via *rig.Node, name, want string) {
 	o.t.Helper()
-	rig.Await(o.t, "the member "+name, func() error {
+	wait.For(o.t, "the member "+name, func() error {
 		list, err := rig.JSON[api.MemberList](via.Do("GET", "/v1/members", ""))
 		if err != nil {
 			return err
@@ -105,14 +106,14 @@ func (o observer) awaitMember(via *rig.Node, name, want string) {
 		if i < 0 {
 			return fmt.Errorf("it is not among %v", list.Members)
 		}
-		return rig.Equal(fmt.Sprint(list.Members[i].Status, " voter=", list.Members[i].Voter), want)
+		return wait.Equal(fmt.Sprint(list.Members[i].Status, " voter=", list.Members[i].Voter), want)
 	})
 }
 
 // awaitWritable proves that the running nodes are a majority of those with a seat in Raft.
 func (o observer) awaitWritable(via *rig.Node) {
 	o.t.Helper()
-	rig.Await(o.t, "a write through "+via.Name, func() error {
+	wait.For(o.t, "a write through "+via.Name, func() error {
 		_, err := via.Do("PUT", "/v1/kv/writable", "yes")
 		return err
 	})
@@ -124,7 +125,7 @@ func (o observer) verdicts(via *rig.Node, name string, since uint64) string {
 	c, err := client.New(client.Config{Endpoints: []string{string(via.Endpoint)}})
 	check(o.t, err)
 	defer c.Close()
-	ctx, cancel := context.WithTimeout(o.t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(o.t.Context(), wait.Patience)
 	defer cancel()
 	var verdicts []string
 	for events, err := range c.Watch(ctx, api.Watch{Ownership: true, AfterRevision: &since}) {

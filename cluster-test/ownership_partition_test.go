@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // withEachKindOfOwner runs a scenario on one cluster for the leader, a follower
@@ -47,7 +48,7 @@ func TestAnOwnerThatIsCutOffStopsBeforeItsSuccessorBegins(t *testing.T) {
 		}
 
 		heal()
-		rig.Await(t, owner.Name+" to hear of its loss", func() error {
+		wait.For(t, owner.Name+" to hear of its loss", func() error {
 			if heard := a.heard(owner.Name, entity); !jeopardyThenLoss.MatchString(heard) {
 				return errors.New("it has heard " + heard)
 			}
@@ -70,7 +71,7 @@ func TestAnOwnerThatWasFrozenHasItsFencedWriteRefused(t *testing.T) {
 		if err := a.order(owner.Name, "/write/"+entity); !errors.Is(err, api.ErrPreconditionFailed) {
 			t.Errorf("the write under the old token: got %v, want it refused", err)
 		}
-		check(t, rig.Equal(string(a.must(heir, "GET", "/v1/kv/"+entity, "").Body), heir.Name))
+		check(t, wait.Equal(string(a.must(heir, "GET", "/v1/kv/"+entity, "").Body), heir.Name))
 		a.awaitNote(owner.Name, entity, "ends")
 		a.awaitEntity(heir, entity, "%s [%s %[1]s]", heir.Name, owner.Name)
 		a.wantWork(entity, "%s begins, %s begins, %[1]s ends", owner.Name, heir.Name)
@@ -116,7 +117,7 @@ func playElection(t *testing.T, fail func(*rig.Process)) (judged bool) {
 	a.awaitNote(other.Name, "of-leader", "begins")
 	for _, owner := range owners {
 		entity := a.awaitEntity(other, "of-"+owner, "%s [%[1]s]", owner)
-		check(t, rig.Equal(entity.FencingToken, a.awaitNote(owner, "of-"+owner, "begins").token))
+		check(t, wait.Equal(entity.FencingToken, a.awaitNote(owner, "of-"+owner, "begins").token))
 	}
 	for _, owner := range owners {
 		if work := a.notes("of-" + owner); len(work) > 1 && outage > coveredOutage {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A rawWatch is a watch on a connection of its own, of which nothing is read until the test says so.
@@ -25,7 +26,7 @@ type rawWatch struct {
 
 func openRawWatch(t *testing.T, n *rig.Node, after uint64) rawWatch {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), 2*rig.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*wait.Patience)
 	t.Cleanup(cancel)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("%s/v1/watch?prefix=/&after_revision=%d", n.Endpoint, after), nil)
 	check(t, err)
@@ -35,7 +36,7 @@ func openRawWatch(t *testing.T, n *rig.Node, after uint64) rawWatch {
 	check(t, request.Write(conn))
 	response, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // Closing the connection does it.
 	check(t, err)
-	check(t, rig.Equal(response.StatusCode, http.StatusOK))
+	check(t, wait.Equal(response.StatusCode, http.StatusOK))
 	return rawWatch{conn, bufio.NewReader(response.Body)}
 }
 
@@ -78,7 +79,7 @@ func TestAWatcherThatStopsReadingIsCutOffCanResumeAndSlowsNobody(t *testing.T) {
 	last := written[len(written)-1]
 
 	// Reading would revive the watcher. A write to a connection that the node has closed fails.
-	rig.Await(t, "the node to hang up", func() error {
+	wait.For(t, "the node to hang up", func() error {
 		if _, err := stalled.conn.Write([]byte("\n")); !errors.Is(err, syscall.EPIPE) && !errors.Is(err, syscall.ECONNRESET) {
 			return fmt.Errorf("a write to it gives the error %w", err)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // TestARebalanceAndADrainOutliveTheirLeader judges by the functions that Go workers run.
@@ -19,7 +20,7 @@ func TestARebalanceAndADrainOutliveTheirLeader(t *testing.T) {
 	t.Parallel()
 	const entities = 600
 	c := rig.Start(t, rig.Config{})
-	operator, err := client.New(client.Config{Endpoints: c.Endpoints(), Timeout: rig.Patience})
+	operator, err := client.New(client.Config{Endpoints: c.Endpoints(), Timeout: wait.Patience})
 	check(t, err)
 	defer operator.Close()
 	ctx, cancel := context.WithCancel(t.Context())
@@ -49,7 +50,7 @@ func TestARebalanceAndADrainOutliveTheirLeader(t *testing.T) {
 				return nil
 			})
 		})
-		rig.Await(t, name+" to be in the pool", func() error {
+		wait.For(t, name+" to be in the pool", func() error {
 			pool, err := operator.Pool(ctx, "shard")
 			if n := len(pool.Candidates); n == 0 || pool.Candidates[n-1].Name != name {
 				return fmt.Errorf("the pool is %+v, %w", pool, err)
@@ -59,14 +60,14 @@ func TestARebalanceAndADrainOutliveTheirLeader(t *testing.T) {
 	}
 	awaitLoads := func(want map[string]int) {
 		t.Helper()
-		rig.Await(t, fmt.Sprint("the loads ", want), func() error {
+		wait.For(t, fmt.Sprint("the loads ", want), func() error {
 			mu.Lock()
 			defer mu.Unlock()
 			loads := map[string]int{}
 			for name := range maps.Values(atWork) {
 				loads[name]++
 			}
-			return rig.Equal(fmt.Sprint(loads), fmt.Sprint(want))
+			return wait.Equal(fmt.Sprint(loads), fmt.Sprint(want))
 		})
 	}
 	killLeader := func() {
@@ -76,9 +77,9 @@ func TestARebalanceAndADrainOutliveTheirLeader(t *testing.T) {
 	}
 	wantRebalanced := func(moved int) {
 		t.Helper()
-		rig.Await(t, "the rebalance to end", func() error {
+		wait.For(t, "the rebalance to end", func() error {
 			r, _ := operator.RebalanceStatus(ctx, "shard")
-			return rig.Equal(r, api.Rebalance{Type: "shard", Moved: moved})
+			return wait.Equal(r, api.Rebalance{Type: "shard", Moved: moved})
 		})
 	}
 

@@ -15,7 +15,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/manual"
+	"github.com/tenure/tenure/internal/testutil/manual"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // The README's first block of shell starts the cluster. Each of the others is
@@ -85,7 +86,7 @@ func (r *reader) follow(blocks []manual.Block) (undisturbed bool) {
 
 		// The last line only reads, so it is repeated until the cluster has got that far. It may also run for ever.
 		reading, disturbed := rig.Spawn(r.t, "last-line", r.shell("exec "+last, env...)...), false
-		rig.Await(r.t, fmt.Sprintf("%q to print\n%s", pair[0].Text, pair[1].Text), func() error {
+		wait.For(r.t, fmt.Sprintf("%q to print\n%s", pair[0].Text, pair[1].Text), func() error {
 			ended, got := !reading.Running(), before+reading.Log()
 			if want.MatchString(got) {
 				return nil
@@ -108,11 +109,11 @@ func (r *reader) follow(blocks []manual.Block) (undisturbed bool) {
 }
 
 func (r *reader) awaitAllAlive() (revision uint64) {
-	rig.Await(r.t, "three members that are alive", func() error {
+	wait.For(r.t, "three members that are alive", func() error {
 		list, err := rig.JSON[api.MemberList](r.node(0).Do(http.MethodGet, "/v1/members", ""))
 		revision = list.Revision
 		alive := slices.DeleteFunc(list.Members, func(m api.Member) bool { return m.Status != api.Alive })
-		return errors.Join(err, rig.Equal(len(alive), 3))
+		return errors.Join(err, wait.Equal(len(alive), 3))
 	})
 	return revision
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // wantKeys checks the whole store against "KEY=VALUE KEY=VALUE".
@@ -23,13 +24,13 @@ func (s *site) wantKeys(want string) {
 		check(s.t, err)
 		got = append(got, fmt.Sprintf("%s=%s", item.Key, item.Value))
 	}
-	check(s.t, rig.Equal(strings.Join(got, " "), want))
+	check(s.t, wait.Equal(strings.Join(got, " "), want))
 }
 
 // awaitMembers waits until the members are these nodes, alive and voting, at their present addresses.
 func (s *site) awaitMembers(nodes ...*rig.Node) {
 	s.t.Helper()
-	rig.Await(s.t, "the members", func() error {
+	wait.For(s.t, "the members", func() error {
 		list, err := s.store.Members(s.t.Context())
 		if err == nil && !slices.EqualFunc(list.Members, nodes, func(m api.Member, n *rig.Node) bool {
 			return m.Name == n.Name && m.Status == api.Alive && m.Voter && m.Endpoint == string(n.Endpoint)
@@ -44,10 +45,10 @@ func (s *site) awaitMembers(nodes ...*rig.Node) {
 func (s *site) grant(id, member string) (token uint64) {
 	s.t.Helper()
 	candidacy := api.Candidacy{Entity: api.EntityID{Type: "device", ID: id}, Name: member}
-	rig.Await(s.t, member+" to own "+id, func() error {
+	wait.For(s.t, member+" to own "+id, func() error {
 		entity, err := s.store.AddCandidate(s.t.Context(), candidacy)
 		token = entity.FencingToken
-		return errors.Join(err, rig.Equal(entity.Owner, member))
+		return errors.Join(err, wait.Equal(entity.Owner, member))
 	})
 	return token
 }
@@ -92,9 +93,9 @@ func TestARestoredClusterTakesOverTheTopicsOnlyWhenTold(t *testing.T) {
 	}
 	s.wantKeys("/changed=old /deleted=old /fresh=new")
 
-	rig.Await(t, "the feed to be blocked", func() error {
+	wait.For(t, "the feed to be blocked", func() error {
 		status, err := s.store.Status(t.Context())
-		return errors.Join(err, rig.Equal(status.Kafka.State, api.FeedBlocked), rig.Equal(status.Cluster == old.Cluster, false))
+		return errors.Join(err, wait.Equal(status.Kafka.State, api.FeedBlocked), wait.Equal(status.Cluster == old.Cluster, false))
 	})
 	for _, topic := range []string{s.Topic, api.OwnershipTopic(s.Topic), api.CheckpointTopic(s.Topic)} {
 		for _, r := range rig.Consume(t, s.broker, topic).Read() {
@@ -105,7 +106,7 @@ func TestARestoredClusterTakesOverTheTopicsOnlyWhenTold(t *testing.T) {
 	}
 
 	// An election in between leaves the next leader a moment in which it has not met the topics yet.
-	rig.Await(t, "the takeover", func() error { return s.store.TakeOverTopics(t.Context()) })
+	wait.For(t, "the takeover", func() error { return s.store.TakeOverTopics(t.Context()) })
 	s.awaitStore(m.Mirror, "/")
 	rig.Consume(t, s.broker, s.Topic).AwaitEvent("the deletion of the key that vanished", func(e api.Event) bool {
 		return e.Type == api.EventDelete && e.Key == "/added"
@@ -117,12 +118,12 @@ func TestOneSurvivorAndTwoNewNodesMakeAHealthyCluster(t *testing.T) {
 	s := startSite(t, rig.Config{Flags: []string{"--snapshot-bytes", "4096", "--trailing-logs", "1"}})
 	survivor := s.Except(s.Leader())[0]
 	s.commit(api.Put("/early", []byte("1")), api.Put("/filler", make([]byte, 8192)))
-	rig.Await(t, "a snapshot", func() error {
+	wait.For(t, "a snapshot", func() error {
 		status, err := survivor.Status()
-		return errors.Join(err, rig.Equal(status.SnapshotIndex > 0, true))
+		return errors.Join(err, wait.Equal(status.SnapshotIndex > 0, true))
 	})
 	s.commit(api.Put("/late", []byte("2")), api.Delete("/filler"))
-	rig.Await(t, "the survivor to have the last write", func() error {
+	wait.For(t, "the survivor to have the last write", func() error {
 		_, err := survivor.Do(http.MethodGet, "/v1/kv/late", "")
 		return err
 	})

@@ -14,7 +14,8 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // audience is a running mirror and a plain consumer, which must both end equal to the store.
@@ -54,7 +55,7 @@ func (a *audience) converge() {
 	for item := range a.awaitStore(a.mirror.Mirror, "/").List("/") {
 		want[item.Key] = string(item.Value)
 	}
-	rig.Await(a.t, "the plain consumer to equal the store", func() error {
+	wait.For(a.t, "the plain consumer to equal the store", func() error {
 		got, _, _ := a.plain.state()
 		if diff := cmp.Diff(want, got); diff != "" {
 			return fmt.Errorf("-store +consumer:\n%s", diff)
@@ -66,13 +67,13 @@ func (a *audience) converge() {
 // settle returns once both have had a change through Kafka, rather than from a snapshot.
 func (a *audience) settle() {
 	a.t.Helper()
-	rig.Await(a.t, "the plain consumer to need no more snapshots", func() error {
+	wait.For(a.t, "the plain consumer to need no more snapshots", func() error {
 		a.converge()
 		_, before, _ := a.plain.state()
 		a.churn()
 		a.converge()
 		_, after, _ := a.plain.state()
-		return rig.Equal(after, before)
+		return wait.Equal(after, before)
 	})
 }
 
@@ -91,7 +92,7 @@ func (s *site) own(name string) (api.EntityID, api.Lease) {
 func (s *site) wantOwners(m *mirror.Mirror, entities ...api.EntityID) {
 	s.t.Helper()
 	for _, id := range entities {
-		rig.Await(s.t, "the mirror to know the owner of "+id.String(), func() error {
+		wait.For(s.t, "the mirror to know the owner of "+id.String(), func() error {
 			list, err := s.store.Entities(s.t.Context(), client.EntityFilter{Type: id.Type}, client.Page{})
 			var want mirror.Owner
 			for _, e := range list.Entities {
@@ -100,7 +101,7 @@ func (s *site) wantOwners(m *mirror.Mirror, entities ...api.EntityID) {
 				}
 			}
 			if got, _ := m.View().Owner(id); err == nil {
-				err = rig.Equal(got, want)
+				err = wait.Equal(got, want)
 			}
 			return err
 		})
@@ -124,7 +125,7 @@ func TestResyncAfterTheChangeLogOverflows(t *testing.T) {
 	check(t, s.store.RemoveWorker(t.Context(), "w1", lease.ID))
 	gained, _ := s.own("w2")
 	missed := a.churn()
-	rig.Await(t, "the change log to overflow", func() error {
+	wait.For(t, "the change log to overflow", func() error {
 		s.commit(api.Put("/filler", []byte(strings.Repeat("x", logBytes/4))))
 		status, err := s.store.Status(t.Context())
 		if err == nil && status.OldestRevision <= missed {
@@ -137,9 +138,9 @@ func TestResyncAfterTheChangeLogOverflows(t *testing.T) {
 	a.converge()
 	s.wantOwners(a.mirror.Mirror, lost, gained)
 	a.mirror.wantNoRequests(t)
-	rig.Await(t, "a resync of every partition", func() error {
+	wait.For(t, "a resync of every partition", func() error {
 		_, _, resyncs := a.plain.state()
-		return rig.Equal(min(resyncs, 3), 3)
+		return wait.Equal(min(resyncs, 3), 3)
 	})
 	a.converge()
 	if _, now, _ := a.plain.state(); now != starts {
@@ -174,13 +175,13 @@ func TestResyncAfterATopicIsDeletedOrRepartitioned(t *testing.T) {
 	reply, err := request.RequestWith(t.Context(), admin)
 	check(t, err)
 	check(t, kerr.ErrorForCode(reply.Topics[0].ErrorCode))
-	rig.Await(t, "the feed to use the new partitions", func() error {
+	wait.For(t, "the feed to use the new partitions", func() error {
 		a.churn()
 		snapshot, err := s.store.Snapshot(t.Context(), client.SnapshotRequest{NoItems: true})
 		if err != nil {
 			return err
 		}
-		return rig.Equal(len(snapshot.Offsets[s.Topic]), 5)
+		return wait.Equal(len(snapshot.Offsets[s.Topic]), 5)
 	})
 	a.settle()
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // stubbornChild ignores SIGTERM, and does its work in a grandchild, which the kernel does not tie to tenure.
@@ -27,7 +28,7 @@ func TestTwoRunsNeverRunTogether(t *testing.T) {
 	// awaitWork waits for a long run of lines by the process, which gives a predecessor time to show.
 	awaitWork := func(p *rig.Process) {
 		t.Helper()
-		rig.Await(t, p.Name+" to be at work", func() error {
+		wait.For(t, p.Name+" to be at work", func() error {
 			text, _ := os.ReadFile(journal)
 			var newest, streak int
 			for line := range strings.Lines(string(text)) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // fortress is three nodes with every safeguard, each with its own copy of the cluster secret.
@@ -69,7 +70,7 @@ func (f *fortress) awaitHealth(nodes ...*rig.Node) (leader *rig.Node) {
 	f.t.Helper()
 	for _, n := range nodes {
 		c := f.client(f.adminToken, n)
-		rig.Await(f.t, n.Name+" to be healthy", func() error {
+		wait.For(f.t, n.Name+" to be healthy", func() error {
 			status, err := c.Status(f.t.Context())
 			if err != nil || status.Leader == "" || len(status.Problems) > 0 {
 				return errors.Join(err, fmt.Errorf("the leader is %q, and the problems are %q", status.Leader, status.Problems))
@@ -89,7 +90,7 @@ func urls(nodes []*rig.Node) (all []string) {
 }
 
 func (f *fortress) client(token string, nodes ...*rig.Node) *client.Client {
-	c, err := client.New(client.Config{Endpoints: urls(nodes), Token: token, TLS: f.authority.Trust(), Timeout: rig.Patience})
+	c, err := client.New(client.Config{Endpoints: urls(nodes), Token: token, TLS: f.authority.Trust(), Timeout: wait.Patience})
 	check(f.t, err)
 	f.t.Cleanup(c.Close)
 	return c

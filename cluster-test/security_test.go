@@ -17,7 +17,8 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const kafkaPassword = "a password, with = in it"
@@ -75,7 +76,7 @@ func (f *fortress) grantKafkaRights(broker *kafkatest.Secured) {
 	admin := f.client(f.adminToken, f.Nodes...)
 	await := func(state api.FeedState, text string, revision uint64) {
 		f.t.Helper()
-		rig.Await(f.t, fmt.Sprintf("the feed to be %s with %q", state, text), func() error {
+		wait.For(f.t, fmt.Sprintf("the feed to be %s with %q", state, text), func() error {
 			status, err := admin.Status(f.t.Context())
 			if feed := status.Kafka; err != nil || feed.State != state || !strings.Contains(feed.Error, text) || feed.PublishedRevision < revision {
 				return errors.Join(err, fmt.Errorf("the feed is %+v", feed))
@@ -120,7 +121,7 @@ func (f *fortress) grantKafkaRights(broker *kafkatest.Secured) {
 
 // followKafka reads the feed in each way that a client can log in, and returns its records.
 func (f *fortress) followKafka(broker *kafkatest.Secured, token string, revision uint64) (records string) {
-	ctx, cancel := context.WithTimeout(f.t.Context(), rig.Patience)
+	ctx, cancel := context.WithTimeout(f.t.Context(), wait.Patience)
 	defer cancel()
 	m, err := mirror.Open(ctx, mirror.Config{Prefix: "/app/", Client: f.client(token, f.Nodes...), Kafka: api.KafkaConnection{
 		Brokers: []string{broker.SASL}, TLS: api.KafkaTLS{CAFile: f.authority.File},
@@ -132,7 +133,7 @@ func (f *fortress) followKafka(broker *kafkatest.Secured, token string, revision
 	check(f.t, err)
 	view, err := m.WaitFor(ctx, max(revision, late))
 	check(f.t, err)
-	check(f.t, rig.Equal(view.Len(), len(f.Nodes)+1))
+	check(f.t, wait.Equal(view.Len(), len(f.Nodes)+1))
 
 	tail := func(addr string, flags ...string) []string {
 		return slices.Concat([]string{
@@ -183,7 +184,7 @@ func (f *fortress) tryEveryRoute() {
 				request, err := http.NewRequestWithContext(f.t.Context(), method, target, strings.NewReader(details[path].body))
 				check(f.t, err)
 				request.Header.Set("Authorization", "Bearer "+token)
-				rig.Await(f.t, fmt.Sprintf("%s %s with the token %q", method, path, token), func() error {
+				wait.For(f.t, fmt.Sprintf("%s %s with the token %q", method, path, token), func() error {
 					response, err := web.Do(request)
 					check(f.t, err)
 					check(f.t, response.Body.Close())
@@ -249,7 +250,7 @@ func TestCredentialsRotateUnderLoad(t *testing.T) {
 	}
 	members, err := f.client(f.adminToken, f.Nodes...).Members(t.Context())
 	check(t, err)
-	check(t, rig.Equal(len(members.Members), 3))
+	check(t, wait.Equal(len(members.Members), 3))
 
 	leader.Kill()
 	_, err = f.client(created.Secret, f.Except(leader)...).Put(t.Context(), "/load/after", nil)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // wantFailure wants a command to have failed with a message that has all the words.
@@ -110,7 +111,7 @@ func TestWithoutAQuorumAWriteFailsAndSaysWhetherItMayBeApplied(t *testing.T) {
 	for _, n := range c.Except(alone) {
 		n.Thaw()
 	}
-	rig.Await(t, "writes to resume", func() error { return put("after") })
+	wait.For(t, "writes to resume", func() error { return put("after") })
 	for _, key := range refused {
 		if _, err := alone.Do(http.MethodGet, "/v1/kv/"+key, ""); !errors.Is(err, api.ErrNotFound) {
 			t.Errorf("%s was said not to be applied, but reading it gives: %v", key, err)

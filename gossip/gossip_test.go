@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/logtest"
+	"github.com/tenure/tenure/internal/testutil/logtest"
 )
 
 func TestMain(m *testing.M) {

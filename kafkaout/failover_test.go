@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
 )
 
 // trap springs on the n-th request, counting from 1, of the given kinds or of any kind.

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 	"github.com/tenure/tenure/node"
 )
 

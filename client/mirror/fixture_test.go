@@ -14,8 +14,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
-	"github.com/tenure/tenure/internal/feedtest"
-	"github.com/tenure/tenure/internal/logtest"
+	"github.com/tenure/tenure/internal/testutil/feedtest"
+	"github.com/tenure/tenure/internal/testutil/logtest"
 )
 
 // These tests script the feed, to reach what a publisher seldom does. Those in

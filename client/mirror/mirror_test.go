@@ -13,7 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 )
 
 func TestViewsAreWholeAndNeverChange(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
 )
 
 // How long the bridge waits to fill a batch: each row takes what suits etcd in it.

@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // etcdMaxTxnOps is the default of etcd's --max-txn-ops.
@@ -65,7 +66,7 @@ func (c *etcdCluster) url(node int) string           { return c.urls[node] }
 func (c *etcdCluster) dataDir(node int) string       { return filepath.Join(c.dir, fmt.Sprint(node)) }
 
 func (c *etcdCluster) leader() (leader int, term uint64) {
-	rig.Await(c.t, "an etcd leader", func() error {
+	wait.For(c.t, "an etcd leader", func() error {
 		var members, leaders []uint64
 		for node := range clusterSize {
 			status, err := c.status(node)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client/mirror"
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A follower notes when each revision reached a consumer, a mirror or a watcher.
@@ -61,7 +61,7 @@ func (f *follower) note(a arrival, err error) {
 
 // await returns the arrival that brought the revision, once there is one.
 func (f *follower) await(revision uint64) (found arrival) {
-	rig.Await(f.t, fmt.Sprintf("revision %d to be delivered", revision), func() error {
+	wait.For(f.t, fmt.Sprintf("revision %d to be delivered", revision), func() error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		i := sort.Search(len(f.arrivals), func(i int) bool { return f.arrivals[i].revision >= revision })
@@ -119,7 +119,7 @@ func (c *etcdCluster) openWatchers(n int) (sources []source) {
 	for i := range n {
 		cl := c.client([]int{i % clusterSize})
 		c.t.Cleanup(func() { cl.Close() })
-		bound := time.AfterFunc(rig.Patience, func() { cl.Close() })
+		bound := time.AfterFunc(wait.Patience, func() { cl.Close() })
 		replies := cl.Watch(cl.Ctx(), keyPrefix, clientv3.WithPrefix())
 		bound.Stop()
 		sources = append(sources, func(ctx context.Context) (uint64, int, error) {

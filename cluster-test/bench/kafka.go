@@ -12,7 +12,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // openKafka starts the broker that both sides publish to, for as long as t lasts.
@@ -45,9 +46,9 @@ func (t *trial) startWithFeed(linger time.Duration) feed {
 		return c.startBridge(broker, linger)
 	}
 	c := t.cluster.(tenureCluster)
-	rig.Await(t, "the feed", func() error {
+	wait.For(t, "the feed", func() error {
 		leader, _ := c.leader()
-		return rig.Equal(c.status(leader).Kafka.State, api.FeedPublishing)
+		return wait.Equal(c.status(leader).Kafka.State, api.FeedPublishing)
 	})
 	return feed{broker, c.Topic}
 }

@@ -9,14 +9,14 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // longPatience bounds a step whose work grows with the data.
 const longPatience = 10 * time.Minute
 
 func patiently() (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.Background(), rig.Patience)
+	return context.WithTimeout(context.Background(), wait.Patience)
 }
 
 // An operation is one call to a cluster.
@@ -57,7 +57,7 @@ func (t *trial) startCrowd(callers int, op operation) *crowd {
 // stop lets the calls under way finish. It fails if any call did.
 func (c *crowd) stop() (done int, err error) {
 	c.stopping.Store(true)
-	defer time.AfterFunc(rig.Patience, c.cancel).Stop()
+	defer time.AfterFunc(wait.Patience, c.cancel).Stop()
 	err = c.callers.Wait()
 	return int(c.done.Load()), err
 }
@@ -132,7 +132,7 @@ func (t *trial) startStream(to store, rate, first int) *stream {
 		began := time.Now()
 		for n := 0; n == 0 || pacing.Err() == nil; n++ {
 			s.writers.Go(func() {
-				ctx, cancel := context.WithTimeout(writing, rig.Patience)
+				ctx, cancel := context.WithTimeout(writing, wait.Patience)
 				defer cancel()
 				sent := time.Now()
 				revision, err := t.data.write(ctx, to, first+n)

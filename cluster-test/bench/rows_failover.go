@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A fault takes a leader away. Once strike returns, the leader does nothing more.
@@ -70,7 +71,7 @@ func (t *trial) failOver(round int, f fault, linger func(first ack)) (struck tim
 }
 
 func (t *trial) awaitWrite(writes *stream, sentAfter time.Time) (first ack) {
-	rig.Await(t, "a write to be acknowledged", func() error {
+	wait.For(t, "a write to be acknowledged", func() error {
 		var ok bool
 		if first, ok = writes.firstSentAfter(sentAfter); !ok {
 			return errors.New("none has been")

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // none is the target of a count that must be 0.
@@ -46,8 +46,8 @@ func largeRow(t *trial) {
 		writers := t.startCrowd(callers, largeWrite(s))
 		for range snapshots {
 			previous := c.status(leader).SnapshotIndex
-			rig.Await(t, "a snapshot", func() error {
-				return rig.Equal(writers.failed.Load() || c.status(leader).SnapshotIndex > previous, true)
+			wait.For(t, "a snapshot", func() error {
+				return wait.Equal(writers.failed.Load() || c.status(leader).SnapshotIndex > previous, true)
 			})
 		}
 		done, err := writers.stop()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const (
@@ -66,12 +66,12 @@ func (t *trial) restartFollower(key int) time.Duration {
 	began := time.Now()
 	t.cluster.process(node).Start()
 	// A client that is refused backs off, for longer than a restart may take.
-	for listening(t.cluster.url(node)) != nil && time.Since(began) < rig.Patience {
+	for listening(t.cluster.url(node)) != nil && time.Since(began) < wait.Patience {
 		time.Sleep(2 * time.Millisecond)
 	}
 	s := t.cluster.connect(node)
 	defer s.close()
-	rig.Await(t, "a read through the restarted node", func() error {
+	wait.For(t, "a read through the restarted node", func() error {
 		ctx, cancel := patiently()
 		defer cancel()
 		return t.data.read(ctx, s, key)
@@ -124,7 +124,7 @@ func (c tenureCluster) timeSnapshot(s store) (took, worst time.Duration) {
 	t.must(err)
 	_, err = large.stop()
 	t.must(err)
-	rig.Await(t, "the leader to report its snapshot", func() error { return rig.Equal(c.status(leader).SnapshotIndex > previous, true) })
+	wait.For(t, "the leader to report its snapshot", func() error { return wait.Equal(c.status(leader).SnapshotIndex > previous, true) })
 	for _, a := range acks {
 		worst = max(worst, a.acked.Sub(a.sent))
 	}

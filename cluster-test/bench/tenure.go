@@ -8,6 +8,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 type tenureCluster struct {
@@ -39,7 +40,7 @@ func (c tenureCluster) status(node int) api.Status {
 }
 
 func (c tenureCluster) client(nodes ...int) *client.Client {
-	config := client.Config{Timeout: rig.Patience}
+	config := client.Config{Timeout: wait.Patience}
 	for _, node := range nodes {
 		config.Endpoints = append(config.Endpoints, c.Endpoints()[node])
 	}

@@ -4,14 +4,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // The short run has every workload and every checker, and the faults that test the most in the least time.
 func TestAShortRunKeepsEveryPromise(t *testing.T) {
 	t.Parallel()
 	execute(t, plan{
-		seed: 1, duration: 18 * time.Second, bound: rig.Patience,
+		seed: 1, duration: 18 * time.Second, bound: wait.Patience,
 		faults: []string{"power-cut-all", "publisher-stop", "partition", "cut-worker", "lost-reply", "reroute"},
 	}, func(f *figures) { t.Logf("\n%v", f) })
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A storeTest is a cluster, and the keys whose writes it has acknowledged.
@@ -45,7 +46,7 @@ func (s *storeTest) tryPut(n *rig.Node, key string, patience time.Duration) erro
 
 func (s *storeTest) put(n *rig.Node, key string) {
 	s.t.Helper()
-	rig.Await(s.t, "a write through "+n.Name, func() error { return s.tryPut(n, key, 5*time.Second) })
+	wait.For(s.t, "a write through "+n.Name, func() error { return s.tryPut(n, key, 5*time.Second) })
 }
 
 // expectAllOn waits for each node to hold every acknowledged write.
@@ -53,7 +54,7 @@ func (s *storeTest) expectAllOn(nodes ...*rig.Node) {
 	s.t.Helper()
 	for _, n := range nodes {
 		var list api.List
-		rig.Await(s.t, "a read through "+n.Name, func() (err error) {
+		wait.For(s.t, "a read through "+n.Name, func() (err error) {
 			list, err = ask[api.List](n, "/v1/kv?prefix=/")
 			return err
 		})
@@ -85,10 +86,10 @@ func TestADamagedReplicaStopsAndSaysHowToReplaceIt(t *testing.T) {
 		func(n *rig.Node) bool { return s.flipInSnapshot(n, bit) },
 	} {
 		victim := s.Leader()
-		rig.Await(t, "a snapshot", func() error {
+		wait.For(t, "a snapshot", func() error {
 			s.put(victim, fmt.Sprint("/before/", len(s.acknowledged)))
 			status, err := victim.Status()
-			return errors.Join(err, rig.Equal(status.SnapshotIndex > 0, true))
+			return errors.Join(err, wait.Equal(status.SnapshotIndex > 0, true))
 		})
 		s.put(victim, fmt.Sprint("/last/", i))
 		victim.Kill()

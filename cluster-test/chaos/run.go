@@ -15,7 +15,7 @@ import (
 	"github.com/tenure/tenure/cluster-test/chaos/internal/check"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
 )
 
 // A plan describes a run. The seed decides every choice that the run makes, but

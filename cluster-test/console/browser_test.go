@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func check(t *testing.T, err error) {
@@ -49,7 +50,7 @@ func browse(t *testing.T, node *rig.Node, path string) *page {
 	t.Cleanup(func() { _ = os.RemoveAll(scratch) })
 	// The defaults turn off background traffic, and chromedp gives up the sandbox only for root.
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(t)), chromedp.StartTimeout(rig.Patience), chromedp.WindowSize(1360, 900), chromedp.DisableGPU,
+		chromedp.ExecPath(findChromium(t)), chromedp.StartTimeout(wait.Patience), chromedp.WindowSize(1360, 900), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Env("TMPDIR="+scratch))
 	browser, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
@@ -125,7 +126,7 @@ func TestBreachesAreRefusedAndNoticed(t *testing.T) {
 	p := browse(t, startNode(t).Node, "/")
 	p.see("#connection", "live")
 	eval[bool](p, `document.body.setAttribute("style", "display: none"), setTimeout(() => document.body.innerHTML = "<b>markup</b>"), true`)
-	rig.Await(t, "the faults", func() error {
+	wait.For(t, "the faults", func() error {
 		faults := strings.Join(p.traffic.seen().faults, "\n")
 		if !strings.Contains(faults, "style-src") || !strings.Contains(faults, "the page threw") {
 			return fmt.Errorf("there are only: %s", faults)

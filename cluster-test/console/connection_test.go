@@ -11,7 +11,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestALostConnectionIsShownAndRegained(t *testing.T) {
@@ -37,10 +37,10 @@ func TestALostConnectionIsShownAndRegained(t *testing.T) {
 func (p *page) seeNewMoves(n node, entityType string) {
 	p.t.Helper()
 	i := 0
-	rig.Await(p.t, "a new move", func() error {
+	wait.For(p.t, "a new move", func() error {
 		i++
 		n.call(fmt.Sprintf("PUT /v1/entities/%s/new-%d", entityType, i), "")
-		return rig.Equal(strings.Contains(p.text("#moves"), "new-"), true)
+		return wait.Equal(strings.Contains(p.text("#moves"), "new-"), true)
 	})
 }
 
@@ -53,7 +53,7 @@ func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
 	p.see("#moves", "early-0")
 	const setHidden = `Object.defineProperty(document, "hidden", {value: $[0] === "hidden", configurable: true}), document.dispatchEvent(new Event("visibilitychange"))`
 	eval[bool](p, setHidden, "hidden")
-	rig.Await(t, "the watch to end", func() error { return rig.Equal(p.traffic.seen().openWatches, 0) })
+	wait.For(t, "the watch to end", func() error { return wait.Equal(p.traffic.seen().openWatches, 0) })
 
 	n.call("PATCH /v1/settings", `{"change_log_bytes":1024,"change_log_max_bytes":1024}`)
 	n.declare("shard", "missed-%d", 20)

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A node is what the tests change and inspect behind the page's back.
@@ -38,7 +39,7 @@ func (n node) call(request, body string) (reply rig.Reply) {
 	n.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	var err error
-	rig.Await(n.t, request, func() error {
+	wait.For(n.t, request, func() error {
 		reply, err = n.Do(method, path, body, api.HeaderTimeout+": 1m", "Authorization: Bearer "+n.token)
 		if errors.Is(err, api.ErrNoLeader) || errors.Is(err, api.ErrOutcomeUnknown) {
 			return err
@@ -85,7 +86,7 @@ func (n node) declare(entityType, format string, count int) {
 // pool starts workers in a type's pool. They do no work, so they hand over at once.
 func (n node) pool(entityType string, names ...string) (workers []*client.Worker) {
 	n.t.Helper()
-	c, err := client.New(client.Config{Endpoints: []string{string(n.Endpoint)}, Token: n.token, Timeout: rig.Patience})
+	c, err := client.New(client.Config{Endpoints: []string{string(n.Endpoint)}, Token: n.token, Timeout: wait.Patience})
 	check(n.t, err)
 	n.t.Cleanup(c.Close)
 	n.call("PUT /v1/policies/"+url.PathEscape(entityType), `{"strategy":"least-loaded"}`)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestThePageFollowsWhenAnOwnerIsKilled(t *testing.T) {
@@ -17,9 +18,9 @@ func TestThePageFollowsWhenAnOwnerIsKilled(t *testing.T) {
 		n.call("PUT /v1/entities/device/dev1/candidates/"+name, "")
 	}
 	var first api.Entity
-	rig.Await(t, "an owner", func() error {
+	wait.For(t, "an owner", func() error {
 		first = n.entity("device", "dev1")
-		return rig.Equal(first.State, api.Owned)
+		return wait.Equal(first.State, api.Owned)
 	})
 	victim := c.Node(first.Owner)
 	n.Node = c.Except(victim)[0]
@@ -31,16 +32,16 @@ func TestThePageFollowsWhenAnOwnerIsKilled(t *testing.T) {
 	p.see("#spread "+named(victim.Name), "unreachable")
 	p.seeExactly("#spread "+named(victim.Name)+" .owned", "0")
 	p.see("#entity "+named(victim.Name), "unreachable")
-	rig.Await(t, "the next owner's token", func() error {
+	wait.For(t, "the next owner's token", func() error {
 		next := n.entity("device", "dev1")
-		return rig.Equal(p.text("#entity "+named(next.Owner)+" .badge")+" "+p.text("#fencing-token"), fmt.Sprint("owner ", next.FencingToken))
+		return wait.Equal(p.text("#entity "+named(next.Owner)+" .badge")+" "+p.text("#fencing-token"), fmt.Sprint("owner ", next.FencingToken))
 	})
 
 	p.click("nav", "Cluster")
 	p.see("#members "+named(victim.Name), "unreachable")
 	p.see("#members "+named(n.Name), "alive")
-	rig.Await(t, "the leader's badge", func() error { return rig.Equal(p.text("#members "+named(c.Leader().Name)+" .lead"), "leader") })
-	rig.Await(t, "the removal", func() error {
+	wait.For(t, "the leader's badge", func() error { return wait.Equal(p.text("#members "+named(c.Leader().Name)+" .lead"), "leader") })
+	wait.For(t, "the removal", func() error {
 		_, err := n.Do("DELETE", "/v1/members/"+victim.Name, "")
 		if err != nil && p.text("#members "+named(victim.Name)+" .badge") != "removed" {
 			return err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A page is the console in a browser. Its methods wait for what they need.
@@ -22,7 +22,7 @@ type page struct {
 
 func run[T any](p *page, action chromedp.Action[T]) T {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, rig.Patience)
+	ctx, cancel := context.WithTimeout(p.ctx, wait.Patience)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	check(p.t, err)
@@ -45,7 +45,7 @@ func eval[T any](p *page, expression string, args ...string) T {
 // until waits for an expression to be true.
 func (p *page) until(what, expression string, args ...string) {
 	p.t.Helper()
-	rig.Await(p.t, what, func() error {
+	wait.For(p.t, what, func() error {
 		if eval[bool](p, "Boolean(("+expression+"))", args...) {
 			return nil
 		}
@@ -82,7 +82,7 @@ func (p *page) count(selector string) int {
 // see waits until the elements that match hold all of the texts.
 func (p *page) see(selector string, texts ...string) {
 	p.t.Helper()
-	rig.Await(p.t, fmt.Sprintf("%s to show %q", selector, texts), func() error {
+	wait.For(p.t, fmt.Sprintf("%s to show %q", selector, texts), func() error {
 		got := p.text(selector)
 		for _, text := range texts {
 			if !strings.Contains(got, text) {
@@ -95,7 +95,7 @@ func (p *page) see(selector string, texts ...string) {
 
 func (p *page) seeExactly(selector, text string) {
 	p.t.Helper()
-	rig.Await(p.t, selector, func() error { return rig.Equal(p.text(selector), text) })
+	wait.For(p.t, selector, func() error { return wait.Equal(p.text(selector), text) })
 }
 
 func (p *page) seeNo(selector string) {
@@ -133,15 +133,15 @@ const focusedLabel = `document.activeElement === document.body ? "" : document.a
 
 func (p *page) focusIsOn(label string) {
 	p.t.Helper()
-	rig.Await(p.t, "the focus", func() error { return rig.Equal(eval[string](p, focusedLabel), label) })
+	wait.For(p.t, "the focus", func() error { return wait.Equal(eval[string](p, focusedLabel), label) })
 }
 
 // tabTo presses Tab until something of that label has the focus, and shows it.
 func (p *page) tabTo(label string) {
 	p.t.Helper()
-	rig.Await(p.t, "Tab to reach "+label, func() error {
+	wait.For(p.t, "Tab to reach "+label, func() error {
 		p.press("\t")
-		return rig.Equal(eval[string](p, focusedLabel), label)
+		return wait.Equal(eval[string](p, focusedLabel), label)
 	})
 	p.until("a ring around "+label, `getComputedStyle(document.activeElement).outlineStyle === "solid"`)
 }

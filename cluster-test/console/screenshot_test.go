@@ -16,7 +16,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 var screenshots = flag.String("screenshots", "", "write a picture of every page, light and dark, wide and narrow, to this `directory`")
@@ -97,11 +98,11 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 	// The plots show writes once there are some. A picture wants half a minute of them.
 	plotted := func() bool { return strings.Trim(p.text("#writes figcaption strong"), "0–") != "" }
 	began := time.Now()
-	rig.Await(t, "a write rate", func() error {
+	wait.For(t, "a write rate", func() error {
 		for range rand.N(20) {
 			n.put("/devices/edge-001", "up")
 		}
-		return rig.Equal(plotted() && (*screenshots == "" || time.Since(began) > 30*time.Second), true)
+		return wait.Equal(plotted() && (*screenshots == "" || time.Since(began) > 30*time.Second), true)
 	})
 	p.shoot("cluster")
 
@@ -116,7 +117,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 	p.shoot("conflict")
 
 	n.call("PUT /v1/drains/poller-4", "")
-	rig.Await(t, "the drain", func() error { return rig.Equal(ask[api.Drain](n, "GET /v1/drains/poller-4", "").State, api.Drained) })
+	wait.For(t, "the drain", func() error { return wait.Equal(ask[api.Drain](n, "GET /v1/drains/poller-4", "").State, api.Drained) })
 	p.visit(link("ownership", "type", "device", "id", "edge-0004"))
 	p.see("#entity", "Fencing token")
 	p.see("#entities", "edge-0000")

@@ -10,6 +10,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // which fetch their new grants meanwhile, and one client writes a key throughout.
 func measureFailover(t rig.T, entities int) {
 	cluster := rig.Start(t, rig.Config{})
-	c, err := client.New(client.Config{Endpoints: []string{string(cluster.Leader().Endpoint)}, Timeout: rig.Patience})
+	c, err := client.New(client.Config{Endpoints: []string{string(cluster.Leader().Endpoint)}, Timeout: wait.Patience})
 	must(t, err)
 	defer c.Close()
 	var running sync.WaitGroup
@@ -82,7 +83,7 @@ func measureFailover(t rig.T, entities int) {
 		}
 	})
 	for victimOwns() > 0 {
-		if time.Sleep(10 * time.Millisecond); time.Since(ends) > rig.Patience {
+		if time.Sleep(10 * time.Millisecond); time.Since(ends) > wait.Patience {
 			t.Fatalf("the dead worker's entities have not moved")
 		}
 	}

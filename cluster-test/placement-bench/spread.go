@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const (
@@ -38,7 +39,7 @@ func (c *renewalCounter) RoundTrip(r *http.Request) (*http.Response, error) {
 // each node, and then counts the renewals that keep them.
 func measureSpread(t rig.T, entities int) {
 	ctx, cluster := context.Background(), rig.Start(t, rig.Config{})
-	operator, err := client.New(client.Config{Endpoints: []string{string(cluster.Leader().Endpoint)}, Timeout: rig.Patience})
+	operator, err := client.New(client.Config{Endpoints: []string{string(cluster.Leader().Endpoint)}, Timeout: wait.Patience})
 	must(t, err)
 	defer operator.Close()
 	_, err = operator.SetPolicy(ctx, api.Policy{Type: entityType, Strategy: api.StrategyLeastLoaded})
@@ -49,7 +50,7 @@ func measureSpread(t rig.T, entities int) {
 	for i := range counters {
 		defer counters[i].CloseIdleConnections()
 		endpoint := string(cluster.Nodes[i%len(cluster.Nodes)].Endpoint)
-		c, err := client.New(client.Config{Endpoints: []string{endpoint}, Timeout: rig.Patience, HTTPClient: &http.Client{Transport: &counters[i]}})
+		c, err := client.New(client.Config{Endpoints: []string{endpoint}, Timeout: wait.Patience, HTTPClient: &http.Client{Transport: &counters[i]}})
 		must(t, err)
 		worker, err := c.OpenWorker(ctx, client.WorkerConfig{Name: fmt.Sprint("w", i), Logger: slog.New(slog.DiscardHandler)})
 		must(t, err)

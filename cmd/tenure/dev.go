@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/tenure/tenure/internal/dev"
+	"github.com/tenure/tenure/cmd/tenure/internal/dev"
 )
 
 func newDevCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
-	"github.com/tenure/tenure/internal/dump"
+	"github.com/tenure/tenure/cmd/tenure/internal/dump"
 )
 
 func newExportCommand(flags *clientFlags) *cobra.Command {

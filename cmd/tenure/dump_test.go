@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/dump"
+	"github.com/tenure/tenure/cmd/tenure/internal/dump"
 	"github.com/tenure/tenure/node"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tenure/tenure/internal/feedtest"
+	"github.com/tenure/tenure/internal/testutil/feedtest"
 )
 
 // feedCommand runs the commands that read Kafka against a scripted feed, in a directory of their own.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/cmd/tenure/internal/tether"
 	"github.com/tenure/tenure/internal/names"
-	"github.com/tenure/tenure/internal/tether"
 )
 
 // minGrace leaves room for several of the heartbeats that keep the guard from killing the command.

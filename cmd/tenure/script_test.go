@@ -14,7 +14,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 	"github.com/tenure/tenure/node"
 )
 
@@ -24,7 +24,7 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tenure": mai
 // cluster of its own, named n1; in $NOWHERE an address where nothing listens;
 // and in $SPARE one on which it may listen.
 func TestScripts(t *testing.T) {
-	samples, err := filepath.Abs("../../internal/dump/testdata")
+	samples, err := filepath.Abs("internal/dump/testdata")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/health"
+	"github.com/tenure/tenure/cmd/tenure/internal/health"
 )
 
 // statusTimeout keeps one frozen node from holding up the news of the others.

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/tail"
+	"github.com/tenure/tenure/cmd/tenure/internal/tail"
 )
 
 // devBroker is where `tenure dev` runs its Kafka broker.

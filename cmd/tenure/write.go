@@ -11,7 +11,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
-	"github.com/tenure/tenure/internal/dump"
+	"github.com/tenure/tenure/cmd/tenure/internal/dump"
 )
 
 func newPutCommand(flags *clientFlags) *cobra.Command {

@@ -13,7 +13,7 @@ import (
 	"github.com/IBM/sarama"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
 )
 
 // These share one broker, whose cleaner is eager.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/internal/faultdisk"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const puppetArgument = "puppet"
@@ -182,13 +183,13 @@ func TestAStalledSyncCountsOnlyIfItReturns(t *testing.T) {
 		p.Stall()
 		p.do("pwrite a 0 new")
 		fmt.Fprintln(p.orders, "sync a")
-		rig.Await(t, "the sync to be held", func() error { return rig.Equal(p.Hits() > 0, true) })
+		wait.For(t, "the sync to be held", func() error { return wait.Equal(p.Hits() > 0, true) })
 		if len(p.replies) > 0 {
 			t.Fatal("the sync returned")
 		}
 		if healed {
 			p.Heal()
-			must(t, rig.Equal(<-p.replies, "<nil>"))
+			must(t, wait.Equal(<-p.replies, "<nil>"))
 		}
 		p.expectAfterPowerCut(map[string]string{"a": want})
 	}

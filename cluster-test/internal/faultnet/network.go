@@ -22,7 +22,7 @@ import (
 	"net/netip"
 	"sync"
 
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 )
 
 // A Network is a set of proxies and the faults between them. Its methods may be

@@ -81,8 +81,8 @@ func build(dir string) (string, error) {
 		return "", fmt.Errorf("lock %s: %w", lock.Name(), err)
 	}
 
-	cmd := exec.Command("go", append(flags, "-o", binary, "./"+dir)...)
-	cmd.Dir = repository
+	cmd := exec.Command("go", append(flags, "-o", binary)...)
+	cmd.Dir = filepath.Join(repository, dir) // which decides the module
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", dir, err, out)
 	}

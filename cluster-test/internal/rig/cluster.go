@@ -10,7 +10,8 @@ import (
 	"syscall"
 
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // Config describes a cluster. The zero value is three nodes without Kafka.
@@ -158,7 +159,7 @@ func (c *Cluster) Leader(among ...*Node) (leader *Node) {
 	if len(among) == 0 {
 		among = c.Running()
 	}
-	Await(c.t, "a leader", func() error {
+	wait.For(c.t, "a leader", func() error {
 		var votes []string
 		for _, n := range among {
 			status, err := n.Status()

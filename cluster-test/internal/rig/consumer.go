@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A Consumer reads one topic from its start, read_committed and without a
@@ -68,7 +69,7 @@ func (c *Consumer) Read() []Record {
 // Await reads on until judge accepts the topic's records, and returns them.
 func (c *Consumer) Await(what string, judge func([]Record) error) []Record {
 	c.t.Helper()
-	Await(c.t, what, func() error {
+	wait.For(c.t, what, func() error {
 		c.t.Helper()
 		if err := c.catchUp(); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // An Endpoint is the URL of a node's HTTP API. Its methods are plain HTTP, as
@@ -31,7 +32,7 @@ var plainHTTP = &http.Client{
 // Do sends one request; the path is sent as it is, and headers are "Name: value".
 // A reply that reports an error gives an [*api.Error] as well.
 func (e Endpoint) Do(method, path, body string, headers ...string) (Reply, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), Patience)
+	ctx, cancel := context.WithTimeout(context.Background(), wait.Patience)
 	defer cancel()
 	return e.DoContext(ctx, method, path, body, headers...)
 }

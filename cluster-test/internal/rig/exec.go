@@ -22,7 +22,7 @@ func Exec(t T, stdin string, argv ...string) Result {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
 	life, err := child.Start(cmd)
 	check(t, err)
-	status := wait(t, cmd.String(), life)
+	status := exitStatus(t, cmd.String(), life)
 	checkForCrash(t, cmd.String(), stderr.String())
 	return Result{stdout.String(), stderr.String(), status}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/internal/child"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // A Process is a program that can be started again and again, with one log for
@@ -103,7 +104,7 @@ func (p *Process) Abandon() {
 // Stop sends SIGTERM, and waits for the process to exit with status 0.
 func (p *Process) Stop() {
 	p.t.Helper()
-	if err := p.excuse().Stop(Patience); err != nil {
+	if err := p.excuse().Stop(wait.Patience); err != nil {
 		p.t.Fatalf("stop %s: %v", p.Name, err)
 	}
 	p.inspect()
@@ -138,7 +139,7 @@ func (p *Process) Signal(sig syscall.Signal) {
 // -1 if a signal ended it.
 func (p *Process) Wait() int {
 	p.t.Helper()
-	status := wait(p.t, p.Name, p.excuse())
+	status := exitStatus(p.t, p.Name, p.excuse())
 	p.inspect()
 	return status
 }
@@ -175,7 +176,7 @@ func (p *Process) WaitLog(pattern string) (match []string) {
 // await is Await, but gives up at once if the process is gone.
 func (p *Process) await(what string, check func() error) {
 	p.t.Helper()
-	Await(p.t, what, func() error {
+	wait.For(p.t, what, func() error {
 		p.t.Helper()
 		running := p.Running()
 		err := check()
@@ -226,13 +227,13 @@ func command(argv, env []string) *exec.Cmd {
 	return cmd
 }
 
-func wait(t T, name string, life *child.Process) (status int) {
+func exitStatus(t T, name string, life *child.Process) (status int) {
 	t.Helper()
 	select {
 	case <-life.Done():
-	case <-time.After(Patience):
+	case <-time.After(wait.Patience):
 		life.Kill()
-		t.Fatalf("%s did not exit within %v", name, Patience)
+		t.Fatalf("%s did not exit within %v", name, wait.Patience)
 	}
 	err := life.Wait()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {

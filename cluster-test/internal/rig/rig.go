@@ -1,7 +1,7 @@
 // Package rig runs clusters of real tenure processes on loopback, and watches
 // them from outside: over HTTP, through the command line, and from Kafka.
 //
-// Whatever goes wrong with the rig, and any wait that runs out of [Patience],
+// Whatever goes wrong with the rig, and any wait that runs out of [wait.Patience],
 // fails the [T] that it was given. So does a process that panics, reports a data
 // race, or exits unbidden. The processes die with the test, and their files are
 // kept only if it failed.
@@ -10,12 +10,10 @@
 package rig
 
 import (
-	"fmt"
 	"os"
 	"regexp"
-	"time"
 
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 )
 
 // T is the part of [testing.TB] that the rig needs. A program that is not a
@@ -29,35 +27,6 @@ type T interface {
 	Skipf(format string, args ...any)
 	Failed() bool
 	Cleanup(func())
-}
-
-// Patience bounds every wait. It is long enough for a machine that is very
-// busy, so it says nothing of how soon things happen.
-const Patience = 90 * time.Second
-
-// Await calls check until it returns nil. On giving up it reports check's last
-// error, which should say what is still amiss.
-func Await(t T, what string, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(Patience)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s: %v", Patience, what, err)
-		}
-		time.Sleep(pause)
-	}
-}
-
-// Equal is for the checks of [Await]: it returns an error unless got is want.
-func Equal[V comparable](got, want V) error {
-	if got != want {
-		return fmt.Errorf("got %v, want %v", got, want)
-	}
-	return nil
 }
 
 var unfitForPaths = regexp.MustCompile(`[^\w-]+`)

@@ -14,7 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestTheFateOfAProcessDecidesTheTest(t *testing.T) {
@@ -31,7 +32,7 @@ func TestTheFateOfAProcessDecidesTheTest(t *testing.T) {
 		{"left running", idle, leave, true},
 		{"frozen", idle, (*Process).Freeze, true},
 		{"restarted", idle, (*Process).Restart, true},
-		{"awaited exit", "exit 3", func(p *Process) { check(p.t, Equal(p.Wait(), 3)) }, true},
+		{"awaited exit", "exit 3", func(p *Process) { check(p.t, wait.Equal(p.Wait(), 3)) }, true},
 		{"unbidden exit", "exit 0", func(p *Process) { <-p.current().Done() }, false},
 		{"unclean stop", idle, (*Process).Stop, false},
 		{"race", "echo 'WARNING: DATA RACE';" + idle, leave, false},
@@ -57,7 +58,7 @@ func TestTheFateOfAProcessDecidesTheTest(t *testing.T) {
 }
 
 func TestTheConsumerSeesOnlyWhatIsCommitted(t *testing.T) {
-	ctx, cancel := context.WithTimeout(t.Context(), 3*Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*wait.Patience)
 	defer cancel()
 	broker := kafkatest.Start(t)
 	c := New(t, Config{Kafka: broker.Addr(), Faults: true, Program: []string{"unused"}})

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTheIdempotencyKeysOfEveryFormatAreHonoured(t *testing.T) {
-	backups, err := filepath.Glob("../../../internal/upgrade/testdata/format-*/backup")
+	backups, err := filepath.Glob("../../../internal/testutil/upgrade/testdata/format-*/backup")
 	if err != nil || len(backups) == 0 {
 		t.Fatalf("found the backups %q, %v", backups, err)
 	}

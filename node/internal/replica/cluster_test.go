@@ -17,7 +17,7 @@ import (
 	"github.com/hashicorp/raft"
 	"go.uber.org/goleak"
 
-	"github.com/tenure/tenure/internal/logtest"
+	"github.com/tenure/tenure/internal/testutil/logtest"
 	"github.com/tenure/tenure/node/internal/datadir"
 )
 

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/feedtest"
+	"github.com/tenure/tenure/internal/testutil/feedtest"
 )
 
 const mainTopic = feedtest.Topic

@@ -17,11 +17,14 @@ var writeExports = flag.Bool("write-exports", false, "rewrite "+exportsFile)
 
 const exportsFile = "testdata/exports.txt"
 
-// Whatever a release has exported stays as it is, so the listing only grows.
+// frozen is the packages that the docs show to users.
+var frozen = []string{"api", "client", "client/mirror", "node"}
+
+// Whatever a release has exported from them stays as it is, so the listing only grows.
 func TestTheExportedAPIIsAsListed(t *testing.T) {
 	var exported []string
 	for name, p := range load(t) {
-		if p.Name == "main" || slices.Contains(strings.Split(name, "/"), "internal") {
+		if !slices.Contains(frozen, name) {
 			continue
 		}
 		for _, file := range p.GoFiles {
@@ -52,7 +55,7 @@ func TestTheExportedAPIIsAsListed(t *testing.T) {
 	}
 	for _, line := range exported {
 		if !slices.Contains(listed, line) {
-			t.Errorf("new; if it is to be kept for good, run go test ./internal/layout -write-exports: %s", line)
+			t.Errorf("new; if it is to be kept for good, run go test ./internal/testutil/layout -write-exports: %s", line)
 		}
 	}
 }

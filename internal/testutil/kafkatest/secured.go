@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 )
 
 // Security describes a Secured broker. Its files are in PEM, the key in PKCS #8.

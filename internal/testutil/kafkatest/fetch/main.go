@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/tenure/tenure/internal/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/kafkatest"
 )
 
 func main() {

@@ -35,16 +35,16 @@ var (
 		"ownership":     {"api", "internal/names", "internal/pb"},
 		"fsm":           {"api", "internal/names", "internal/pb", "ownership", raft},
 		"gossip":        {"api", memberlist},
-		"client":        {"api", "internal/ctxtime", "internal/holder", "internal/names", "internal/pb"},
-		"client/mirror": {"api", "client", "internal/ctxtime", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", sarama},
-		"kafkaout":      {"api", "internal/ctxtime", "internal/kafka", "internal/textfile", sarama},
+		"client":        {"api", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/names", "internal/pb"},
+		"client/mirror": {"api", "client", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", sarama},
+		"kafkaout":      {"api", "internal/backoff", "internal/ctxtime", "internal/kafka", "internal/textfile", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
-			"internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
+			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
 			raft, memberlist, bbolt, sarama,
 		},
 		// What judges the feed shares no code with what writes it.
-		"cluster-test/internal/rig": {"api", "cluster-test/internal", "internal/child", "internal/freeport", "internal/kafkatest", franz},
+		"cluster-test/internal/rig": {"api", "cluster-test/internal", "internal/child", "internal/backoff", "internal/ctxtime", "internal/testutil", franz},
 	}
 
 	// core is the packages that meet only in node.
@@ -59,7 +59,7 @@ type goPackage struct {
 // load returns the module's packages, with its name dropped from every path.
 func load(t *testing.T) map[string]goPackage {
 	cmd := exec.Command("go", "list", "-json=ImportPath,Name,Dir,GoFiles,Imports,Deps", module+"...")
-	cmd.Stderr = t.Output()
+	cmd.Dir, cmd.Stderr = "../../../cluster-test", t.Output() // That module sees both.
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatal(err)
@@ -119,7 +119,7 @@ func TestTheProductLinksNoTestCode(t *testing.T) {
 		t.Fatal("cmd/tenure does not link node")
 	}
 	for _, dep := range deps {
-		if within(dep, "cluster-test", "internal/kafkatest", "internal/feedtest", "internal/freeport", "internal/logtest") {
+		if within(dep, "cluster-test", "internal/testutil") {
 			t.Errorf("cmd/tenure links %s", dep)
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/tenure/tenure/internal/freeport"
+	"github.com/tenure/tenure/internal/testutil/freeport"
 )
 
 // Config describes a broker. The zero value is fit for tests.

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	root   = "../.."
+	root   = "../../.."
 	module = "github.com/tenure/tenure"
 )
 
