@@ -6,6 +6,8 @@ type Status struct {
 	Version string `json:"version"`
 	// Cluster is the cluster's id, or "" until the node has formed or found one.
 	Cluster string `json:"cluster"`
+	// Format is the format of the log and the snapshots that the cluster writes.
+	Format uint32 `json:"format"`
 	// Leader is the leader's name, or "" if the node knows of none.
 	Leader   string `json:"leader"`
 	Term     uint64 `json:"term"`

@@ -1711,6 +1711,7 @@ components:
         name: {type: string}
         version: {type: string}
         cluster: {type: string}
+        format: {type: integer, description: The format of the log and the snapshots that the cluster writes.}
         leader: {type: string}
         term: {type: integer}
         revision: {$ref: '#/components/schemas/Revision'}

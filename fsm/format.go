@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -13,8 +14,41 @@ import (
 )
 
 // Format is the newest format of entries and snapshots that this version reads.
-// Members announce it, so that a leader can keep to what all of them read.
-const Format = 1
+// A cluster keeps to an older one, in the rules of Apply too, until every member
+// has announced this and the leader has committed [RaiseFormat].
+const Format = 2
+
+// RaiseFormat returns the command that moves a cluster to [Format].
+func RaiseFormat() *pb.Command {
+	return &pb.Command{Op: &pb.Command_RaiseFormat{RaiseFormat: Format}}
+}
+
+func (s *state) raiseFormat(format uint32) { s.format = max(s.format, format) }
+
+// Format returns the format that the cluster writes. It never falls.
+func (v *View) Format() uint32 { return v.format }
+
+// MembersBelow returns the names of the members that do not read a format.
+func (v *View) MembersBelow(format uint32) (names []string) {
+	for _, member := range v.table.Members() {
+		if member.Status != api.Removed && member.Format < format {
+			names = append(names, member.Name)
+		}
+	}
+	return names
+}
+
+// RequireFormat returns an error, which names the members to upgrade, unless the cluster writes at least the format.
+func (v *View) RequireFormat(format uint32) error {
+	if v.format >= format {
+		return nil
+	}
+	if behind := v.MembersBelow(format); len(behind) > 0 {
+		return api.ErrConflict.Errorf("this needs format %d, and the cluster keeps to %d until these members are upgraded: %s",
+			format, v.format, strings.Join(behind, ", "))
+	}
+	return api.ErrNoLeader.Errorf("this needs format %d, to which the cluster moves once all its nodes have joined; try again", format)
+}
 
 // A sealed message is a CRC-32C, a format byte and the protobuf. The checksum
 // covers the format, so that damage is never mistaken for a newer version.
@@ -33,9 +67,9 @@ var (
 func checksum(data []byte) uint32 { return crc32.Checksum(data, crc32.MakeTable(crc32.Castagnoli)) }
 
 // seal appends the sealed message to buf.
-func seal(buf []byte, m proto.Message) ([]byte, error) {
+func seal(buf []byte, format uint32, m proto.Message) ([]byte, error) {
 	start := len(buf)
-	buf, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(append(buf, 0, 0, 0, 0, Format), m)
+	buf, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend(append(buf, 0, 0, 0, 0, byte(format)), m)
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +90,9 @@ func unseal(data []byte, m proto.Message) error {
 	return nil
 }
 
-// EncodeEntry returns the bytes of a log entry. Each of its commands must have passed [Check].
-func EncodeEntry(entry *pb.Entry) ([]byte, error) { return seal(nil, entry) }
+// EncodeEntry returns the bytes of a log entry, in the format that the cluster
+// writes. Each of its commands must have passed [Check].
+func EncodeEntry(entry *pb.Entry, format uint32) ([]byte, error) { return seal(nil, format, entry) }
 
 func decodeEntry(data []byte) (*pb.Entry, error) {
 	entry := new(pb.Entry)
@@ -75,7 +110,7 @@ func decodeEntry(data []byte) (*pb.Entry, error) {
 // Check returns an error for a command that this version does not know. In the
 // log such a command stops every node that meets it, so it must never get there.
 func Check(cmd *pb.Command) error {
-	known := cmd.GetOp() != nil
+	known := cmd.GetOp() != nil && cmd.GetRaiseFormat() <= Format
 	if own := cmd.GetOwnership(); own != nil {
 		known = own.Op != nil
 	}

@@ -21,14 +21,15 @@ const (
 
 // frameWriter keeps its first error, and writes nothing after it.
 type frameWriter struct {
-	out   *bufio.Writer
-	buf   []byte
-	count uint64
-	err   error
+	out    *bufio.Writer
+	format uint32
+	buf    []byte
+	count  uint64
+	err    error
 }
 
-func newFrameWriter(w io.Writer) *frameWriter {
-	f := &frameWriter{out: bufio.NewWriterSize(w, bufferBytes), buf: make([]byte, lengthBytes)}
+func newFrameWriter(w io.Writer, format uint32) *frameWriter {
+	f := &frameWriter{out: bufio.NewWriterSize(w, bufferBytes), format: format, buf: make([]byte, lengthBytes)}
 	_, f.err = f.out.WriteString(snapshotMagic)
 	return f
 }
@@ -38,7 +39,7 @@ func (f *frameWriter) write(frame *pb.Frame) bool {
 	if f.err != nil {
 		return false
 	}
-	if f.buf, f.err = seal(f.buf[:lengthBytes], frame); f.err != nil {
+	if f.buf, f.err = seal(f.buf[:lengthBytes], f.format, frame); f.err != nil {
 		return false
 	}
 	binary.BigEndian.PutUint32(f.buf, uint32(len(f.buf)-lengthBytes))

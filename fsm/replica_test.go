@@ -34,7 +34,7 @@ func newReplica(t tester) *replica {
 }
 
 func (r *replica) entry(commands ...*pb.Command) *raft.Log {
-	data, err := EncodeEntry(&pb.Entry{Time: int64(r.now), Commands: commands})
+	data, err := EncodeEntry(&pb.Entry{Time: int64(r.now), Commands: commands}, r.View().Format())
 	if err != nil {
 		r.t.Fatalf("%v", err)
 	}

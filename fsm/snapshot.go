@@ -21,12 +21,16 @@ func (v *View) Hash() (api.StateHash, error) {
 }
 
 func (v *View) writeSnapshot(w io.Writer) error {
-	f := newFrameWriter(w)
-	f.write(&pb.Frame{Piece: &pb.Frame_Header{Header: &pb.Header{
+	f := newFrameWriter(w, v.format)
+	header := &pb.Header{
 		Cluster: v.cluster, Index: v.index, Revision: v.revision, Time: v.now,
 		Settings: v.settings, Feed: v.feed, Takeover: v.takeover, Checkpoint: v.checkpoint,
 		ChangeLogFloor: v.log.floor, RequestFloor: v.requests.floor,
-	}}})
+	}
+	if v.format > 1 {
+		header.Format = v.format
+	}
+	f.write(&pb.Frame{Piece: &pb.Frame_Header{Header: header}})
 	v.tokens.byName.Scan(func(_ string, t *token) bool {
 		return f.write(&pb.Frame{Piece: &pb.Frame_Token{Token: t.encode()}})
 	})
@@ -72,6 +76,7 @@ func readSnapshot(r io.Reader, strategies ...ownership.Strategy) (*state, error)
 		return nil, err
 	}
 	s := newState()
+	s.format = max(h.Format, 1)
 	s.cluster, s.index, s.revision, s.now = h.Cluster, h.Index, h.Revision, h.Time
 	s.settings, s.feed, s.takeover, s.checkpoint = h.Settings, h.Feed, h.Takeover, h.Checkpoint
 	s.log.floor, s.requests.floor = h.ChangeLogFloor, h.RequestFloor

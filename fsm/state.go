@@ -18,6 +18,7 @@ const treeDegree = 16
 // contents is all that is replicated. Its trees and queues are copied on write, and what
 // its other pointers lead to is replaced, never changed, so a copy costs O(1).
 type contents struct {
+	format   uint32
 	cluster  string
 	index    uint64 // of the last entry in the Raft log that was applied
 	revision uint64
@@ -53,6 +54,7 @@ type state struct {
 
 func newState(strategies ...ownership.Strategy) *state {
 	return &state{contents: contents{
+		format:          1,
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
 		table:           ownership.New(strategies...),
@@ -108,6 +110,8 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 		if s.cluster == "" {
 			s.cluster = op.NameCluster.Id
 		}
+	case *pb.Command_RaiseFormat:
+		s.raiseFormat(op.RaiseFormat)
 	case *pb.Command_ChangeSettings:
 		err = s.changeSettings(op.ChangeSettings)
 		result.Settings = s.settings

@@ -24,6 +24,8 @@ type Meta struct {
 	Expect int
 	// Proposal identifies the founders that it has agreed to.
 	Proposal string
+	// Format is the newest format of log entries that it reads, or 0 if it does not say.
+	Format uint8
 }
 
 const (
@@ -96,7 +98,8 @@ func isID(s string) bool {
 }
 
 // encode lays out a card that has passed check: the version, flags and Expect
-// in a byte each, the incarnation, then fields that start with their length.
+// in a byte each, the incarnation, then fields that start with their length,
+// then Format in a byte.
 func (c card) encode() []byte {
 	var flags byte
 	if c.leaving {
@@ -116,7 +119,7 @@ func (c card) encode() []byte {
 	} {
 		b = append(binary.AppendUvarint(b, uint64(len(field))), field...)
 	}
-	return b
+	return append(b, c.Format)
 }
 
 var errMalformedCard = errors.New("its metadata is malformed")
@@ -153,6 +156,9 @@ func decodeCard(b []byte) (card, error) {
 	}
 	if len(fields[3])%8 != 0 || len(fields[3]) > 8*maxReplaced || c.check() != nil {
 		return card{}, errMalformedCard
+	}
+	if len(rest) > 0 {
+		c.Format = rest[0]
 	}
 	for old := range slices.Chunk(fields[3], 8) {
 		c.replaces = append(c.replaces, incarnation(binary.BigEndian.Uint64(old)))

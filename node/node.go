@@ -104,7 +104,7 @@ func (n *Node) start() (err error) {
 	n.gossip, err = gossip.Start(gossip.Config{
 		Self: gossip.Meta{
 			Name: n.config.Name, ID: n.dir.ID(), Cluster: n.dir.Cluster(),
-			RaftAddr: n.consensus.addr, Expect: n.config.BootstrapExpect,
+			RaftAddr: n.consensus.addr, Expect: n.config.BootstrapExpect, Format: fsm.Format,
 		},
 		BindAddr: n.config.GossipAddr, AdvertiseAddr: n.config.GossipAdvertise, Join: n.config.Join, Logger: n.config.Logger,
 		Keys: n.credentials.gossipKeys(),

@@ -16,7 +16,7 @@ func (n *Node) status(ctx context.Context) api.Status {
 	feed := n.feedStatus(ctx)
 	view := n.machine.View()
 	status := api.Status{
-		Name: n.config.Name, Version: version.String(), Cluster: n.dir.Cluster(),
+		Name: n.config.Name, Version: version.String(), Cluster: n.dir.Cluster(), Format: view.Format(),
 		Revision: view.Revision(), OldestRevision: view.Oldest(), Keys: view.Len(), Usage: view.Usage(), Kafka: feed,
 	}
 	if n.consensus.isStarted() {

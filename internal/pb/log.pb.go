@@ -152,6 +152,7 @@ type Command struct {
 	//	*Command_Refuse
 	//	*Command_CreateToken
 	//	*Command_RevokeToken
+	//	*Command_RaiseFormat
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -362,6 +363,15 @@ func (x *Command) GetRevokeToken() string {
 	return ""
 }
 
+func (x *Command) GetRaiseFormat() uint32 {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RaiseFormat); ok {
+			return x.RaiseFormat
+		}
+	}
+	return 0
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -424,6 +434,11 @@ type Command_RevokeToken struct {
 	RevokeToken string `protobuf:"bytes,34,opt,name=revoke_token,json=revokeToken,proto3,oneof"`
 }
 
+type Command_RaiseFormat struct {
+	// The format that the cluster writes from here on. Every member reads it.
+	RaiseFormat uint32 `protobuf:"varint,35,opt,name=raise_format,json=raiseFormat,proto3,oneof"`
+}
+
 func (*Command_Txn) isCommand_Op() {}
 
 func (*Command_DeletePrefix) isCommand_Op() {}
@@ -451,6 +466,8 @@ func (*Command_Refuse) isCommand_Op() {}
 func (*Command_CreateToken) isCommand_Op() {}
 
 func (*Command_RevokeToken) isCommand_Op() {}
+
+func (*Command_RaiseFormat) isCommand_Op() {}
 
 // Token is an api.Token, with the SHA-256 of its secret.
 type Token struct {
@@ -2015,7 +2032,7 @@ const file_log_proto_rawDesc = "" +
 	"\tlog.proto\x12\x06tenure\x1a\x0fownership.proto\"H\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12+\n" +
-	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\xa9\a\n" +
+	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\xce\a\n" +
 	"\aCommand\x12+\n" +
 	"\arequest\x18\x01 \x01(\v2\x11.tenure.RequestIDR\arequest\x12?\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\v2\x16.tenure.IdempotencyKeyR\x0eidempotencyKey\x12\x12\n" +
@@ -2038,7 +2055,8 @@ const file_log_proto_rawDesc = "" +
 	"\x11record_checkpoint\x18\x0e \x01(\v2\x12.tenure.CheckpointH\x00R\x10recordCheckpoint\x12)\n" +
 	"\x06refuse\x18\x0f \x01(\v2\x0f.tenure.RefusalH\x00R\x06refuse\x122\n" +
 	"\fcreate_token\x18! \x01(\v2\r.tenure.TokenH\x00R\vcreateToken\x12#\n" +
-	"\frevoke_token\x18\" \x01(\tH\x00R\vrevokeTokenB\x04\n" +
+	"\frevoke_token\x18\" \x01(\tH\x00R\vrevokeToken\x12#\n" +
+	"\fraise_format\x18# \x01(\rH\x00R\vraiseFormatB\x04\n" +
 	"\x02op\"\xcd\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
@@ -2272,6 +2290,7 @@ func file_log_proto_init() {
 		(*Command_Refuse)(nil),
 		(*Command_CreateToken)(nil),
 		(*Command_RevokeToken)(nil),
+		(*Command_RaiseFormat)(nil),
 	}
 	file_log_proto_msgTypes[6].OneofWrappers = []any{
 		(*Condition_Revision)(nil),

@@ -246,8 +246,10 @@ type Header struct {
 	Checkpoint     *Checkpoint            `protobuf:"bytes,8,opt,name=checkpoint,proto3" json:"checkpoint,omitempty"`
 	ChangeLogFloor uint64                 `protobuf:"varint,9,opt,name=change_log_floor,json=changeLogFloor,proto3" json:"change_log_floor,omitempty"`
 	RequestFloor   uint64                 `protobuf:"varint,10,opt,name=request_floor,json=requestFloor,proto3" json:"request_floor,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The format that the cluster writes. Left out in format 1.
+	Format        uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -346,6 +348,13 @@ func (x *Header) GetChangeLogFloor() uint64 {
 func (x *Header) GetRequestFloor() uint64 {
 	if x != nil {
 		return x.RequestFloor
+	}
+	return 0
+}
+
+func (x *Header) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
 	}
 	return 0
 }
@@ -781,7 +790,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\a \x01(\v2\x12.tenure.RememberedH\x00R\x0eidempotencyKey\x127\n" +
 	"\townership\x18\b \x01(\v2\x17.tenure.OwnershipRecordH\x00R\townership\x12\x12\n" +
 	"\x03end\x18\t \x01(\x04H\x00R\x03endB\a\n" +
-	"\x05piece\"\xd7\x02\n" +
+	"\x05piece\"\xef\x02\n" +
 	"\x06Header\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -795,7 +804,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"checkpoint\x12(\n" +
 	"\x10change_log_floor\x18\t \x01(\x04R\x0echangeLogFloor\x12#\n" +
 	"\rrequest_floor\x18\n" +
-	" \x01(\x04R\frequestFloor\"\x8f\x01\n" +
+	" \x01(\x04R\frequestFloor\x12\x16\n" +
+	"\x06format\x18\v \x01(\rR\x06format\"\x8f\x01\n" +
 	"\aVersion\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +

@@ -33,7 +33,7 @@ type local struct {
 func (l *local) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: l.now().UnixNano(), Commands: commands})
+	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: l.now().UnixNano(), Commands: commands}, fsm.Format)
 	results, _ := fsm.Results(l.Apply(&raft.Log{Index: l.View().Index() + 1, Term: 1, Data: entry}))
 	return results
 }

@@ -32,7 +32,7 @@ func (s *slowLog) decide(ctx context.Context, cmd *pb.Command) (*pb.Result, erro
 	ctxtime.Sleep(ctx, s.delay)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	data, _ := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: []*pb.Command{cmd}})
+	data, _ := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: []*pb.Command{cmd}}, fsm.Format)
 	results, _ := fsm.Results(s.machine.Apply(&raft.Log{Index: s.machine.View().Index() + 1, Data: data}))
 	return results[0], results[0].Refusal.Err()
 }

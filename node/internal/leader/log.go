@@ -88,7 +88,7 @@ func (l *log) decide(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
 }
 
 func (l *log) append(ctx context.Context, commands []*pb.Command) ([]*pb.Result, error) {
-	entry, err := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: commands})
+	entry, err := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: commands}, l.machine.View().Format())
 	if err != nil {
 		return nil, api.ErrInvalid.Errorf("the request cannot be encoded: %v", err)
 	}

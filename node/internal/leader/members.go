@@ -84,7 +84,10 @@ func (m *members) reconcile(ctx context.Context) error {
 			return err
 		}
 	}
-	return m.unseatRemoved(ctx)
+	if err := m.unseatRemoved(ctx); err != nil {
+		return err
+	}
+	return m.raiseFormat(ctx)
 }
 
 func (m *members) observe(ctx context.Context, member ownership.Member, reachable, voter bool) error {
@@ -117,6 +120,9 @@ func (m *members) admit(ctx context.Context, request *pb.JoinMember) error {
 	return m.inTurn(ctx, func() error {
 		if seen, _ := m.gossiped(request.Id); seen.Verdict != api.Alive {
 			return api.ErrNoLeader.Errorf("the leader does not see this node in gossip; check --gossip-advertise, for TCP and UDP")
+		}
+		if format := m.Machine.View().Format(); request.Format < format {
+			return api.ErrInvalid.Errorf("the cluster writes format %d, and this node reads only up to %d; upgrade it", format, request.Format)
 		}
 		// A removed node stops when it is refused, so it must have lost its seat by then.
 		if err := m.unseatRemoved(ctx); err != nil {

@@ -71,6 +71,9 @@ func Lead(ctx context.Context, number uint64, parts Parts, ready func(*Term)) {
 // begin waits for the state to hold all that earlier terms committed, and adds what a new cluster lacks.
 func (t *Term) begin(ctx context.Context, parts Parts) error {
 	view, err := t.Confirm(ctx)
+	if err == nil {
+		err = t.members.raiseFormat(ctx)
+	}
 	if err == nil && view.Cluster() == "" {
 		_, err = t.decide(ctx, &pb.Command{Op: &pb.Command_NameCluster{NameCluster: &pb.NameCluster{Id: parts.Cluster}}})
 	}

@@ -53,7 +53,7 @@ func (r *remote) Call(ctx context.Context, _ string, call *pb.Call) (*pb.Answer,
 }
 
 func apply(m *fsm.Machine, entry *pb.Entry) []*pb.Result {
-	data, _ := fsm.EncodeEntry(entry)
+	data, _ := fsm.EncodeEntry(entry, fsm.Format)
 	results, _ := fsm.Results(m.Apply(&raft.Log{Index: m.View().Index() + 1, Data: data}))
 	return results
 }
