@@ -2,50 +2,56 @@ package kafkatest
 
 import (
 	"context"
-	_ "embed"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/tenure/tenure/internal/child"
 )
 
-//go:embed server.properties
-var commonProperties string
-
-func properties(data, addr, controller string, cfg Config) []byte {
-	return fmt.Appendf(nil, `%s
-log.dirs=%s
-listeners=%[6]sPLAINTEXT://%[3]s,CONTROLLER://%[4]s
-advertised.listeners=%[6]sPLAINTEXT://%[3]s
-controller.quorum.voters=1@%[4]s
-%[5]s
-`, commonProperties, data, addr, controller, strings.Join(cfg.Properties, "\n"), cfg.listeners)
-}
-
-// apache is Apache Kafka, in a process of its own.
+// apache is a process of Apache Kafka's: a broker, a controller or ZooKeeper.
 type apache struct {
-	command func() *exec.Cmd
-	log     string
-	process *child.Process
+	command   func() *exec.Cmd
+	data, log string
+	process   *child.Process
 }
 
-func newApache(in installation, cfg Config, addr, controller string) (*apache, error) {
-	data, settings := filepath.Join(cfg.Dir, "data"), filepath.Join(cfg.Dir, "server.properties")
-	if err := os.CopyFS(data, os.DirFS(in.formatted())); err != nil {
-		return nil, err
+func newProcess(in installation, cfg Config, dir, class string, properties []string) (*apache, error) {
+	settings := filepath.Join(dir, "server.properties")
+	a := &apache{
+		command: func() *exec.Cmd {
+			return in.java(context.Background(), cfg.FullSpeed, slices.Concat(cfg.jvm, []string{class, settings})...)
+		},
+		data: filepath.Join(dir, "data"),
+		log:  filepath.Join(dir, "kafka.log"),
 	}
-	if err := os.WriteFile(settings, properties(data, addr, controller, cfg), 0o600); err != nil {
-		return nil, err
+	return a, errors.Join(os.MkdirAll(a.data, 0o700), os.WriteFile(settings, propertiesFile(properties...), 0o600))
+}
+
+func newApache(in installation, cfg Config, dir string, id int32, role []string) (*apache, error) {
+	a, err := newProcess(in, cfg, dir, "kafka.Kafka", slices.Concat(role, []string{"log.dirs=" + filepath.Join(dir, "data")}, cfg.properties()))
+	if err != nil || cfg.Oldest {
+		return a, err
 	}
-	return &apache{
-		command: func() *exec.Cmd { return in.java(context.Background(), cfg.FullSpeed, "kafka.Kafka", settings) },
-		log:     filepath.Join(cfg.Dir, "kafka.log"),
-	}, nil
+	if cfg.Brokers == 1 || id == controllerID {
+		if err := os.CopyFS(a.data, os.DirFS(in.formatted())); err != nil {
+			return nil, err
+		}
+	}
+	identity := propertiesFile("version=1", "cluster.id="+clusterID, fmt.Sprint("node.id=", id))
+	return a, os.WriteFile(filepath.Join(a.data, "meta.properties"), identity, 0o600)
+}
+
+func newZooKeeper(in installation, cfg Config, dir string, port int) (*apache, error) {
+	cfg.jvm = []string{"-Dzookeeper.admin.enableServer=false", "-Dzookeeper.jmx.log4j.disable=true"}
+	return newProcess(in, cfg, dir, "org.apache.zookeeper.server.ZooKeeperServerMain", []string{
+		"dataDir=" + filepath.Join(dir, "data"), "clientPortAddress=127.0.0.1", fmt.Sprint("clientPort=", port), "tickTime=500",
+	})
 }
 
 func (a *apache) start() (exited <-chan struct{}, err error) {
@@ -64,7 +70,9 @@ func (a *apache) stop() error {
 	return err
 }
 
-func (a *apache) kill() { a.process.Kill() }
+func (a *apache) kill()         { a.process.Kill() }
+func (a *apache) freeze() error { return a.process.Freeze() }
+func (a *apache) thaw() error   { return a.process.Signal(syscall.SIGCONT) }
 
 func (a *apache) lastWords() string {
 	log, _ := os.ReadFile(a.log) // only ever adds to another error

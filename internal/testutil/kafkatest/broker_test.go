@@ -6,11 +6,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 func TestRecordsSurviveRestarts(t *testing.T) {
+	tier.Slow(t)
 	checkRestarts(t, Start(t))
 }
 

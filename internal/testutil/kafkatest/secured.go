@@ -124,15 +124,7 @@ func (s *Secured) Allow(user string, operation kmsg.ACLOperation, kind kmsg.ACLR
 // CreateTopic creates a topic with one partition, as Kafka's operator would.
 func (s *Secured) CreateTopic(name string, settings map[string]string) {
 	s.t.Helper()
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: 1, ReplicationFactor: 1}
-	for setting, value := range settings {
-		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: setting, Value: &value})
-	}
-	request := kmsg.NewPtrCreateTopicsRequest()
-	request.Topics = append(request.Topics, topic)
-	reply, err := request.RequestWith(context.Background(), s.admin)
-	s.check(err)
-	s.check(kerr.ErrorForCode(reply.Topics[0].ErrorCode))
+	s.check(s.CreateTopicOn(name, settings, []int32{s.ID}))
 }
 
 func (s *Secured) check(err error) {

@@ -20,4 +20,6 @@ func (s *standIn) stop() error {
 }
 
 func (s *standIn) kill()             { s.cluster.Close() }
+func (s *standIn) freeze() error     { return errMissingTool }
+func (s *standIn) thaw() error       { return errMissingTool }
 func (s *standIn) lastWords() string { return "" }

@@ -17,21 +17,24 @@ func Start(t testing.TB, properties ...string) *Broker {
 
 func start(t testing.TB, cfg Config) *Broker {
 	t.Helper()
-	b, err := Open(t.Context(), cfg)
-	if err != nil {
-		t.Fatal(err)
-	}
+	return StartCluster(t, cfg).Brokers[0]
+}
+
+// StartCluster starts a cluster for this test alone. It skips the test if the stand-in cannot be such a cluster.
+func StartCluster(t testing.TB, cfg Config) *Cluster {
+	t.Helper()
+	c, err := OpenCluster(t.Context(), cfg)
+	checkOpened(t, c, err)
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("Kafka's log and data are kept in %s", b.temporary)
-			b.temporary = ""
+		if t.Failed() && c.temporary != "" {
+			t.Logf("Kafka's logs and data are kept in %s", c.temporary)
+			c.temporary = ""
 		}
-		if err := b.Close(); err != nil {
+		if err := c.Close(); err != nil {
 			t.Error(err)
 		}
 	})
-	noteStandIn(t, b)
-	return b
+	return c
 }
 
 // Shared is one broker for all the tests of a package, started when the first
@@ -44,35 +47,46 @@ func start(t testing.TB, cfg Config) *Broker {
 //		m.Run()
 //	}
 type Shared struct {
-	once   sync.Once
-	broker *Broker
-	err    error
+	// Config may be set before the first use.
+	Config Config
+
+	once    sync.Once
+	cluster *Cluster
+	err     error
 }
 
-// Broker returns the broker.
+// Cluster returns the cluster. A test that harms it must mend it.
+func (s *Shared) Cluster(t testing.TB) *Cluster {
+	t.Helper()
+	s.once.Do(func() { s.cluster, s.err = OpenCluster(context.Background(), s.Config) })
+	checkOpened(t, s.cluster, s.err)
+	return s.cluster
+}
+
+// Broker returns the first broker.
 func (s *Shared) Broker(t testing.TB) *Broker {
 	t.Helper()
-	s.once.Do(func() { s.broker, s.err = Open(context.Background(), Config{}) })
-	if s.err != nil {
-		t.Fatal(s.err)
-	}
-	noteStandIn(t, s.broker)
-	return s.broker
+	return s.Cluster(t).Brokers[0]
 }
 
-// Close ends the broker, if any test asked for it.
+// Close ends the cluster, if any test asked for it.
 func (s *Shared) Close() {
-	if s.broker != nil {
-		_ = s.broker.Close() // at worst a temporary directory stays
+	if s.cluster != nil {
+		_ = s.cluster.Close() // at worst a temporary directory stays
 	}
 }
 
 // Topic returns a topic name that no other test has, even with -count.
 func Topic() string { return "t-" + strings.ToLower(rand.Text()[:10]) }
 
-func noteStandIn(t testing.TB, b *Broker) {
+func checkOpened(t testing.TB, c *Cluster, err error) {
 	t.Helper()
-	if !b.Real() {
+	switch {
+	case fallsBack(err):
+		t.Skipf("this test cannot run against a stand-in: %v", err)
+	case err != nil:
+		t.Fatal(err)
+	case !c.Brokers[0].Real():
 		t.Log("Java or Maven is missing: this test runs against kfake, a stand-in, not Apache Kafka")
 	}
 }
