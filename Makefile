@@ -1,10 +1,7 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 
-# The race detector needs a C compiler on most systems, so try it.
-RACE ?= $(shell go build -race runtime/race 2>/dev/null && echo -race)
-
-.PHONY: build run test chaos chaos-judge bench-placement bench fuzz lint generate dist fixtures
+.PHONY: build run test test-slow chaos chaos-judge bench-placement bench fuzz lint generate dist fixtures
 
 build:
 	go build -o bin/tenure ./cmd/tenure
@@ -23,17 +20,27 @@ dist:
 run: build
 	@exec bin/tenure dev $(ARGS)
 
-# Needs only Go; uses Apache Kafka if there are Java and Maven. The cluster tests
-# mostly wait, so more of them run at once than a small machine has cores. But
-# the packages that run several nodes take turns, after all others: a linker's writes
+# The tests need only Go, and use Apache Kafka if there are Java and Maven.
+# RACE=-race adds the race detector, which needs a C compiler.
+TIER := go run ./internal/testutil/tier/run
+
+# The unit and property tests, and the main job on three real processes with Kafka.
+# The packages that run several nodes take turns, after all others: a linker's writes
 # beside them can stall every fsync for seconds, which is a fault that they did not ask for.
-CLUSTERS := /examples/|/node$$|/replica$$
+CLUSTERS := /examples/|/node$$|/replica$$|/\.$$
+QUICK = -short $(RACE) -vet=off -parallel 4 -timeout 15m
 test:
 	@go run ./internal/testutil/kafkatest/fetch
-	$(if $(RACE),,@echo "The race detector is off: it needs a C compiler.")
-	go test $(RACE) -parallel 4 -timeout 30m $$(go list ./... | grep -Ev '$(CLUSTERS)')
-	go test $(RACE) -parallel 4 -timeout 30m -p 1 $$(go list ./... | grep -E '$(CLUSTERS)')
-	go test -C cluster-test $(RACE) -parallel 4 -timeout 30m -p 1 ./...
+	go test $(QUICK) $$($(TIER) quick . | grep -Ev '$(CLUSTERS)')
+	go test $(QUICK) -p 1 $$($(TIER) quick . | grep -E '$(CLUSTERS)')
+	go test -C cluster-test $(QUICK) $$($(TIER) quick cluster-test | grep -Ev '$(CLUSTERS)')
+	go test -C cluster-test $(QUICK) .
+
+# All other tests: those that call tier.Slow. They mostly wait, so more of them run
+# at once than a small machine has cores. For fewer: make test-slow ARGS='-p 1 -parallel 2'
+test-slow:
+	@go run ./internal/testutil/kafkatest/fetch
+	$(TIER) slow $(RACE) $(ARGS)
 
 # For example: make chaos SEED=1 DURATION=3m RUNS=10 PARALLEL=2. See docs/guarantees.md.
 chaos:

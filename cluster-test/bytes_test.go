@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -56,6 +57,7 @@ func wantChanges(t *testing.T, lines string, want []pair) {
 }
 
 func TestAwkwardKeysAndValuesComeBackByteForByte(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	broker := sharedKafka.Broker(t).Addr()
 	c := rig.Start(t, rig.Config{Kafka: broker})

@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/freeport"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -97,6 +98,7 @@ func interrupt(t *testing.T, dev *rig.Process) {
 }
 
 func TestDevDoesWhatItsDirectionsSay(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	rig.Need(t, "curl")
 	s := newDevSetup(t)
@@ -136,6 +138,7 @@ func TestDevDoesWhatItsDirectionsSay(t *testing.T) {
 }
 
 func TestDevSaysHowANodeThatHasLeftComesBack(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := newDevSetup(t)
 	dev := s.start()
@@ -150,6 +153,7 @@ func TestDevSaysHowANodeThatHasLeftComesBack(t *testing.T) {
 }
 
 func TestDevTakesItsNodesWithItWhenKilled(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux ends a process with its parent")
@@ -176,6 +180,7 @@ func TestDevTakesItsNodesWithItWhenKilled(t *testing.T) {
 }
 
 func TestDevUsesTheBrokersThatItIsGiven(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s, broker, topic := newDevSetup(t), sharedKafka.Broker(t).Addr(), kafkatest.Topic()
 	occupy(t, "tcp", loopback(s.kafkaPort)) // it starts no broker of its own
@@ -192,6 +197,7 @@ func TestDevUsesTheBrokersThatItIsGiven(t *testing.T) {
 }
 
 func TestDevNamesTheFlagThatMovesAPortInUse(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for _, test := range []struct {
 		flag, network string

@@ -11,6 +11,7 @@ import (
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -53,6 +54,7 @@ func awaitPublisher(t *testing.T, nodes []*rig.Node, revision uint64) (leader *r
 }
 
 func TestTheFeedIsCompleteWhenKafkaIsDownAndTheLeaderChanges(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	broker := kafkatest.Start(t)
 	c := rig.Start(t, rig.Config{Kafka: broker.Addr()})
@@ -77,6 +79,7 @@ func TestTheFeedIsCompleteWhenKafkaIsDownAndTheLeaderChanges(t *testing.T) {
 }
 
 func TestTheFeedIsCompleteWhenLeadersAreKilledOrFrozen(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	broker := sharedKafka.Broker(t).Addr()
 	c := rig.Start(t, rig.Config{Kafka: broker, Flags: []string{"--kafka-partitions", "3"}})
@@ -99,6 +102,7 @@ func TestTheFeedIsCompleteWhenLeadersAreKilledOrFrozen(t *testing.T) {
 }
 
 func TestAFollowerCaughtUpBySnapshotGoesOnWithTheFeed(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	broker := sharedKafka.Broker(t).Addr()
 	c := rig.Start(t, rig.Config{Kafka: broker, Faults: true, Flags: []string{"--snapshot-bytes", "4096", "--trailing-logs", "8"}})

@@ -10,12 +10,14 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const gatewayProgram = "examples/gateway"
 
 func TestTheExampleGatewayFollowsARouteAndItsRollback(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	backend := func(name string) string {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, name, " ", r.URL) }))

@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"flag"
 	"os"
 	"testing"
 
@@ -13,10 +14,13 @@ var sharedKafka kafkatest.Shared
 
 func TestMain(m *testing.M) {
 	// A linker that runs beside a cluster can stall its disk for longer than a lease.
+	flag.Parse()
 	built := rig.Run("build", func(t rig.T) {
 		rig.Tenure(t)
-		rig.Build(t, contenderProgram)
-		rig.Build(t, gatewayProgram)
+		if !testing.Short() {
+			rig.Build(t, contenderProgram)
+			rig.Build(t, gatewayProgram)
+		}
 	})
 	if !built {
 		os.Exit(1)

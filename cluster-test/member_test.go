@@ -11,6 +11,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -40,6 +41,7 @@ func (o observer) wantLastWords(n *rig.Node, words string) {
 }
 
 func TestAPartitionHealsAfterGossipHasForgottenTheOtherSide(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{Faults: true})
 	away, stays, _ := o.roles()
@@ -59,6 +61,7 @@ func TestAPartitionHealsAfterGossipHasForgottenTheOtherSide(t *testing.T) {
 }
 
 func TestNodesJoinARunningClusterAndAreGivenVotes(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	// With so short a log, the newcomers are caught up by a snapshot.
 	o := observe(t, rig.Config{Flags: []string{"--snapshot-bytes", "65536", "--trailing-logs", "8"}})
@@ -96,6 +99,7 @@ func TestNodesJoinARunningClusterAndAreGivenVotes(t *testing.T) {
 }
 
 func TestMembersLeaveOneByOneUntilTheLastMayNot(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{Flags: []string{"--leave-on-exit"}})
 	leader, second, last := o.roles()
@@ -127,6 +131,7 @@ func TestMembersLeaveOneByOneUntilTheLastMayNot(t *testing.T) {
 }
 
 func TestARemovedNodeStopsAndNeverRejoins(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{Nodes: 4, Faults: true})
 	const removed = "removed from the cluster"
@@ -158,6 +163,7 @@ func TestARemovedNodeStopsAndNeverRejoins(t *testing.T) {
 }
 
 func TestARemovalThatWouldCostTheQuorumChangesNothing(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{})
 	leader, follower, dead := o.roles()
@@ -185,6 +191,7 @@ func TestARemovalThatWouldCostTheQuorumChangesNothing(t *testing.T) {
 }
 
 func TestAWipedNodeReplacesItsNamesakeButARunningOneKeepsItsName(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{})
 	wiped, stays, other := o.roles()

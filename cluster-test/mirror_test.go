@@ -16,6 +16,7 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -69,6 +70,7 @@ func (l *viewLog) judge(s *site) {
 }
 
 func TestMirrorsShowWholeTransactionsAcrossLeaderKills(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	seed := rand.Uint64()
 	t.Logf("seed %d", seed)
@@ -120,6 +122,7 @@ func TestMirrorsShowWholeTransactionsAcrossLeaderKills(t *testing.T) {
 }
 
 func TestAMirrorKnowsHowStaleItIsWithoutAskingTheCluster(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const staleAfter = 4 * time.Second
 	s := startSite(t, rig.Config{Nodes: 1, Kafka: sharedKafka.Broker(t).Addr()})

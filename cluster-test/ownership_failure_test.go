@@ -10,6 +10,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -73,6 +74,7 @@ func TestPlainHTTPAndKafkaShowACrashAReturnAndALeave(t *testing.T) {
 }
 
 func TestAnUnreachableMemberKeepsItsPlacesUntilItRestartsOrIsRemoved(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	a := startArena(t, rig.Config{Faults: true})
 	n1, n2, n3 := a.Node("n1"), a.Node("n2"), a.Node("n3")
@@ -128,6 +130,7 @@ func TestAnUnreachableMemberKeepsItsPlacesUntilItRestartsOrIsRemoved(t *testing.
 }
 
 func TestACleanStopMovesEntitiesWithoutWaitingForTheLease(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	a := startArena(t, rig.Config{})
 	leader, follower, other := a.roles()
@@ -154,6 +157,7 @@ func TestACleanStopMovesEntitiesWithoutWaitingForTheLease(t *testing.T) {
 }
 
 func TestEntitiesAndPoliciesOutliveARestartOfTheWholeCluster(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	a := startArena(t, rig.Config{})
 	n1 := a.Node("n1")
@@ -179,6 +183,7 @@ func TestEntitiesAndPoliciesOutliveARestartOfTheWholeCluster(t *testing.T) {
 }
 
 func TestTheLeaderAndTheNextInLineDieTogether(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{Nodes: 5})
 	leader, second, third := o.roles()
@@ -190,6 +195,7 @@ func TestTheLeaderAndTheNextInLineDieTogether(t *testing.T) {
 }
 
 func TestLoadsAndSelectionDelaysSurviveALeaderChange(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{})
 	leader, busy, idle := o.roles()

@@ -9,10 +9,12 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestAKeyLastsAsLongAsItsLease(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{})
 	leader, via, _ := o.roles()

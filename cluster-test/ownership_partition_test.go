@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -37,6 +38,7 @@ var jeopardyThenLoss = regexp.MustCompile(`^\(F,T,T\) \(T,T,T,J\) \(T,F,[TF]\)( 
 
 // An owner has a tenth of its TTL in which to stop, so this test runs alone.
 func TestAnOwnerThatIsCutOffStopsBeforeItsSuccessorBegins(t *testing.T) {
+	tier.Slow(t)
 	withEachKindOfOwner(t, rig.Config{Faults: true}, func(a *arena, entity string, owner *rig.Process, heir *rig.Node) {
 		a.stand(entity+"-bystander", heir.Name, owner.Name)
 		bystander := a.awaitEntity(heir, entity+"-bystander", "%s [%[1]s %s]", heir.Name, owner.Name)
@@ -60,6 +62,7 @@ func TestAnOwnerThatIsCutOffStopsBeforeItsSuccessorBegins(t *testing.T) {
 }
 
 func TestAnOwnerThatWasFrozenHasItsFencedWriteRefused(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	withEachKindOfOwner(t, rig.Config{}, func(a *arena, entity string, owner *rig.Process, heir *rig.Node) {
 		check(t, a.order(owner.Name, "/write/"+entity))
@@ -83,14 +86,15 @@ func TestAnOwnerThatWasFrozenHasItsFencedWriteRefused(t *testing.T) {
 // old when the leader fails, and the next may be sent 0.5 s after there is a new one.
 const coveredOutage = 1700 * time.Millisecond
 
-// This test needs a quick election, so it runs alone. A slow one must move nothing
-// either, but may rightly pause the work, and then the scenario is played again.
+// This test needs a quick election, so it runs alone. One that the machine held up must
+// move nothing either, but may rightly pause the work, and then the scenario is played again.
 func TestAnElectionAloneMovesNothingAndCancelsNoWork(t *testing.T) {
+	tier.Slow(t)
 	const attempts = 5
 	for name, fail := range map[string]func(*rig.Process){"the leader dies": (*rig.Process).Kill, "the leader falls silent": (*rig.Process).Freeze} {
 		for attempt, judged := 0, false; !judged && !t.Failed(); attempt++ {
 			if attempt == attempts {
-				t.Fatalf("when %s, %d elections in a row took longer than %v", name, attempts, coveredOutage)
+				t.Fatalf("when %s, the machine stalled during %d elections in a row", name, attempts)
 			}
 			judged = true // unless -run leaves it out
 			t.Run(name, func(t *testing.T) { judged = playElection(t, fail) })
@@ -98,9 +102,9 @@ func TestAnElectionAloneMovesNothingAndCancelsNoWork(t *testing.T) {
 	}
 }
 
-// playElection reports false if work was paused by an election that took longer than coveredOutage.
+// playElection reports false if work was paused by an election that only the machine's stalls made longer than coveredOutage.
 func playElection(t *testing.T, fail func(*rig.Process)) (judged bool) {
-	a := startArena(t, rig.Config{})
+	a, gauge := startArena(t, rig.Config{}), rig.StartGauge(t)
 	leader, follower, other := a.roles()
 	a.startWorker("w", 3*time.Second, leader)
 	owners := []string{follower.Name, other.Name, "w"}
@@ -121,7 +125,11 @@ func playElection(t *testing.T, fail func(*rig.Process)) (judged bool) {
 	}
 	for _, owner := range owners {
 		if work := a.notes("of-" + owner); len(work) > 1 && outage > coveredOutage {
-			t.Logf("nothing moved, but this machine took %v to elect a leader, so %s was right to pause", outage, owner)
+			stalled := gauge.Stalled(failed, outage)
+			if outage-stalled > coveredOutage {
+				t.Fatalf("the election took %v, of which the machine stalled for only %v, so %s had to pause", outage, stalled, owner)
+			}
+			t.Logf("nothing moved, but the machine stalled for %v of the election's %v, so %s was right to pause", stalled, outage, owner)
 			return false
 		}
 		a.wantWork("of-"+owner, "%s begins", owner)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -62,6 +63,7 @@ func (w rawWatch) revisions(last uint64) (seen []uint64, _ error) {
 }
 
 func TestAWatcherThatStopsReadingIsCutOffCanResumeAndSlowsNobody(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{Nodes: 1})
 	n := o.Nodes[0]

@@ -12,11 +12,13 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // TestARebalanceAndADrainOutliveTheirLeader judges by the functions that Go workers run.
 func TestARebalanceAndADrainOutliveTheirLeader(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const entities = 600
 	c := rig.Start(t, rig.Config{})

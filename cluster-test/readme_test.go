@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
@@ -38,14 +39,20 @@ func TestTheREADMEsCommandsPrintWhatItShows(t *testing.T) {
 		t.Fatalf("the first block does not both run and test Tenure:\n%s", plan)
 	}
 
-	// A machine that stalls for a whole lease changes who owns what, and then the run proves nothing.
-	for range 5 {
+	// A machine that stalls for much of a lease changes who owns what, and then the run
+	// proves nothing. Only a stall that was measured apart from the cluster excuses that.
+	gauge := rig.StartGauge(t)
+	for range 3 {
+		began := time.Now()
 		if newReader(t, start).follow(blocks[1:]) {
 			return
 		}
-		t.Log("a node that nobody killed became unreachable; starting again")
+		if !slices.ContainsFunc(gauge.Stalls(), func(s rig.Stall) bool { return s.To.After(began) && gauge.Stalled(s.From, memberTTL) > memberTTL/3 }) {
+			t.Fatal("a node that nobody killed became unreachable, though the machine did not stall")
+		}
+		t.Log("the machine stalled, and a node that nobody killed became unreachable; starting again")
 	}
-	t.Error("no run went undisturbed")
+	t.Error("the machine stalled in every run")
 }
 
 // A reader is someone with a fresh clone, whose cluster is on ports of its own.
@@ -58,8 +65,7 @@ func newReader(t *testing.T, start string) *reader {
 	r := &reader{devSetup: newDevSetup(t)}
 	check(t, os.MkdirAll(filepath.Join(r.dir, "bin"), 0o700))
 	check(t, os.Symlink(rig.Tenure(t), filepath.Join(r.dir, "bin", "tenure")))
-	// A busy machine may hold an election at any time, through which a person would try again.
-	check(t, os.WriteFile(filepath.Join(r.dir, ".curlrc"), []byte("retry = 6\nfail\nsilent\nshow-error\nnoproxy = *\n"), 0o600))
+	check(t, os.WriteFile(filepath.Join(r.dir, ".curlrc"), []byte("fail\nsilent\nshow-error\nnoproxy = *\n"), 0o600))
 	r.dev = rig.Spawn(t, "dev", r.shell(start, "TENURE_PORT="+strconv.Itoa(r.port), "TENURE_KAFKA_PORT="+strconv.Itoa(r.kafkaPort))...)
 	r.dev.WaitLog("Ctrl-C")
 	return r
@@ -71,12 +77,12 @@ func (r *reader) shell(script string, env ...string) []string {
 	return slices.Concat([]string{"env", "CURL_HOME=" + r.dir}, env, []string{"sh", "-ec", `cd "$0"; ` + script, r.dir})
 }
 
-// follow reports false if the machine disturbed the cluster.
+// follow reports false if a node became unreachable that the README does not kill.
 func (r *reader) follow(blocks []manual.Block) (undisturbed bool) {
 	defer interrupt(r.t, r.dev)
 	env := []string{
 		fmt.Sprintf("TENURE_ENDPOINTS=%s,%s,%s", r.node(0), r.node(1), r.node(2)),
-		"TENURE_KAFKA_BROKERS=" + loopback(r.kafkaPort), "TENURE_TIMEOUT=1m",
+		"TENURE_KAFKA_BROKERS=" + loopback(r.kafkaPort),
 	}
 	began := r.awaitAllAlive()
 	for pair := range slices.Chunk(blocks, 2) {
@@ -134,6 +140,6 @@ func (r *reader) someoneCameBack(after uint64, env []string) bool {
 // outputPattern matches the text with any revision, token or time, and any width of columns.
 func outputPattern(text string) *regexp.Regexp {
 	pattern := regexp.MustCompile(`\b\d[\dT:.\\-]*Z?`).ReplaceAllLiteralString(regexp.QuoteMeta(text), `[\dTZ:.-]+`)
-	// Other lines may come between, such as curl's as it tries again.
+	// Other lines may come between.
 	return regexp.MustCompile("(?m)^" + regexp.MustCompile(` +`).ReplaceAllString(strings.ReplaceAll(pattern, "\n", `\n(?:.*\n)*?`), " +"))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -54,6 +55,7 @@ func (s *site) grant(id, member string) (token uint64) {
 }
 
 func TestARestoredClusterTakesOverTheTopicsOnlyWhenTold(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const longestTTL = 4 * time.Second
 	s := startSite(t, rig.Config{Kafka: sharedKafka.Broker(t).Addr()})
@@ -114,6 +116,7 @@ func TestARestoredClusterTakesOverTheTopicsOnlyWhenTold(t *testing.T) {
 }
 
 func TestOneSurvivorAndTwoNewNodesMakeAHealthyCluster(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := startSite(t, rig.Config{Flags: []string{"--snapshot-bytes", "4096", "--trailing-logs", "1"}})
 	survivor := s.Except(s.Leader())[0]
@@ -155,6 +158,7 @@ func TestOneSurvivorAndTwoNewNodesMakeAHealthyCluster(t *testing.T) {
 }
 
 func TestAllNodesRestartOnNewAddresses(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := startSite(t, rig.Config{})
 	s.commit(api.Put("/before", []byte("1")))

@@ -15,6 +15,7 @@ import (
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -109,6 +110,7 @@ func (s *site) wantOwners(m *mirror.Mirror, entities ...api.EntityID) {
 }
 
 func TestResyncAfterTheChangeLogOverflows(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	broker := kafkatest.Start(t)
 	s := startSite(t, rig.Config{Nodes: 1, Kafka: broker.Addr(), Flags: threePartitions})
@@ -149,6 +151,7 @@ func TestResyncAfterTheChangeLogOverflows(t *testing.T) {
 }
 
 func TestResyncAfterATopicIsDeletedOrRepartitioned(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := startSite(t, rig.Config{Nodes: 1, Kafka: sharedKafka.Broker(t).Addr(), Flags: threePartitions})
 	admin, err := kgo.NewClient(kgo.SeedBrokers(s.broker))
@@ -187,6 +190,7 @@ func TestResyncAfterATopicIsDeletedOrRepartitioned(t *testing.T) {
 }
 
 func TestResyncAfterARouteChanges(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := startSite(t, rig.Config{Nodes: 1, Kafka: sharedKafka.Broker(t).Addr(), Flags: threePartitions})
 	a := s.gatherAudience()
@@ -217,6 +221,7 @@ func TestResyncAfterARouteChanges(t *testing.T) {
 }
 
 func TestResyncWhenKafkaIsAddedLater(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := newSite(t, rig.Start(t, rig.Config{Nodes: 1}), sharedKafka.Broker(t).Addr())
 	s.Topic = kafkatest.Topic()
@@ -241,6 +246,7 @@ func TestResyncWhenKafkaIsAddedLater(t *testing.T) {
 }
 
 func TestResyncAfterATakeover(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	s := startSite(t, rig.Config{Nodes: 1, Kafka: sharedKafka.Broker(t).Addr(), Flags: threePartitions})
 	a := s.gatherAudience()

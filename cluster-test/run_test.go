@@ -10,6 +10,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -19,6 +20,7 @@ const stubbornChild = `trap '' TERM; (while :; do echo "$1 $TENURE_FENCING_TOKEN
 // TestTwoRunsNeverRunTogether has the children of two "tenure run" append to one
 // file. If both ever ran, an older token would follow a newer one.
 func TestTwoRunsNeverRunTogether(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := rig.Start(t, rig.Config{Nodes: 1, Faults: true})
 	journal := filepath.Join(c.Dir, "journal")

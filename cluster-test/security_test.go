@@ -18,12 +18,14 @@ import (
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const kafkaPassword = "a password, with = in it"
 
 func TestASecuredClusterPublishesToASecuredKafka(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	authority := rig.NewAuthority(t)
 	cert, key := authority.Issue("kafka")
@@ -202,6 +204,7 @@ func (f *fortress) tryEveryRoute() {
 }
 
 func TestCredentialsRotateUnderLoad(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	f := newFortress(t, rig.NewAuthority(t), rig.Config{})
 	f.start()

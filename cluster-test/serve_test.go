@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -25,6 +26,7 @@ func wantFailure(t *testing.T, result rig.Result, words ...string) {
 }
 
 func TestSIGTERMHandsLeadershipOver(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := rig.Start(t, rig.Config{})
 	// Left alone, the heir could not even begin an election: it needs the vote
@@ -40,6 +42,7 @@ func TestSIGTERMHandsLeadershipOver(t *testing.T) {
 }
 
 func TestARollingRestartFailsNoCallOfTheGoClient(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	broker := sharedKafka.Broker(t).Addr()
 	c := rig.Start(t, rig.Config{Kafka: broker})
@@ -67,6 +70,7 @@ func TestARollingRestartFailsNoCallOfTheGoClient(t *testing.T) {
 }
 
 func TestWithoutAQuorumAWriteFailsAndSaysWhetherItMayBeApplied(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := rig.Start(t, rig.Config{})
 	alone := c.Leader()
@@ -120,6 +124,7 @@ func TestWithoutAQuorumAWriteFailsAndSaysWhetherItMayBeApplied(t *testing.T) {
 }
 
 func TestAPortInUseNamesItsFlag(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	for _, test := range []struct{ flag, network string }{
 		{"--http-addr", "tcp"}, {"--raft-addr", "tcp"}, {"--gossip-addr", "tcp"}, {"--gossip-addr", "udp"},
@@ -146,6 +151,7 @@ func occupy(t *testing.T, network, addr string) {
 }
 
 func TestADataDirectoryThatCannotBeUsedGetsAMessage(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := rig.Start(t, rig.Config{Nodes: 1, Flags: []string{"--snapshot-bytes", "4096"}})
 	n := c.Nodes[0]

@@ -3,9 +3,12 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 func TestPrintRow(t *testing.T) {
+	tier.Slow(t) // It is quick, but the package compiles etcd.
 	rate := measure{title: "rate", target: target{kind: atLeast, bound: 5}}
 	delay := measure{"delay", "ms", target{kind: atMost, bound: 1.0 / 20}}
 	elections := measure{title: "elections", target: none}

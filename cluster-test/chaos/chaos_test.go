@@ -4,11 +4,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // The short run has every workload and every checker, and the faults that test the most in the least time.
 func TestAShortRunKeepsEveryPromise(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	execute(t, plan{
 		seed: 1, duration: 18 * time.Second, bound: wait.Patience,

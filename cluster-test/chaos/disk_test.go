@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -78,6 +79,7 @@ func (s *storeTest) expectExit(n *rig.Node, seen string, advice *regexp.Regexp) 
 }
 
 func TestADamagedReplicaStopsAndSaysHowToReplaceIt(t *testing.T) {
+	tier.Slow(t)
 	s := startStoreTest(t, 3, false)
 	bit := rand.Int()
 	t.Logf("flipping bit %d", bit)
@@ -110,6 +112,7 @@ func TestADamagedReplicaStopsAndSaysHowToReplaceIt(t *testing.T) {
 }
 
 func TestANodeWhoseDiskIsFullAcknowledgesNothing(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	// With one node it is the leader's own disk. With three, a follower's word is needed for a majority.
 	for _, nodes := range []int{1, 3} {
@@ -138,6 +141,7 @@ func TestANodeWhoseDiskIsFullAcknowledgesNothing(t *testing.T) {
 }
 
 func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+	tier.Slow(t)
 	s := startStoreTest(t, 3, true)
 	old := s.Leader()
 	s.put(old, "/before")
@@ -155,6 +159,7 @@ func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 }
 
 func TestNodesWhoseDisksAreAllSlowElectALeader(t *testing.T) {
+	tier.Slow(t)
 	s := startStoreTest(t, 3, true)
 	old := s.Leader()
 	s.put(old, "/before")

@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 func TestAPoolsEntityNeedsALiveOwnerIfOneHasRoom(t *testing.T) {
+	tier.Slow(t) // It is quick, but the package links every kind of client.
 	free := api.PoolCandidate{Name: "free", Status: api.Alive}
 	gone := api.PoolCandidate{Name: "gone", Status: api.Unreachable}
 	full := api.PoolCandidate{Name: "full", Status: api.Alive, Share: api.Share{Capacity: 1}, Owned: 1}

@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -122,6 +123,7 @@ func (tr *traffic) seen() record {
 
 // The other tests mean little unless the policy binds, and its breaches are noticed.
 func TestBreachesAreRefusedAndNoticed(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	p := browse(t, startNode(t).Node, "/")
 	p.see("#connection", "live")

@@ -8,6 +8,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 func (p *page) edit(text string) {
@@ -17,6 +18,7 @@ func (p *page) edit(text string) {
 }
 
 func TestAKeyIsCreatedEditedAndDeleted(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	n.put("/app/db/host", "a")
@@ -49,6 +51,7 @@ func TestAKeyIsCreatedEditedAndDeleted(t *testing.T) {
 }
 
 func TestAnothersChangeIsNotOverwrittenUnseen(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	n.put("/rate", "first")
@@ -81,6 +84,7 @@ func TestAnothersChangeIsNotOverwrittenUnseen(t *testing.T) {
 }
 
 func TestAnEditSurvivesAStrayEscapeAndALostAnswer(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	n.put("/rate", "first")
@@ -109,6 +113,7 @@ func TestAnEditSurvivesAStrayEscapeAndALostAnswer(t *testing.T) {
 }
 
 func TestHistoryShowsDifferencesAndRollsBack(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	const original = "a\nb\nc\nd\ne"
@@ -133,6 +138,7 @@ func TestHistoryShowsDifferencesAndRollsBack(t *testing.T) {
 }
 
 func TestOddKeysAreTheKeysThatAreEdited(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	keys := []string{"/b", "/a/b", "/a/../b", "/a//b", "/a/.", "/a/", "/100%", "/%41", "/A", "/a?b#c", "/a+b &c=d ", `/a\b`, "/é/😀"}
@@ -159,6 +165,7 @@ func TestOddKeysAreTheKeysThatAreEdited(t *testing.T) {
 }
 
 func TestAnEditManglesNoBytes(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	p := browse(t, n.Node, link("config"))
@@ -184,6 +191,7 @@ func TestAnEditManglesNoBytes(t *testing.T) {
 }
 
 func TestMarkupStaysText(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const markup = `"><img src=x onerror=alert(1)><script>alert(2)<\script>`
 	const value = `</pre></textarea><b>bold</b><script>alert(3)</script>`

@@ -11,10 +11,12 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestALostConnectionIsShownAndRegained(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	n.put("/k", "before")
@@ -45,6 +47,7 @@ func (p *page) seeNewMoves(n node, entityType string) {
 }
 
 func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	n.pool("shard", "w")
@@ -66,6 +69,7 @@ func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
 }
 
 func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	const adminToken = "the-admin-token-of-the-test"
 	file := filepath.Join(t.TempDir(), "admin-token")

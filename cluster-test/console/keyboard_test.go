@@ -4,9 +4,12 @@ import (
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 func TestTheKeyboardIsEnough(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	for _, key := range []string{"/app/b", "/app/c", "/other"} {

@@ -7,10 +7,12 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestThePageFollowsWhenAnOwnerIsKilled(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := startCluster(t, rig.Config{})
 	n := node{Node: c.Nodes[0], t: t}
@@ -59,6 +61,7 @@ func TestThePageFollowsWhenAnOwnerIsKilled(t *testing.T) {
 }
 
 func TestMovesArePreviewedAndThenMade(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	n := startNode(t)
 	n.pool("shard", "a")

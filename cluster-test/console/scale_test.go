@@ -7,10 +7,12 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 // The test runs alone: its load would only slow the others.
 func TestThePageStaysSmallAtAHundredThousand(t *testing.T) {
+	tier.Slow(t)
 	const (
 		many        = 100_000
 		maxElements = 1500

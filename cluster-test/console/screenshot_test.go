@@ -17,6 +17,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -83,6 +84,7 @@ func (p *page) shoot(name string) {
 }
 
 func TestEveryPageFitsItsWindow(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	findChromium(t)
 	config := rig.Config{Nodes: 1, Kafka: kafkatest.Start(t).Addr()}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -58,6 +59,7 @@ func TestTheFateOfAProcessDecidesTheTest(t *testing.T) {
 }
 
 func TestTheConsumerSeesOnlyWhatIsCommitted(t *testing.T) {
+	tier.Slow(t)
 	ctx, cancel := context.WithTimeout(t.Context(), 3*wait.Patience)
 	defer cancel()
 	broker := kafkatest.Start(t)
