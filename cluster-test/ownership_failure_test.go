@@ -38,7 +38,7 @@ func TestPlainHTTPAndKafkaShowACrashAReturnAndALeave(t *testing.T) {
 	o.awaitMember(n3, "n1", unreachableVoter)
 	after, err := n3.Status()
 	check(t, err)
-	// The promise allows for one election. Each further one, on a starved machine, starts the lease again.
+	// The promise allows for one election. Each further one, on a starved machine, may delay the lapse.
 	limit := 5*time.Second + memberTTL*time.Duration(max(0, int(after.Term-before.Term)-1))
 	if took := feed.AwaitEvent("the second grant", granted(second.FencingToken)).Time.Sub(killed); took > limit {
 		t.Errorf("the entity moved after %v; want within %v", took, limit)

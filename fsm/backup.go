@@ -108,6 +108,7 @@ func (m *Machine) Refound(f Founding) error {
 
 	s.cluster, s.index, s.revision = "", f.Index, max(s.revision, lifted)
 	s.checkpoint, s.takeover, s.frozenTable = nil, "", nil
+	s.silences = newSilences[string]()
 	s.dropPast()
 	m.publish()
 	return nil

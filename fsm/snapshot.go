@@ -52,6 +52,9 @@ func (v *View) writeSnapshot(w io.Writer) error {
 	for r := range v.idempotencyKeys.queue.from(0) {
 		f.write(&pb.Frame{Piece: &pb.Frame_IdempotencyKey{IdempotencyKey: r.encode()}})
 	}
+	for update := range v.silences.updates() {
+		f.write(&pb.Frame{Piece: &pb.Frame_Silences{Silences: encodeSilences(update)}})
+	}
 	for record := range v.table.Records() {
 		if !f.write(&pb.Frame{Piece: &pb.Frame_Ownership{Ownership: record}}) {
 			break
@@ -99,6 +102,9 @@ func readSnapshot(r io.Reader, strategies ...ownership.Strategy) (*state, error)
 	}
 	for r := range section(f, (*pb.Frame).GetIdempotencyKey) {
 		s.idempotencyKeys.add(decodeRemembered(r))
+	}
+	for update := range section(f, (*pb.Frame).GetSilences) {
+		s.silences.apply(decodeSilences(update))
 	}
 	if s.table, err = ownership.Load(section(f, (*pb.Frame).GetOwnership), strategies...); err != nil {
 		return nil, cmp.Or(f.err, fmt.Errorf("%w: %w", errDamaged, err))

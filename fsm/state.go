@@ -35,6 +35,8 @@ type contents struct {
 	// keyBytes is the sum of the sizes of the keys' versions.
 	keyBytes int64
 
+	silences Silences[string] // of the table's timers
+
 	tokens tokens
 
 	requests, idempotencyKeys window
@@ -58,6 +60,7 @@ func newState(strategies ...ownership.Strategy) *state {
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
 		table:           ownership.New(strategies...),
+		silences:        newSilences[string](),
 		tokens:          newTokens(),
 		requests:        newWindow(),
 		idempotencyKeys: newWindow(),
@@ -70,7 +73,7 @@ func (s *state) freeze() *View {
 	}
 	v := &View{contents: s.contents, superseded: make(chan struct{})}
 	v.keys = s.keys.Copy()
-	v.table = s.frozenTable
+	v.table, v.silences = s.frozenTable, s.silences.freeze()
 	v.requests, v.idempotencyKeys = s.requests.freeze(), s.idempotencyKeys.freeze()
 	return v
 }
@@ -106,6 +109,8 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 		result.Changed, err = s.rollback(op.Rollback)
 	case *pb.Command_Ownership:
 		err = s.own(op.Ownership, result)
+	case *pb.Command_RecordSilences:
+		s.silences.apply(decodeSilences(op.RecordSilences))
 	case *pb.Command_NameCluster:
 		if s.cluster == "" {
 			s.cluster = op.NameCluster.Id

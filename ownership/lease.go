@@ -54,6 +54,8 @@ type Lease struct {
 	Changed uint64
 	// Grants counts the entities that it holds.
 	Grants int
+
+	since uint64
 }
 
 // Lease returns the lease with that id, if it can be renewed.
@@ -62,7 +64,7 @@ func (t *Table) Lease(id string) (Lease, bool) {
 	if !ok || l.state == superseded {
 		return Lease{}, false
 	}
-	return Lease{Name: l.name, TTL: l.ttl, Lapsed: l.state == lapsed, Changed: l.changed, Grants: l.grants}, true
+	return Lease{Name: l.name, TTL: l.ttl, Lapsed: l.state == lapsed, Changed: l.changed, Grants: l.grants, since: l.since}, true
 }
 
 func (t *Table) runs(id string) bool {

@@ -15,8 +15,8 @@ type Timer struct {
 	Key string
 	// Lease is set on the timer that lapses a running lease. A renewal of that lease restarts the timer.
 	Lease string
-	// After is how long to wait, on a monotonic clock, from when the leader
-	// first sees Key in its term. One owner at a time rests on these waits.
+	// After is how long to wait, on leaders' monotonic clocks, from when one
+	// first sees Key. One owner at a time depends on these waits never ending early.
 	After time.Duration
 	// At is when to stop waiting, by the log's clock. No safety rests on these.
 	At time.Time
@@ -92,9 +92,12 @@ func (t *Table) placementTimers() (timers []Timer) {
 	return timers
 }
 
+// TimerKey returns the key of the timer that a renewal restarts.
+func (l Lease) TimerKey() string { return fmt.Sprintf("lapse/%s/%d", l.Name, l.since) }
+
 func (l lease) timer() Timer {
 	return Timer{
-		Key:   fmt.Sprintf("lapse/%s/%d", l.name, l.since),
+		Key:   Lease{Name: l.name, since: l.since}.TimerKey(),
 		Lease: l.lease,
 		After: l.ttl,
 		Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LapseLease{

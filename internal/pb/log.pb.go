@@ -153,6 +153,7 @@ type Command struct {
 	//	*Command_CreateToken
 	//	*Command_RevokeToken
 	//	*Command_RaiseFormat
+	//	*Command_RecordSilences
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -372,6 +373,15 @@ func (x *Command) GetRaiseFormat() uint32 {
 	return 0
 }
 
+func (x *Command) GetRecordSilences() *Silences {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RecordSilences); ok {
+			return x.RecordSilences
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -439,6 +449,10 @@ type Command_RaiseFormat struct {
 	RaiseFormat uint32 `protobuf:"varint,35,opt,name=raise_format,json=raiseFormat,proto3,oneof"`
 }
 
+type Command_RecordSilences struct {
+	RecordSilences *Silences `protobuf:"bytes,45,opt,name=record_silences,json=recordSilences,proto3,oneof"`
+}
+
 func (*Command_Txn) isCommand_Op() {}
 
 func (*Command_DeletePrefix) isCommand_Op() {}
@@ -468,6 +482,8 @@ func (*Command_CreateToken) isCommand_Op() {}
 func (*Command_RevokeToken) isCommand_Op() {}
 
 func (*Command_RaiseFormat) isCommand_Op() {}
+
+func (*Command_RecordSilences) isCommand_Op() {}
 
 // Token is an api.Token, with the SHA-256 of its secret.
 type Token struct {
@@ -2032,7 +2048,7 @@ const file_log_proto_rawDesc = "" +
 	"\tlog.proto\x12\x06tenure\x1a\x0fownership.proto\"H\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12+\n" +
-	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\xce\a\n" +
+	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\x8b\b\n" +
 	"\aCommand\x12+\n" +
 	"\arequest\x18\x01 \x01(\v2\x11.tenure.RequestIDR\arequest\x12?\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\v2\x16.tenure.IdempotencyKeyR\x0eidempotencyKey\x12\x12\n" +
@@ -2056,7 +2072,8 @@ const file_log_proto_rawDesc = "" +
 	"\x06refuse\x18\x0f \x01(\v2\x0f.tenure.RefusalH\x00R\x06refuse\x122\n" +
 	"\fcreate_token\x18! \x01(\v2\r.tenure.TokenH\x00R\vcreateToken\x12#\n" +
 	"\frevoke_token\x18\" \x01(\tH\x00R\vrevokeToken\x12#\n" +
-	"\fraise_format\x18# \x01(\rH\x00R\vraiseFormatB\x04\n" +
+	"\fraise_format\x18# \x01(\rH\x00R\vraiseFormat\x12;\n" +
+	"\x0frecord_silences\x18- \x01(\v2\x10.tenure.SilencesH\x00R\x0erecordSilencesB\x04\n" +
 	"\x02op\"\xcd\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
@@ -2226,7 +2243,8 @@ var file_log_proto_goTypes = []any{
 	(*Checkpoint_TopicID)(nil),     // 24: tenure.Checkpoint.TopicID
 	(*EntityResult_Candidate)(nil), // 25: tenure.EntityResult.Candidate
 	(*OwnershipCommand)(nil),       // 26: tenure.OwnershipCommand
-	(*EntityRef)(nil),              // 27: tenure.EntityRef
+	(*Silences)(nil),               // 27: tenure.Silences
+	(*EntityRef)(nil),              // 28: tenure.EntityRef
 }
 var file_log_proto_depIdxs = []int32{
 	2,  // 0: tenure.Entry.commands:type_name -> tenure.Command
@@ -2245,28 +2263,29 @@ var file_log_proto_depIdxs = []int32{
 	18, // 13: tenure.Command.record_checkpoint:type_name -> tenure.Checkpoint
 	20, // 14: tenure.Command.refuse:type_name -> tenure.Refusal
 	3,  // 15: tenure.Command.create_token:type_name -> tenure.Token
-	7,  // 16: tenure.Txn.conditions:type_name -> tenure.Condition
-	9,  // 17: tenure.Txn.then:type_name -> tenure.Op
-	9,  // 18: tenure.Txn.otherwise:type_name -> tenure.Op
-	8,  // 19: tenure.Condition.fence:type_name -> tenure.Fence
-	27, // 20: tenure.Fence.entity:type_name -> tenure.EntityRef
-	0,  // 21: tenure.Op.kind:type_name -> tenure.Op.Kind
-	15, // 22: tenure.Feed.routes:type_name -> tenure.Route
-	15, // 23: tenure.Checkpoint.routes:type_name -> tenure.Route
-	23, // 24: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
-	24, // 25: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
-	20, // 26: tenure.Result.refusal:type_name -> tenure.Refusal
-	21, // 27: tenure.Result.ops:type_name -> tenure.OpResult
-	22, // 28: tenure.Result.entity:type_name -> tenure.EntityResult
-	15, // 29: tenure.Result.routes:type_name -> tenure.Route
-	13, // 30: tenure.Result.settings:type_name -> tenure.Settings
-	27, // 31: tenure.EntityResult.entity:type_name -> tenure.EntityRef
-	25, // 32: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	27, // 16: tenure.Command.record_silences:type_name -> tenure.Silences
+	7,  // 17: tenure.Txn.conditions:type_name -> tenure.Condition
+	9,  // 18: tenure.Txn.then:type_name -> tenure.Op
+	9,  // 19: tenure.Txn.otherwise:type_name -> tenure.Op
+	8,  // 20: tenure.Condition.fence:type_name -> tenure.Fence
+	28, // 21: tenure.Fence.entity:type_name -> tenure.EntityRef
+	0,  // 22: tenure.Op.kind:type_name -> tenure.Op.Kind
+	15, // 23: tenure.Feed.routes:type_name -> tenure.Route
+	15, // 24: tenure.Checkpoint.routes:type_name -> tenure.Route
+	23, // 25: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
+	24, // 26: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
+	20, // 27: tenure.Result.refusal:type_name -> tenure.Refusal
+	21, // 28: tenure.Result.ops:type_name -> tenure.OpResult
+	22, // 29: tenure.Result.entity:type_name -> tenure.EntityResult
+	15, // 30: tenure.Result.routes:type_name -> tenure.Route
+	13, // 31: tenure.Result.settings:type_name -> tenure.Settings
+	28, // 32: tenure.EntityResult.entity:type_name -> tenure.EntityRef
+	25, // 33: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -2291,6 +2310,7 @@ func file_log_proto_init() {
 		(*Command_CreateToken)(nil),
 		(*Command_RevokeToken)(nil),
 		(*Command_RaiseFormat)(nil),
+		(*Command_RecordSilences)(nil),
 	}
 	file_log_proto_msgTypes[6].OneofWrappers = []any{
 		(*Condition_Revision)(nil),

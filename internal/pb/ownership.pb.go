@@ -2212,6 +2212,68 @@ func (x *EntityRecord) GetChosenBy() string {
 	return ""
 }
 
+// Silences is an fsm.SilenceUpdate about the ownership table's timers, in format 2.
+// Its times are on the leader clock, in nanoseconds.
+type Silences struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clock         int64                  `protobuf:"varint,1,opt,name=clock,proto3" json:"clock,omitempty"`
+	Ended         []string               `protobuf:"bytes,2,rep,name=ended,proto3" json:"ended,omitempty"`
+	Begun         []*Silences_Silence    `protobuf:"bytes,3,rep,name=begun,proto3" json:"begun,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Silences) Reset() {
+	*x = Silences{}
+	mi := &file_ownership_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Silences) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Silences) ProtoMessage() {}
+
+func (x *Silences) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Silences.ProtoReflect.Descriptor instead.
+func (*Silences) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Silences) GetClock() int64 {
+	if x != nil {
+		return x.Clock
+	}
+	return 0
+}
+
+func (x *Silences) GetEnded() []string {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *Silences) GetBegun() []*Silences_Silence {
+	if x != nil {
+		return x.Begun
+	}
+	return nil
+}
+
 type EntityRecord_Candidate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2222,7 +2284,7 @@ type EntityRecord_Candidate struct {
 
 func (x *EntityRecord_Candidate) Reset() {
 	*x = EntityRecord_Candidate{}
-	mi := &file_ownership_proto_msgTypes[21]
+	mi := &file_ownership_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2234,7 +2296,7 @@ func (x *EntityRecord_Candidate) String() string {
 func (*EntityRecord_Candidate) ProtoMessage() {}
 
 func (x *EntityRecord_Candidate) ProtoReflect() protoreflect.Message {
-	mi := &file_ownership_proto_msgTypes[21]
+	mi := &file_ownership_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2262,6 +2324,58 @@ func (x *EntityRecord_Candidate) GetEphemeral() bool {
 		return x.Ephemeral
 	}
 	return false
+}
+
+type Silences_Silence struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Timer         string                 `protobuf:"bytes,1,opt,name=timer,proto3" json:"timer,omitempty"`
+	Since         int64                  `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Silences_Silence) Reset() {
+	*x = Silences_Silence{}
+	mi := &file_ownership_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Silences_Silence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Silences_Silence) ProtoMessage() {}
+
+func (x *Silences_Silence) ProtoReflect() protoreflect.Message {
+	mi := &file_ownership_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Silences_Silence.ProtoReflect.Descriptor instead.
+func (*Silences_Silence) Descriptor() ([]byte, []int) {
+	return file_ownership_proto_rawDescGZIP(), []int{21, 0}
+}
+
+func (x *Silences_Silence) GetTimer() string {
+	if x != nil {
+		return x.Timer
+	}
+	return ""
+}
+
+func (x *Silences_Silence) GetSince() int64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
 }
 
 var File_ownership_proto protoreflect.FileDescriptor
@@ -2447,7 +2561,14 @@ const file_ownership_proto_rawDesc = "" +
 	"\tchosen_by\x18\v \x01(\tR\bchosenBy\x1a=\n" +
 	"\tCandidate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
-	"\tephemeral\x18\x02 \x01(\bR\tephemeralB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
+	"\tephemeral\x18\x02 \x01(\bR\tephemeral\"\x9d\x01\n" +
+	"\bSilences\x12\x14\n" +
+	"\x05clock\x18\x01 \x01(\x03R\x05clock\x12\x14\n" +
+	"\x05ended\x18\x02 \x03(\tR\x05ended\x12.\n" +
+	"\x05begun\x18\x03 \x03(\v2\x18.tenure.Silences.SilenceR\x05begun\x1a5\n" +
+	"\aSilence\x12\x14\n" +
+	"\x05timer\x18\x01 \x01(\tR\x05timer\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x03R\x05sinceB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
 
 var (
 	file_ownership_proto_rawDescOnce sync.Once
@@ -2462,7 +2583,7 @@ func file_ownership_proto_rawDescGZIP() []byte {
 }
 
 var file_ownership_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_ownership_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_ownership_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_ownership_proto_goTypes = []any{
 	(LeaseRecord_State)(0),         // 0: tenure.LeaseRecord.State
 	(*OwnershipCommand)(nil),       // 1: tenure.OwnershipCommand
@@ -2486,14 +2607,16 @@ var file_ownership_proto_goTypes = []any{
 	(*MemberRecord)(nil),           // 19: tenure.MemberRecord
 	(*WorkerRecord)(nil),           // 20: tenure.WorkerRecord
 	(*EntityRecord)(nil),           // 21: tenure.EntityRecord
-	(*EntityRecord_Candidate)(nil), // 22: tenure.EntityRecord.Candidate
-	(*Declare)(nil),                // 23: tenure.Declare
-	(*Seat)(nil),                   // 24: tenure.Seat
-	(*Transfer)(nil),               // 25: tenure.Transfer
-	(*Campaign)(nil),               // 26: tenure.Campaign
-	(*Resume)(nil),                 // 27: tenure.Resume
-	(*CampaignRecord)(nil),         // 28: tenure.CampaignRecord
-	(*BacklogRecord)(nil),          // 29: tenure.BacklogRecord
+	(*Silences)(nil),               // 22: tenure.Silences
+	(*EntityRecord_Candidate)(nil), // 23: tenure.EntityRecord.Candidate
+	(*Silences_Silence)(nil),       // 24: tenure.Silences.Silence
+	(*Declare)(nil),                // 25: tenure.Declare
+	(*Seat)(nil),                   // 26: tenure.Seat
+	(*Transfer)(nil),               // 27: tenure.Transfer
+	(*Campaign)(nil),               // 28: tenure.Campaign
+	(*Resume)(nil),                 // 29: tenure.Resume
+	(*CampaignRecord)(nil),         // 30: tenure.CampaignRecord
+	(*BacklogRecord)(nil),          // 31: tenure.BacklogRecord
 }
 var file_ownership_proto_depIdxs = []int32{
 	2,  // 0: tenure.OwnershipCommand.join_member:type_name -> tenure.JoinMember
@@ -2508,22 +2631,22 @@ var file_ownership_proto_depIdxs = []int32{
 	10, // 9: tenure.OwnershipCommand.release:type_name -> tenure.Release
 	8,  // 10: tenure.OwnershipCommand.delete_entity:type_name -> tenure.EntityRef
 	11, // 11: tenure.OwnershipCommand.set_policy:type_name -> tenure.SetPolicy
-	23, // 12: tenure.OwnershipCommand.declare:type_name -> tenure.Declare
-	24, // 13: tenure.OwnershipCommand.join_pool:type_name -> tenure.Seat
-	24, // 14: tenure.OwnershipCommand.leave_pool:type_name -> tenure.Seat
-	25, // 15: tenure.OwnershipCommand.transfer:type_name -> tenure.Transfer
-	26, // 16: tenure.OwnershipCommand.drain:type_name -> tenure.Campaign
-	26, // 17: tenure.OwnershipCommand.undrain:type_name -> tenure.Campaign
-	26, // 18: tenure.OwnershipCommand.rebalance:type_name -> tenure.Campaign
-	26, // 19: tenure.OwnershipCommand.stop_rebalance:type_name -> tenure.Campaign
+	25, // 12: tenure.OwnershipCommand.declare:type_name -> tenure.Declare
+	26, // 13: tenure.OwnershipCommand.join_pool:type_name -> tenure.Seat
+	26, // 14: tenure.OwnershipCommand.leave_pool:type_name -> tenure.Seat
+	27, // 15: tenure.OwnershipCommand.transfer:type_name -> tenure.Transfer
+	28, // 16: tenure.OwnershipCommand.drain:type_name -> tenure.Campaign
+	28, // 17: tenure.OwnershipCommand.undrain:type_name -> tenure.Campaign
+	28, // 18: tenure.OwnershipCommand.rebalance:type_name -> tenure.Campaign
+	28, // 19: tenure.OwnershipCommand.stop_rebalance:type_name -> tenure.Campaign
 	12, // 20: tenure.OwnershipCommand.lapse_lease:type_name -> tenure.LapseLease
 	13, // 21: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
 	14, // 22: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
 	15, // 23: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
-	27, // 24: tenure.OwnershipCommand.resume_backlog:type_name -> tenure.Resume
-	27, // 25: tenure.OwnershipCommand.resume_drain:type_name -> tenure.Resume
-	27, // 26: tenure.OwnershipCommand.resume_rebalance:type_name -> tenure.Resume
-	27, // 27: tenure.OwnershipCommand.end_unrest:type_name -> tenure.Resume
+	29, // 24: tenure.OwnershipCommand.resume_backlog:type_name -> tenure.Resume
+	29, // 25: tenure.OwnershipCommand.resume_drain:type_name -> tenure.Resume
+	29, // 26: tenure.OwnershipCommand.resume_rebalance:type_name -> tenure.Resume
+	29, // 27: tenure.OwnershipCommand.end_unrest:type_name -> tenure.Resume
 	16, // 28: tenure.OwnershipCommand.end_moratorium:type_name -> tenure.Moratorium
 	8,  // 29: tenure.Candidacy.entity:type_name -> tenure.EntityRef
 	8,  // 30: tenure.Release.entity:type_name -> tenure.EntityRef
@@ -2532,19 +2655,20 @@ var file_ownership_proto_depIdxs = []int32{
 	18, // 33: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
 	19, // 34: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
 	20, // 35: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
-	24, // 36: tenure.OwnershipRecord.seat:type_name -> tenure.Seat
-	28, // 37: tenure.OwnershipRecord.drain:type_name -> tenure.CampaignRecord
-	28, // 38: tenure.OwnershipRecord.rebalance:type_name -> tenure.CampaignRecord
-	27, // 39: tenure.OwnershipRecord.unrest:type_name -> tenure.Resume
-	29, // 40: tenure.OwnershipRecord.backlog:type_name -> tenure.BacklogRecord
+	26, // 36: tenure.OwnershipRecord.seat:type_name -> tenure.Seat
+	30, // 37: tenure.OwnershipRecord.drain:type_name -> tenure.CampaignRecord
+	30, // 38: tenure.OwnershipRecord.rebalance:type_name -> tenure.CampaignRecord
+	29, // 39: tenure.OwnershipRecord.unrest:type_name -> tenure.Resume
+	31, // 40: tenure.OwnershipRecord.backlog:type_name -> tenure.BacklogRecord
 	21, // 41: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
 	0,  // 42: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
-	22, // 43: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	23, // 43: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
+	24, // 44: tenure.Silences.begun:type_name -> tenure.Silences.Silence
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_ownership_proto_init() }
@@ -2605,7 +2729,7 @@ func file_ownership_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ownership_proto_rawDesc), len(file_ownership_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,6 +34,7 @@ type Frame struct {
 	//	*Frame_Event
 	//	*Frame_Request
 	//	*Frame_IdempotencyKey
+	//	*Frame_Silences
 	//	*Frame_Ownership
 	//	*Frame_End
 	Piece         isFrame_Piece `protobuf_oneof:"piece"`
@@ -150,6 +151,15 @@ func (x *Frame) GetIdempotencyKey() *Remembered {
 	return nil
 }
 
+func (x *Frame) GetSilences() *Silences {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_Silences); ok {
+			return x.Silences
+		}
+	}
+	return nil
+}
+
 func (x *Frame) GetOwnership() *OwnershipRecord {
 	if x != nil {
 		if x, ok := x.Piece.(*Frame_Ownership); ok {
@@ -205,6 +215,10 @@ type Frame_IdempotencyKey struct {
 	IdempotencyKey *Remembered `protobuf:"bytes,7,opt,name=idempotency_key,json=idempotencyKey,proto3,oneof"`
 }
 
+type Frame_Silences struct {
+	Silences *Silences `protobuf:"bytes,45,opt,name=silences,proto3,oneof"`
+}
+
 type Frame_Ownership struct {
 	Ownership *OwnershipRecord `protobuf:"bytes,8,opt,name=ownership,proto3,oneof"`
 }
@@ -229,6 +243,8 @@ func (*Frame_Event) isFrame_Piece() {}
 func (*Frame_Request) isFrame_Piece() {}
 
 func (*Frame_IdempotencyKey) isFrame_Piece() {}
+
+func (*Frame_Silences) isFrame_Piece() {}
 
 func (*Frame_Ownership) isFrame_Piece() {}
 
@@ -778,7 +794,7 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xd5\x03\n" +
+	"\x0esnapshot.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\x85\x04\n" +
 	"\x05Frame\x12(\n" +
 	"\x06header\x18\x01 \x01(\v2\x0e.tenure.HeaderH\x00R\x06header\x12%\n" +
 	"\x05token\x18\x1e \x01(\v2\r.tenure.TokenH\x00R\x05token\x12#\n" +
@@ -787,7 +803,8 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06change\x18\x04 \x01(\v2\x14.tenure.LoggedChangeH\x00R\x06change\x12+\n" +
 	"\x05event\x18\x05 \x01(\v2\x13.tenure.LoggedEventH\x00R\x05event\x12.\n" +
 	"\arequest\x18\x06 \x01(\v2\x12.tenure.RememberedH\x00R\arequest\x12=\n" +
-	"\x0fidempotency_key\x18\a \x01(\v2\x12.tenure.RememberedH\x00R\x0eidempotencyKey\x127\n" +
+	"\x0fidempotency_key\x18\a \x01(\v2\x12.tenure.RememberedH\x00R\x0eidempotencyKey\x12.\n" +
+	"\bsilences\x18- \x01(\v2\x10.tenure.SilencesH\x00R\bsilences\x127\n" +
 	"\townership\x18\b \x01(\v2\x17.tenure.OwnershipRecordH\x00R\townership\x12\x12\n" +
 	"\x03end\x18\t \x01(\x04H\x00R\x03endB\a\n" +
 	"\x05piece\"\xef\x02\n" +
@@ -866,10 +883,11 @@ var file_snapshot_proto_goTypes = []any{
 	(*LoggedEvent)(nil),     // 5: tenure.LoggedEvent
 	(*Remembered)(nil),      // 6: tenure.Remembered
 	(*Token)(nil),           // 7: tenure.Token
-	(*OwnershipRecord)(nil), // 8: tenure.OwnershipRecord
-	(*Settings)(nil),        // 9: tenure.Settings
-	(*Feed)(nil),            // 10: tenure.Feed
-	(*Checkpoint)(nil),      // 11: tenure.Checkpoint
+	(*Silences)(nil),        // 8: tenure.Silences
+	(*OwnershipRecord)(nil), // 9: tenure.OwnershipRecord
+	(*Settings)(nil),        // 10: tenure.Settings
+	(*Feed)(nil),            // 11: tenure.Feed
+	(*Checkpoint)(nil),      // 12: tenure.Checkpoint
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: tenure.Frame.header:type_name -> tenure.Header
@@ -880,17 +898,18 @@ var file_snapshot_proto_depIdxs = []int32{
 	5,  // 5: tenure.Frame.event:type_name -> tenure.LoggedEvent
 	6,  // 6: tenure.Frame.request:type_name -> tenure.Remembered
 	6,  // 7: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
-	8,  // 8: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
-	9,  // 9: tenure.Header.settings:type_name -> tenure.Settings
-	10, // 10: tenure.Header.feed:type_name -> tenure.Feed
-	11, // 11: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
-	2,  // 12: tenure.LoggedChange.before:type_name -> tenure.Version
-	2,  // 13: tenure.LoggedChange.after:type_name -> tenure.Version
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 8: tenure.Frame.silences:type_name -> tenure.Silences
+	9,  // 9: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
+	10, // 10: tenure.Header.settings:type_name -> tenure.Settings
+	11, // 11: tenure.Header.feed:type_name -> tenure.Feed
+	12, // 12: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
+	2,  // 13: tenure.LoggedChange.before:type_name -> tenure.Version
+	2,  // 14: tenure.LoggedChange.after:type_name -> tenure.Version
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -909,6 +928,7 @@ func file_snapshot_proto_init() {
 		(*Frame_Event)(nil),
 		(*Frame_Request)(nil),
 		(*Frame_IdempotencyKey)(nil),
+		(*Frame_Silences)(nil),
 		(*Frame_Ownership)(nil),
 		(*Frame_End)(nil),
 	}

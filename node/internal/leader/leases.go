@@ -1,7 +1,10 @@
 package leader
 
 import (
+	"cmp"
 	"context"
+	"iter"
+	"slices"
 	"sync"
 	"time"
 
@@ -27,153 +30,108 @@ const (
 	// With thousands of timers the pause is this many times what reading them took, which bounds their share of a core.
 	rescanRest     = 9
 	maxRescanPause = 50 * time.Millisecond
-	// retryPause follows a timer's command that the log did not take.
-	retryPause = 50 * time.Millisecond
 )
 
 // decider is the part of the log that leases need.
 type decider interface {
 	Confirm(context.Context) (*fsm.View, error)
+	decideNow(context.Context, ...*pb.Command) error
 	decide(context.Context, *pb.Command) (*pb.Result, error)
+}
+
+// decideNow is decide for commands that get an entry of their own, ahead of the
+// queue of writes, so that a full queue cannot cost a holder its lease.
+func (l *log) decideNow(ctx context.Context, commands ...*pb.Command) error {
+	for _, cmd := range commands {
+		cmd.Term = l.term
+	}
+	results, err := l.append(ctx, commands)
+	for _, result := range results {
+		err = cmp.Or(err, result.Refusal.Err())
+	}
+	return err
 }
 
 // leases runs the ownership table's timers, and answers renewals.
 //
 // No entity is granted while its last holder may still trust its lease, because:
-//   - A holder counts from when it sent a renewal. The timer restarts when the
-//     renewal arrives, which is later.
-//   - A renewal is answered only after a Barrier in this term. Any later term
-//     begins after that, and starts every timer in full.
-//   - Once a timer has fired, its lease's renewals wait for the outcome, and so
-//     are answered from a table that shows the lapse.
+//   - A holder counts from when it sent a renewal. [timers] count from when the
+//     renewal arrived, which is later.
+//   - A renewal is answered only once this term has been confirmed after that,
+//     so any later term begins after it too.
+//   - A renewal of an expiring lease waits, and so is answered from a table that shows the lapse.
 type leases struct {
-	log  decider
-	view func() *fsm.View
-
-	mu      sync.Mutex
-	byKey   map[string]*timer
-	byLease map[string]*timer
-	rearmed chan struct{}
+	log    decider
+	view   func() *fsm.View
+	timers *timers[string] // by the keys of the table's timers
 }
 
-type timer struct {
-	ownership.Timer
-	due   time.Time
-	fired chan struct{} // non-nil while its command is on its way; closed once that has an outcome
-}
-
+// newLeases needs the view to hold all that earlier terms committed.
 func newLeases(log decider, view func() *fsm.View) *leases {
-	return &leases{log: log, view: view, rearmed: make(chan struct{}, 1)}
+	l, first := &leases{log: log, view: view}, view()
+	l.timers = newTimers(l, timeouts(first.Ownership()), first.OwnershipSilences())
+	return l
+}
+
+func timeouts(table *ownership.Table) iter.Seq2[string, timeout] {
+	return func(yield func(string, timeout) bool) {
+		for t := range table.Timers() {
+			if !yield(t.Key, timeout{ttl: t.After, at: t.At}) {
+				return
+			}
+		}
+	}
 }
 
 func (l *leases) run(ctx context.Context) {
-	var firing sync.WaitGroup
-	defer firing.Wait()
-	for ctx.Err() == nil {
-		view, began := l.view(), time.Now()
-		due, next := l.scan(view.Ownership())
-		for _, t := range due {
-			firing.Go(func() { l.fire(ctx, t) })
-		}
-		rest := min(max(rescanPause, rescanRest*time.Since(began)), maxRescanPause)
-		ctxtime.Sleep(ctx, rest)
-		l.await(ctx, view, next-rest)
-	}
-}
+	var timing sync.WaitGroup
+	defer timing.Wait()
+	timing.Go(func() { l.timers.run(ctx) })
 
-// await returns once the table differs from the view's, a timer needs attention, or the time is up.
-func (l *leases) await(ctx context.Context, view *fsm.View, limit time.Duration) {
-	alarm := time.NewTimer(limit)
-	defer alarm.Stop()
-	for table := view.Ownership(); view.Ownership() == table; view = l.view() {
+	var synced *ownership.Table
+	for ctx.Err() == nil {
+		view := l.view()
+		if view.Ownership() != synced {
+			began := time.Now()
+			synced = view.Ownership()
+			l.timers.sync(timeouts(synced))
+			ctxtime.Sleep(ctx, min(max(rescanPause, rescanRest*time.Since(began)), maxRescanPause))
+		}
 		select {
 		case <-view.Superseded():
-			continue
-		case <-l.rearmed:
-		case <-alarm.C:
 		case <-ctx.Done():
 		}
-		return
 	}
 }
 
-// scan starts the table's new timers and drops those that are gone. It marks
-// the due ones as fired, and returns them with the time until the next.
-func (l *leases) scan(table *ownership.Table) (due []*timer, next time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now, known := time.Now(), l.byKey
-	l.byKey, l.byLease = make(map[string]*timer, len(known)), make(map[string]*timer, len(l.byLease))
-	next = time.Minute
-	for wanted := range table.Timers() {
-		t := known[wanted.Key]
-		if t == nil {
-			t = &timer{due: now.Add(wanted.After)}
-		}
-		if t.Timer = wanted; !wanted.At.IsZero() {
-			t.due = wanted.At
-		}
-		l.byKey[t.Key] = t
-		if t.Lease != "" {
-			l.byLease[t.Lease] = t
-		}
-		switch left := t.due.Sub(now); {
-		case t.fired != nil:
-		case left > 0:
-			next = min(next, left)
-		default:
-			t.fired = make(chan struct{})
-			due = append(due, t)
-		}
+// recordSilences does nothing in format 1, where each term starts every timer in full.
+func (l *leases) recordSilences(ctx context.Context, update fsm.SilenceUpdate[string]) error {
+	if l.view().Format() < 2 {
+		return nil
 	}
-	return due, next
+	return l.log.decideNow(ctx, fsm.RecordOwnershipSilences(update))
 }
 
-func (l *leases) fire(ctx context.Context, t *timer) {
-	l.mu.Lock()
-	cmd := t.Command.Command()
-	l.mu.Unlock()
-	// The outcome stays unknown only if the term ends, and then no renewal is confirmed in it.
-	if _, err := l.log.decide(ctx, cmd); err != nil {
-		ctxtime.Sleep(ctx, retryPause)
-	}
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	close(t.fired)
-	t.fired = nil
-	select {
-	case l.rearmed <- struct{}{}:
-	default:
-	}
-}
-
-// restart begins a lease's timer again. If it has fired, restart waits for the outcome first.
-func (l *leases) restart(ctx context.Context, lease string) error {
-	for {
-		var fired chan struct{}
-		l.mu.Lock()
-		if t := l.byLease[lease]; t != nil {
-			if fired = t.fired; fired == nil {
-				t.due = time.Now().Add(t.After)
-			}
-		}
-		l.mu.Unlock()
-		if fired == nil {
-			return nil
-		}
-		select {
-		case <-fired:
-		case <-ctx.Done():
-			return errNotLeader
+func (l *leases) expire(ctx context.Context, keys []string) error {
+	keys = slices.Sorted(slices.Values(keys))
+	var commands []*pb.Command
+	for t := range l.view().Ownership().Timers() {
+		if _, due := slices.BinarySearch(keys, t.Key); due {
+			commands = append(commands, t.Command.Command())
 		}
 	}
+	if commands == nil {
+		return nil
+	}
+	return l.log.decideNow(ctx, commands...)
 }
 
 func (l *leases) renew(ctx context.Context, request *pb.Renew) (api.Renewal, error) {
 	ref := request.GetLease()
-	if err := l.restart(ctx, ref.GetLease()); err != nil {
-		return api.Renewal{}, err
+	if lease, ok := l.view().Ownership().Lease(ref.GetLease()); ok {
+		if err := l.timers.renew(ctx, lease.TimerKey()); err != nil {
+			return api.Renewal{}, err
+		}
 	}
 	view, err := l.log.Confirm(ctx)
 	if err != nil {

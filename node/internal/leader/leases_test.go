@@ -29,12 +29,23 @@ type slowLog struct {
 func (s *slowLog) Confirm(context.Context) (*fsm.View, error) { return s.machine.View(), nil }
 
 func (s *slowLog) decide(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
-	ctxtime.Sleep(ctx, s.delay)
+	if ctxtime.Sleep(ctx, s.delay); ctx.Err() != nil {
+		return nil, errNotLeader
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	data, _ := fsm.EncodeEntry(&pb.Entry{Time: time.Now().UnixNano(), Commands: []*pb.Command{cmd}}, fsm.Format)
 	results, _ := fsm.Results(s.machine.Apply(&raft.Log{Index: s.machine.View().Index() + 1, Data: data}))
 	return results[0], results[0].Refusal.Err()
+}
+
+func (s *slowLog) decideNow(ctx context.Context, commands ...*pb.Command) error {
+	for _, cmd := range commands {
+		if _, err := s.decide(ctx, cmd); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // owned returns a log in which the worker w owns one entity, under the lease "l".
@@ -86,7 +97,7 @@ func TestALeaseLapsesOneTTLAfterItsLastRenewal(t *testing.T) {
 	})
 }
 
-func TestANewTermStartsEveryTimerInFull(t *testing.T) {
+func TestInFormat1ANewTermStartsEveryTimerInFull(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := owned(t, 0)
 		first, end := context.WithCancel(t.Context())
@@ -96,6 +107,122 @@ func TestANewTermStartsEveryTimerInFull(t *testing.T) {
 		log.lead(t.Context())
 		log.wantOwnerAfter(t, ttl-time.Millisecond, "w")
 		log.wantOwnerAfter(t, time.Millisecond, "")
+	})
+}
+
+// ownedInFormat2 is owned, with the format raised.
+func ownedInFormat2(t *testing.T, delay time.Duration) *slowLog {
+	s := owned(t, 0)
+	if err := s.decideNow(t.Context(), fsm.RaiseFormat()); err != nil {
+		t.Fatal(err)
+	}
+	s.delay = delay
+	return s
+}
+
+// term leads for a while, and then starts the machine again from its snapshot.
+func (s *slowLog) term(t *testing.T, lead func(*leases)) {
+	ctx, end := context.WithCancel(t.Context())
+	lead(s.lead(ctx))
+	end()
+	synctest.Wait()
+	store := raft.NewInmemSnapshotStore()
+	sink, _ := store.Create(1, 1, 1, raft.Configuration{}, 0, nil)
+	snapshot, _ := s.machine.Snapshot()
+	err := snapshot.Persist(sink)
+	_, source, _ := store.Open(sink.ID())
+	s.machine = fsm.New(nil)
+	if err := errors.Join(err, s.machine.Restore(source)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (s *slowLog) hasOwner() bool {
+	e, _ := s.machine.View().Ownership().Entity(api.EntityID{Type: "t", ID: "e"})
+	return e.Owner != ""
+}
+
+func TestUnderAnyRateOfElectionsAWaitEndsWithinOneToTwoTTLs(t *testing.T) {
+	removal := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_RemoveWorker{RemoveWorker: &pb.RemoveWorker{Name: "w"}}}
+	lastWords := map[string]func(context.Context, *leases) error{
+		"lease": func(ctx context.Context, l *leases) error {
+			_, err := l.renew(ctx, &pb.Renew{Lease: theLease})
+			return err
+		},
+		"handover": func(ctx context.Context, l *leases) error { return l.log.decideNow(ctx, removal.Command()) },
+	}
+	for kind, lastWord := range lastWords {
+		for _, first := range []time.Duration{time.Millisecond, ttl*3/5 - time.Millisecond, ttl - time.Millisecond} {
+			for length := 199 * time.Millisecond; length < 2*ttl; length += length / 2 {
+				synctest.Test(t, func(t *testing.T) {
+					log := ownedInFormat2(t, 0)
+					log.term(t, func(l *leases) {
+						if err := lastWord(t.Context(), l); err != nil {
+							t.Fatal(err)
+						}
+						pass(first)
+					})
+					led := first
+					for log.hasOwner() && led <= 2*ttl {
+						pass(time.Minute) // with no leader
+						log.term(t, func(*leases) {
+							for end := led + length; led < end && log.hasOwner(); led += length / 8 {
+								pass(length / 8)
+							}
+						})
+					}
+					if led < ttl || led > 2*ttl {
+						t.Errorf("a %s, after a term of %v and then terms of %v: %v under leaders", kind, first, length, led)
+					}
+				})
+			}
+		}
+	}
+}
+
+// The renewal may arrive before its silence is recorded, while that is on its way, or after.
+func TestAnAnsweredRenewalHasAWholeTTLInTheNextTerm(t *testing.T) {
+	for silence := 5 * time.Second; silence < ttl; silence += 700 * time.Millisecond {
+		for _, inLaterTerm := range []bool{false, true} {
+			synctest.Test(t, func(t *testing.T) {
+				log := ownedInFormat2(t, 900*time.Millisecond)
+				if inLaterTerm {
+					log.term(t, func(*leases) { pass(silence) })
+				}
+				log.term(t, func(l *leases) {
+					if !inLaterTerm {
+						pass(silence)
+					}
+					if _, err := l.renew(t.Context(), &pb.Renew{Lease: theLease}); err != nil {
+						t.Fatal(err)
+					}
+				})
+				log.delay = 0
+				log.lead(t.Context())
+				log.wantOwnerAfter(t, ttl-time.Millisecond, "w")
+				log.wantOwnerAfter(t, time.Millisecond, "")
+			})
+		}
+	}
+}
+
+func TestAHealthyLeaseEntersTheLogOnlyAfterAnElection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := ownedInFormat2(t, 0)
+		l := log.lead(t.Context())
+		var index uint64
+		for i := range 20 {
+			pass(ttl / 3)
+			if _, err := l.renew(t.Context(), &pb.Renew{Lease: theLease}); err != nil {
+				t.Fatal(err)
+			}
+			if i == 0 {
+				index = log.machine.View().Index()
+			}
+		}
+		if now := log.machine.View().Index(); now != index {
+			t.Errorf("the log grew from %d to %d", index, now)
+		}
 	})
 }
 

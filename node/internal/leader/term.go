@@ -52,7 +52,6 @@ func Lead(ctx context.Context, number uint64, parts Parts, ready func(*Term)) {
 	log := newLog(number, parts.Replica, parts.Machine)
 	t := &Term{
 		log:     log,
-		leases:  newLeases(log, parts.Machine.View),
 		members: newMembers(log, parts),
 		feed:    &feed{log, parts.Publisher},
 	}
@@ -62,6 +61,7 @@ func Lead(ctx context.Context, number uint64, parts Parts, ready func(*Term)) {
 		return
 	}
 	parts.Logger.Info("leading the cluster", "term", number)
+	t.leases = newLeases(log, parts.Machine.View)
 	ready(t)
 	loops.Go(func() { t.leases.run(ctx) })
 	loops.Go(func() { t.members.run(ctx) })

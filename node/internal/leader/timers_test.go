@@ -1,0 +1,116 @@
+package leader
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/tenure/tenure/fsm"
+)
+
+// countingLog keeps only what the tests ask about. Its first commits fail.
+type countingLog struct {
+	failures, commits, largest int
+	silent                     map[string]bool
+	expired                    map[string]time.Time
+}
+
+func (c *countingLog) commit(ids int) error {
+	if c.failures > 0 {
+		c.failures--
+		return errors.New("not taken")
+	}
+	c.commits, c.largest = c.commits+1, max(c.largest, ids)
+	return nil
+}
+
+func (c *countingLog) recordSilences(_ context.Context, update fsm.SilenceUpdate[string]) error {
+	if err := c.commit(max(len(update.Begun), len(update.Ended))); err != nil {
+		return err
+	}
+	for _, id := range update.Ended {
+		delete(c.silent, id)
+	}
+	for _, silence := range update.Begun {
+		c.silent[silence.ID] = true
+	}
+	return nil
+}
+
+func (c *countingLog) expire(_ context.Context, ids []string) error {
+	if err := c.commit(len(ids)); err != nil {
+		return err
+	}
+	for _, id := range ids {
+		c.expired[id] = time.Now()
+	}
+	return nil
+}
+
+func runTimers(t *testing.T, failures int) (*timers[string], *countingLog) {
+	log := &countingLog{failures: failures, silent: map[string]bool{}, expired: map[string]time.Time{}}
+	ts := newTimers(log, func(func(string, timeout) bool) {}, fsm.New(nil).View().OwnershipSilences())
+	go ts.run(t.Context())
+	return ts, log
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestManyHealthyLeasesNeverEnterTheLogAndExpireInBatches(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ts, log := runTimers(t, 0)
+		ids := make([]string, 100_000)
+		for i := range ids {
+			ids[i] = string([]byte{byte(i), byte(i >> 8), byte(i >> 16)})
+			ts.start(ids[i], timeout{ttl: ttl})
+		}
+		for range 4 {
+			pass(ttl / 2)
+			for _, id := range ids {
+				if err := ts.renew(t.Context(), id); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if log.commits != 0 {
+			t.Fatalf("healthy leases took %d commits", log.commits)
+		}
+		pass(ttl - time.Second)
+		if left, _ := ts.remaining(ids[0]); left != time.Second || len(log.silent) != len(ids) || len(log.expired) != 0 {
+			t.Fatalf("%v is left, %d are silent and %d have expired", left, len(log.silent), len(log.expired))
+		}
+		pass(time.Second)
+		if len(log.expired) != len(ids) || len(log.silent) != 0 || log.largest > maxSilenceBatch || log.commits > 300 {
+			t.Errorf("%d have expired and %d are silent, after %d commits of up to %d", len(log.expired), len(log.silent), log.commits, log.largest)
+		}
+	})
+}
+
+func TestTimersOutlastFailedCommitsAndEndWhenStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ts, log := runTimers(t, 3)
+		began := time.Now()
+		ts.start("lease", timeout{ttl: ttl})
+		ts.start("stopped", timeout{ttl: ttl})
+		ts.start("alarm", timeout{at: began.Add(2 * ttl)})
+		ts.start("endless", timeout{ttl: 1<<63 - 1})
+		pass(ttl * 9 / 10)
+		ts.stop("stopped")
+		pass(ttl * 9 / 10)
+		if len(log.silent) != 0 {
+			t.Errorf("still recorded as silent: %v", log.silent)
+		}
+		pass(ttl)
+		if len(log.expired) != 2 || log.expired["lease"].Sub(began) != ttl || log.expired["alarm"].Sub(began) != 2*ttl {
+			t.Errorf("from %v, these expired: %v", began, log.expired)
+		}
+		if _, ok := ts.remaining("lease"); ok {
+			t.Error("an expired lease has a timer")
+		}
+	})
+}
