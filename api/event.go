@@ -52,6 +52,8 @@ type Event struct {
 
 	Key   string `json:"key,omitempty"`
 	Value []byte `json:"-"`
+	// KeyInfo is set on a PUT.
+	KeyInfo
 	// KeyRevision, on a PUT in a resync, is the revision that wrote the value.
 	KeyRevision uint64 `json:"key_revision,omitempty"`
 	// Author, in a key's history, is the name of the API token that made the change.

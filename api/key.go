@@ -21,6 +21,27 @@ const (
 	MaxRevisionEvents = 100_000
 )
 
+// Spelling says how the etcd API shows a key. There "a" and "/a" differ, so a key
+// that is created through it keeps its spelling until it is deleted. Any other
+// key has the empty spelling, and answers to both.
+type Spelling string
+
+// The spellings of a key that was created through the etcd API.
+const (
+	SpellingSlash Spelling = "slash"
+	SpellingBare  Spelling = "bare"
+)
+
+// KeyInfo is what a key keeps from one write to the next, until it is deleted.
+type KeyInfo struct {
+	// CreateRevision is the revision that created the key, and Version counts its
+	// writes from 1. Both are 0 for a value that was written in format 1: take its
+	// own revision, and 1.
+	CreateRevision uint64   `json:"create_revision,omitempty"`
+	Version        uint64   `json:"version,omitempty"`
+	Spelling       Spelling `json:"spelling,omitempty"`
+}
+
 // ParseKey returns the key or prefix that s names: s itself, with a leading
 // slash added if it has none. Nothing else is cleaned.
 func ParseKey(s string) (string, error) {

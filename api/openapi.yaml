@@ -1179,6 +1179,18 @@ components:
         value: {$ref: '#/components/schemas/Text'}
         value_base64: {$ref: '#/components/schemas/Binary'}
         revision: {$ref: '#/components/schemas/Revision'}
+        create_revision: {$ref: '#/components/schemas/Revision'}
+        version: {$ref: '#/components/schemas/KeyVersion'}
+        spelling: {$ref: '#/components/schemas/Spelling'}
+        leased: {type: boolean, description: The key is deleted when its lease or its TTL ends.}
+    KeyVersion:
+      type: integer
+      format: int64
+      description: Counts a key's writes since it was created. Like `create_revision`, it is absent from a value that was written in format 1.
+    Spelling:
+      type: string
+      enum: [slash, bare]
+      description: Whether a key that was created through the etcd API had its leading slash. Other keys answer to both spellings.
     List:
       type: object
       required: [revision, items, more]
@@ -1229,6 +1241,8 @@ components:
         value: {$ref: '#/components/schemas/Text'}
         value_base64: {$ref: '#/components/schemas/Binary'}
         lease: {type: string}
+        ttl: {type: string, example: 30s, description: 'In a put, has the key deleted after that time, unless it is written again.'}
+        spelling: {$ref: '#/components/schemas/Spelling'}
     TxnResult:
       type: object
       required: [succeeded, revision, results]
@@ -1275,6 +1289,9 @@ components:
         key: {type: string}
         value: {$ref: '#/components/schemas/Text'}
         value_base64: {$ref: '#/components/schemas/Binary'}
+        create_revision: {$ref: '#/components/schemas/Revision'}
+        version: {$ref: '#/components/schemas/KeyVersion'}
+        spelling: {$ref: '#/components/schemas/Spelling'}
         key_revision: {$ref: '#/components/schemas/Revision'}
         author: {type: string, description: 'In a history, the name of the token that made the change.'}
         moved_to: {type: string}

@@ -7,17 +7,23 @@ type Item struct {
 	Key      string
 	Value    []byte
 	Revision uint64
+	// KeyInfo is set in lists, snapshots and mirrors.
+	KeyInfo
+	// Leased, in a list, says that the key is deleted when its lease or its TTL ends.
+	Leased bool
 }
 
 type wireItem struct {
 	Key string `json:"key"`
 	wireValue
 	Revision uint64 `json:"revision"`
+	KeyInfo
+	Leased bool `json:"leased,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
 func (i Item) MarshalJSON() ([]byte, error) {
-	return marshal(wireItem{i.Key, encodeValue(i.Value), i.Revision})
+	return marshal(wireItem{i.Key, encodeValue(i.Value), i.Revision, i.KeyInfo, i.Leased})
 }
 
 // UnmarshalJSON implements [json.Unmarshaler]. Value is nil only if the JSON has no value.
@@ -27,7 +33,7 @@ func (i *Item) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	value, err := w.decode()
-	*i = Item{w.Key, value, w.Revision}
+	*i = Item{w.Key, value, w.Revision, w.KeyInfo, w.Leased}
 	return err
 }
 

@@ -92,6 +92,10 @@ type Op struct {
 	Value []byte `json:"-"`
 	// Lease, in a put, has the key deleted when that lease ends.
 	Lease string `json:"lease,omitempty"`
+	// TTL, in a put, has the key deleted after that time, unless it is written again.
+	TTL Duration `json:"ttl,omitempty"`
+	// Spelling, in a put, is given to a new key. One that has the other spelling is refused.
+	Spelling Spelling `json:"spelling,omitempty"`
 }
 
 // Put returns the operation that writes a key.

@@ -123,7 +123,8 @@ func TestSnapshot(t *testing.T) {
 				got, err := script(t, tc.nodes...).Snapshot(t.Context(), client.SnapshotRequest{MaxBytes: tc.maxBytes})
 				wantCode(t, err, tc.want)
 				if err == nil {
-					wantStrings(t, []string{fmt.Sprint(got.Revision, got.Items, got.Offsets)}, "9 [{/a [49] 0} {/b [255] 0}] map[t:[4]]")
+					wantStrings(t, []string{fmt.Sprint(got.Revision, got.Items, got.Offsets)},
+						fmt.Sprint(9, []api.Item{{Key: "/a", Value: []byte("1")}, {Key: "/b", Value: []byte{255}}}, api.Offsets{"t": {4}}))
 				}
 			})
 		})

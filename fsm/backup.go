@@ -105,6 +105,7 @@ func (m *Machine) Refound(f Founding) error {
 		}
 	}
 	s.deleteAll(leased)
+	s.keyLeases = newKeyLeases()
 
 	s.cluster, s.index, s.revision = "", f.Index, max(s.revision, lifted)
 	s.checkpoint, s.takeover, s.frozenTable = nil, "", nil

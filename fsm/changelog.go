@@ -53,7 +53,7 @@ func (r *revision) event(i int) api.Event {
 	c := r.changes[i]
 	e := api.Event{Type: api.EventDelete, Key: c.key(), Revision: r.number, Index: i, Time: timeOf(r.time)}
 	if c.after != nil {
-		e.Type, e.Value = api.EventPut, c.after.value
+		e.Type, e.Value, e.KeyInfo = api.EventPut, c.after.value, c.after.info()
 	}
 	return e
 }
@@ -149,7 +149,7 @@ func (v *View) Restated(w api.Watch) iter.Seq[api.Event] {
 		}
 		if !w.FollowsOwnership() {
 			for key := range v.scan(w.Prefix, "") {
-				if !restate(api.Event{Type: api.EventPut, Key: key.key, Value: key.value, KeyRevision: key.revision}) {
+				if !restate(api.Event{Type: api.EventPut, Key: key.key, Value: key.value, KeyInfo: key.info(), KeyRevision: key.revision}) {
 					return
 				}
 			}

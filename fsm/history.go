@@ -152,7 +152,7 @@ func (v *View) History(key string) iter.Seq[api.Event] {
 		}
 		if more && earliest != nil {
 			yield(api.Event{
-				Type: api.EventPut, Key: key, Value: earliest.value, Author: earliest.author,
+				Type: api.EventPut, Key: key, Value: earliest.value, KeyInfo: earliest.info(), Author: earliest.author,
 				Revision: earliest.revision, Time: timeOf(earliest.time),
 			})
 		}
@@ -169,7 +169,7 @@ func (c *contents) planRollback(scope Scope, revision uint64) ([]change, error) 
 	for i, since := range changes {
 		changes[i] = change{before: since.after}
 		if was := since.before; was != nil && (was.lease == "" || c.leaseRuns(was.lease)) {
-			changes[i].after = c.next(was.key, was.value, was.lease)
+			changes[i].after = c.next(since.after, *was)
 		}
 	}
 	changes = slices.DeleteFunc(changes, change.keepsValue)

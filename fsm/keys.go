@@ -1,11 +1,13 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
 )
 
 // version is a key as one revision wrote it. It is never changed once a view can see it.
@@ -16,10 +18,21 @@ type version struct {
 	time     int64
 	lease    string
 	author   string
+	// created and count are the key's create revision and its number of writes, or 0 in format 1.
+	created, count uint64
+	spelling       pb.Spelling
 }
 
+func (v *version) info() api.KeyInfo {
+	return api.KeyInfo{CreateRevision: v.created, Version: v.count, Spelling: v.spelling.API()}
+}
+
+func (v *version) createRevision() uint64 { return cmp.Or(v.created, v.revision) }
+
+func (v *version) writes() uint64 { return max(v.count, 1) }
+
 func (v *version) item() api.Item {
-	return api.Item{Key: v.key, Value: v.value, Revision: v.revision}
+	return api.Item{Key: v.key, Value: v.value, Revision: v.revision, KeyInfo: v.info(), Leased: v.lease != ""}
 }
 
 // change is one step in a key's life. A side is nil where the key is absent.
@@ -47,9 +60,26 @@ func (c *contents) scan(prefix, after string) iter.Seq[*version] {
 	}
 }
 
-// next returns a key as the next revision would write it.
-func (c *contents) next(key string, value []byte, lease string) *version {
-	return &version{key: key, value: value, revision: c.revision + 1, time: c.now, lease: lease}
+// between yields the keys from one up to, and without, another.
+func (c *contents) between(from, to string) iter.Seq[*version] {
+	return func(yield func(*version) bool) {
+		c.keys.Ascend(from, func(key string, v *version) bool { return key < to && yield(v) })
+	}
+}
+
+// next returns what the next revision would write over current, which may be nil.
+// Of wanted it takes the key, the value, the lease and, for a new key, the spelling.
+func (c *contents) next(current *version, wanted version) *version {
+	v := &version{key: wanted.key, value: wanted.value, lease: wanted.lease, revision: c.revision + 1, time: c.now}
+	switch {
+	case c.format == 1:
+	case current == nil:
+		v.created, v.count, v.spelling = v.revision, 1, wanted.spelling
+	default:
+		v.key = current.key // The versions of a key share its bytes.
+		v.created, v.count, v.spelling = current.createRevision(), current.writes()+1, current.spelling
+	}
+	return v
 }
 
 // commit makes the changes the next revision. No changes take none.
@@ -68,6 +98,11 @@ func (s *state) commit(changes []change) {
 		} else {
 			c.after.author = s.author
 			s.store(c.after)
+		}
+	}
+	for _, c := range changes {
+		if c.before != nil {
+			s.dropUnusedLease(c.before.lease)
 		}
 	}
 	s.log.append(&revision{number: s.revision, time: s.now, author: s.author, changes: changes})
@@ -90,18 +125,18 @@ func (s *state) deletePrefix(prefix string) (deleted uint64) {
 // leasedKey places a key in the index of keys by lease.
 func leasedKey(lease, key string) string { return lease + "\x00" + key }
 
-func (s *state) deleteLeased(lease string) {
-	var doomed []*version
-	prefix := leasedKey(lease, "")
-	s.leased.Ascend(prefix, func(entry string) bool {
-		key, ok := strings.CutPrefix(entry, prefix)
-		if ok {
-			doomed = append(doomed, s.get(key))
-		}
-		return ok
-	})
-	s.deleteAll(doomed)
+// tiedTo yields the keys of a lease, in order.
+func (c *contents) tiedTo(lease string) iter.Seq[*version] {
+	return func(yield func(*version) bool) {
+		prefix := leasedKey(lease, "")
+		c.leased.Ascend(prefix, func(entry string) bool {
+			key, ok := strings.CutPrefix(entry, prefix)
+			return ok && yield(c.get(key))
+		})
+	}
 }
+
+func (s *state) deleteLeased(lease string) { s.deleteAll(slices.Collect(s.tiedTo(lease))) }
 
 // deleteAll takes as many revisions as the keys need.
 func (s *state) deleteAll(doomed []*version) {
@@ -116,6 +151,9 @@ func (s *state) deleteAll(doomed []*version) {
 
 // leaseRuns says whether keys can be tied to the lease.
 func (c *contents) leaseRuns(id string) bool {
+	if c.keyLeases.named(id) != nil {
+		return true
+	}
 	lease, ok := c.table.Lease(id)
 	return ok && !lease.Lapsed
 }

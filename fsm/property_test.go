@@ -153,7 +153,12 @@ func TestThePastIsWhatTheEventsSay(t *testing.T) {
 				next := maps.Clone(past[revision-1])
 				for ; len(events) > 0 && events[0].Revision == revision; events = events[1:] {
 					if e := events[0]; e.Type == api.EventPut {
-						next[e.Key] = api.Item{Key: e.Key, Value: e.Value, Revision: revision}
+						next[e.Key] = api.Item{Key: e.Key, Value: e.Value, Revision: revision, KeyInfo: e.KeyInfo}
+						if item, _, err := r.View().ItemAt(revision, e.Key); err == nil && item.Leased { // Events do not say.
+							item = next[e.Key]
+							item.Leased = true
+							next[e.Key] = item
+						}
 					} else {
 						delete(next, e.Key)
 					}

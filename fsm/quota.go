@@ -15,7 +15,7 @@ func (v *version) size() int64 {
 	return int64(versionOverhead + len(v.key) + len(v.value))
 }
 
-func (c *contents) storeBytes() int64 { return c.keyBytes + c.table.Bytes() }
+func (c *contents) storeBytes() int64 { return c.keyBytes + c.keyLeases.bytes() + c.table.Bytes() }
 
 // checkQuota refuses growth that would take the store past its quota. Nothing records
 // that the store is full, so there is no alarm to clear once it has room again.

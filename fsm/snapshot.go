@@ -26,6 +26,7 @@ func (v *View) writeSnapshot(w io.Writer) error {
 		Cluster: v.cluster, Index: v.index, Revision: v.revision, Time: v.now,
 		Settings: v.settings, Feed: v.feed, Takeover: v.takeover, Checkpoint: v.checkpoint,
 		ChangeLogFloor: v.log.floor, RequestFloor: v.requests.floor,
+		Compacted: v.compacted, LastLeaseSerial: v.keyLeases.lastSerial,
 	}
 	if v.format > 1 {
 		header.Format = v.format
@@ -34,6 +35,12 @@ func (v *View) writeSnapshot(w io.Writer) error {
 	v.tokens.byName.Scan(func(_ string, t *token) bool {
 		return f.write(&pb.Frame{Piece: &pb.Frame_Token{Token: t.encode()}})
 	})
+	for lease := range v.KeyLeases(0) {
+		f.write(&pb.Frame{Piece: &pb.Frame_KeyLease{KeyLease: lease}})
+	}
+	for update := range v.keyLeases.silences.updates() {
+		f.write(&pb.Frame{Piece: &pb.Frame_KeyLeaseSilences{KeyLeaseSilences: RecordKeyLeaseSilences(update).GetTimeKeyLeases()}})
+	}
 	v.keys.Scan(func(_ string, key *version) bool {
 		return f.write(&pb.Frame{Piece: &pb.Frame_Key{Key: key.encode()}})
 	})
@@ -83,9 +90,17 @@ func readSnapshot(r io.Reader, strategies ...ownership.Strategy) (*state, error)
 	s.cluster, s.index, s.revision, s.now = h.Cluster, h.Index, h.Revision, h.Time
 	s.settings, s.feed, s.takeover, s.checkpoint = h.Settings, h.Feed, h.Takeover, h.Checkpoint
 	s.log.floor, s.requests.floor = h.ChangeLogFloor, h.RequestFloor
+	s.compacted = h.Compacted
 
 	for t := range section(f, (*pb.Frame).GetToken) {
 		s.tokens = s.tokens.with(decodeToken(t))
+	}
+	for lease := range section(f, (*pb.Frame).GetKeyLease) {
+		s.keyLeases.add(lease)
+	}
+	s.keyLeases.lastSerial = h.LastLeaseSerial
+	for times := range section(f, (*pb.Frame).GetKeyLeaseSilences) {
+		s.timeKeyLeases(times)
 	}
 	for key := range section(f, (*pb.Frame).GetKey) {
 		s.store(decodeVersion(key))
@@ -145,14 +160,20 @@ func (v *version) encode() *pb.Version {
 	if v == nil {
 		return nil
 	}
-	return &pb.Version{Key: v.key, Value: v.value, Revision: v.revision, Time: v.time, Lease: v.lease, Author: v.author}
+	return &pb.Version{
+		Key: v.key, Value: v.value, Revision: v.revision, Time: v.time, Lease: v.lease, Author: v.author,
+		CreateRevision: v.created, Count: v.count, Spelling: v.spelling,
+	}
 }
 
 func decodeVersion(v *pb.Version) *version {
 	if v == nil {
 		return nil
 	}
-	return &version{key: v.Key, value: v.Value, revision: v.Revision, time: v.Time, lease: v.Lease, author: v.Author}
+	return &version{
+		key: v.Key, value: v.Value, revision: v.Revision, time: v.Time, lease: v.Lease, author: v.Author,
+		created: v.CreateRevision, count: v.Count, spelling: v.Spelling,
+	}
 }
 
 func (r *remembered) encode() *pb.Remembered {

@@ -34,6 +34,11 @@ type contents struct {
 	table *ownership.Table
 	// keyBytes is the sum of the sizes of the keys' versions.
 	keyBytes int64
+	// leased finds the keys of a lease. See leasedKey.
+	leased    *btree.Set[string]
+	keyLeases keyLeases
+	// compacted is the revision below which the etcd API's callers have asked not to read.
+	compacted uint64
 
 	silences Silences[string] // of the table's timers
 
@@ -45,9 +50,9 @@ type contents struct {
 // state is the one copy of the contents that changes, with the indexes that only Apply needs.
 type state struct {
 	contents
-	leased btree.Set[string] // see leasedKey
-	slab   []byte            // see remember
-	author string            // of the command being applied
+	slab   []byte // see remember
+	author string // of the command being applied
+	scoped bool   // its author is a token with a scope
 
 	frozenTable *ownership.Table // the last view's, or nil if the table has changed since
 	// diverged is why this replica could not do what the others did. Nobody may see the state once it is set.
@@ -59,6 +64,8 @@ func newState(strategies ...ownership.Strategy) *state {
 		format:          1,
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
+		leased:          new(btree.Set[string]),
+		keyLeases:       newKeyLeases(),
 		table:           ownership.New(strategies...),
 		silences:        newSilences[string](),
 		tokens:          newTokens(),
@@ -72,8 +79,8 @@ func (s *state) freeze() *View {
 		s.frozenTable = s.table.Clone()
 	}
 	v := &View{contents: s.contents, superseded: make(chan struct{})}
-	v.keys = s.keys.Copy()
 	v.table, v.silences = s.frozenTable, s.silences.freeze()
+	v.keys, v.leased, v.keyLeases = s.keys.Copy(), s.leased.Copy(), s.keyLeases.freeze()
 	v.requests, v.idempotencyKeys = s.requests.freeze(), s.idempotencyKeys.freeze()
 	return v
 }
@@ -103,6 +110,14 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 	switch op := cmd.Op.(type) {
 	case *pb.Command_Txn:
 		err = s.txn(op.Txn, result)
+	case *pb.Command_GrantKeyLease:
+		result.KeyLease, err = s.grantKeyLease(op.GrantKeyLease)
+	case *pb.Command_RevokeKeyLease:
+		err = s.revokeKeyLease(op.RevokeKeyLease)
+	case *pb.Command_TimeKeyLeases:
+		s.timeKeyLeases(op.TimeKeyLeases)
+	case *pb.Command_Compact:
+		err = s.compact(op.Compact)
 	case *pb.Command_DeletePrefix:
 		result.Changed = s.deletePrefix(op.DeletePrefix.Prefix)
 	case *pb.Command_Rollback:

@@ -119,7 +119,7 @@ func (c *contents) standingToken(name string, created uint64) (*token, error) {
 // has checked the token's scope, which never changes. What can change is checked
 // here, in the log's order: that the token still stands, and whose the worker is.
 func (s *state) admit(cmd *pb.Command) error {
-	if cmd.Token == 0 {
+	if s.scoped = cmd.Token != 0; !s.scoped {
 		if cmd.Author != s.author { // Otherwise versions go on sharing one string.
 			s.author = cmd.Author
 		}

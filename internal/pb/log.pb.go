@@ -24,9 +24,12 @@ const (
 type Op_Kind int32
 
 const (
-	Op_PUT    Op_Kind = 0
-	Op_DELETE Op_Kind = 1
-	Op_GET    Op_Kind = 2
+	Op_PUT          Op_Kind = 0
+	Op_DELETE       Op_Kind = 1
+	Op_GET          Op_Kind = 2
+	Op_RANGE        Op_Kind = 3
+	Op_DELETE_RANGE Op_Kind = 4
+	Op_TXN          Op_Kind = 5
 )
 
 // Enum value maps for Op_Kind.
@@ -35,11 +38,17 @@ var (
 		0: "PUT",
 		1: "DELETE",
 		2: "GET",
+		3: "RANGE",
+		4: "DELETE_RANGE",
+		5: "TXN",
 	}
 	Op_Kind_value = map[string]int32{
-		"PUT":    0,
-		"DELETE": 1,
-		"GET":    2,
+		"PUT":          0,
+		"DELETE":       1,
+		"GET":          2,
+		"RANGE":        3,
+		"DELETE_RANGE": 4,
+		"TXN":          5,
 	}
 )
 
@@ -154,6 +163,10 @@ type Command struct {
 	//	*Command_RevokeToken
 	//	*Command_RaiseFormat
 	//	*Command_RecordSilences
+	//	*Command_GrantKeyLease
+	//	*Command_RevokeKeyLease
+	//	*Command_Compact
+	//	*Command_TimeKeyLeases
 	Op            isCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -382,6 +395,42 @@ func (x *Command) GetRecordSilences() *Silences {
 	return nil
 }
 
+func (x *Command) GetGrantKeyLease() *KeyLease {
+	if x != nil {
+		if x, ok := x.Op.(*Command_GrantKeyLease); ok {
+			return x.GrantKeyLease
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevokeKeyLease() int64 {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RevokeKeyLease); ok {
+			return x.RevokeKeyLease
+		}
+	}
+	return 0
+}
+
+func (x *Command) GetCompact() uint64 {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Compact); ok {
+			return x.Compact
+		}
+	}
+	return 0
+}
+
+func (x *Command) GetTimeKeyLeases() *KeyLeaseTimes {
+	if x != nil {
+		if x, ok := x.Op.(*Command_TimeKeyLeases); ok {
+			return x.TimeKeyLeases
+		}
+	}
+	return nil
+}
+
 type isCommand_Op interface {
 	isCommand_Op()
 }
@@ -453,6 +502,24 @@ type Command_RecordSilences struct {
 	RecordSilences *Silences `protobuf:"bytes,45,opt,name=record_silences,json=recordSilences,proto3,oneof"`
 }
 
+type Command_GrantKeyLease struct {
+	GrantKeyLease *KeyLease `protobuf:"bytes,16,opt,name=grant_key_lease,json=grantKeyLease,proto3,oneof"`
+}
+
+type Command_RevokeKeyLease struct {
+	// The lease's id.
+	RevokeKeyLease int64 `protobuf:"varint,17,opt,name=revoke_key_lease,json=revokeKeyLease,proto3,oneof"`
+}
+
+type Command_Compact struct {
+	// The revision below which the etcd API no longer reads or watches.
+	Compact uint64 `protobuf:"varint,18,opt,name=compact,proto3,oneof"`
+}
+
+type Command_TimeKeyLeases struct {
+	TimeKeyLeases *KeyLeaseTimes `protobuf:"bytes,19,opt,name=time_key_leases,json=timeKeyLeases,proto3,oneof"`
+}
+
 func (*Command_Txn) isCommand_Op() {}
 
 func (*Command_DeletePrefix) isCommand_Op() {}
@@ -484,6 +551,14 @@ func (*Command_RevokeToken) isCommand_Op() {}
 func (*Command_RaiseFormat) isCommand_Op() {}
 
 func (*Command_RecordSilences) isCommand_Op() {}
+
+func (*Command_GrantKeyLease) isCommand_Op() {}
+
+func (*Command_RevokeKeyLease) isCommand_Op() {}
+
+func (*Command_Compact) isCommand_Op() {}
+
+func (*Command_TimeKeyLeases) isCommand_Op() {}
 
 // Token is an api.Token, with the SHA-256 of its secret.
 type Token struct {
@@ -772,6 +847,7 @@ type Condition struct {
 	//	*Condition_Value
 	//	*Condition_Exists
 	//	*Condition_Fence
+	//	*Condition_Compare
 	Test          isCondition_Test `protobuf_oneof:"test"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -857,6 +933,15 @@ func (x *Condition) GetFence() *Fence {
 	return nil
 }
 
+func (x *Condition) GetCompare() *Compare {
+	if x != nil {
+		if x, ok := x.Test.(*Condition_Compare); ok {
+			return x.Compare
+		}
+	}
+	return nil
+}
+
 type isCondition_Test interface {
 	isCondition_Test()
 }
@@ -877,6 +962,11 @@ type Condition_Fence struct {
 	Fence *Fence `protobuf:"bytes,5,opt,name=fence,proto3,oneof"`
 }
 
+type Condition_Compare struct {
+	// Has its own keys.
+	Compare *Compare `protobuf:"bytes,6,opt,name=compare,proto3,oneof"`
+}
+
 func (*Condition_Revision) isCondition_Test() {}
 
 func (*Condition_Value) isCondition_Test() {}
@@ -884,6 +974,8 @@ func (*Condition_Value) isCondition_Test() {}
 func (*Condition_Exists) isCondition_Test() {}
 
 func (*Condition_Fence) isCondition_Test() {}
+
+func (*Condition_Compare) isCondition_Test() {}
 
 type Fence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -938,11 +1030,24 @@ func (x *Fence) GetToken() uint64 {
 }
 
 type Op struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          Op_Kind                `protobuf:"varint,1,opt,name=kind,proto3,enum=tenure.Op_Kind" json:"kind,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
-	Lease         string                 `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  Op_Kind                `protobuf:"varint,1,opt,name=kind,proto3,enum=tenure.Op_Kind" json:"kind,omitempty"`
+	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Value []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	// A worker's lease, or a lease for keys as KeyLeaseName spells it.
+	Lease string `protobuf:"bytes,4,opt,name=lease,proto3" json:"lease,omitempty"`
+	// How a put spells its key.
+	Spelling Spelling `protobuf:"varint,5,opt,name=spelling,proto3,enum=tenure.Spelling" json:"spelling,omitempty"`
+	// In nanoseconds. It ties a put's key to a new lease of its own.
+	Ttl int64 `protobuf:"varint,6,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// A put or a DELETE_RANGE returns what it replaces.
+	WantPrevious bool `protobuf:"varint,7,opt,name=want_previous,json=wantPrevious,proto3" json:"want_previous,omitempty"`
+	// A put keeps the key's value, or its lease. The key must exist.
+	KeepValue bool `protobuf:"varint,8,opt,name=keep_value,json=keepValue,proto3" json:"keep_value,omitempty"`
+	KeepLease bool `protobuf:"varint,9,opt,name=keep_lease,json=keepLease,proto3" json:"keep_lease,omitempty"`
+	// A DELETE_RANGE uses only its keys.
+	Range         *Range `protobuf:"bytes,10,opt,name=range,proto3" json:"range,omitempty"`
+	Txn           *Txn   `protobuf:"bytes,11,opt,name=txn,proto3" json:"txn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1003,6 +1108,55 @@ func (x *Op) GetLease() string {
 		return x.Lease
 	}
 	return ""
+}
+
+func (x *Op) GetSpelling() Spelling {
+	if x != nil {
+		return x.Spelling
+	}
+	return Spelling_EITHER
+}
+
+func (x *Op) GetTtl() int64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *Op) GetWantPrevious() bool {
+	if x != nil {
+		return x.WantPrevious
+	}
+	return false
+}
+
+func (x *Op) GetKeepValue() bool {
+	if x != nil {
+		return x.KeepValue
+	}
+	return false
+}
+
+func (x *Op) GetKeepLease() bool {
+	if x != nil {
+		return x.KeepLease
+	}
+	return false
+}
+
+func (x *Op) GetRange() *Range {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+func (x *Op) GetTxn() *Txn {
+	if x != nil {
+		return x.Txn
+	}
+	return nil
 }
 
 type DeletePrefix struct {
@@ -1557,7 +1711,9 @@ type Result struct {
 	// The routes after a change to them.
 	Routes []*Route `protobuf:"bytes,8,rep,name=routes,proto3" json:"routes,omitempty"`
 	// The settings after a change to them.
-	Settings      *Settings `protobuf:"bytes,9,opt,name=settings,proto3" json:"settings,omitempty"`
+	Settings *Settings `protobuf:"bytes,9,opt,name=settings,proto3" json:"settings,omitempty"`
+	// The id of the lease that was granted.
+	KeyLease      int64 `protobuf:"varint,10,opt,name=key_lease,json=keyLease,proto3" json:"key_lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1655,6 +1811,13 @@ func (x *Result) GetSettings() *Settings {
 	return nil
 }
 
+func (x *Result) GetKeyLease() int64 {
+	if x != nil {
+		return x.KeyLease
+	}
+	return 0
+}
+
 // Refusal is an api.Error.
 type Refusal struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -1725,10 +1888,20 @@ func (x *Refusal) GetRetryAfter() int64 {
 }
 
 type OpResult struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Found         bool                   `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	Revision      uint64                 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Found bool                   `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
+	Value []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Of the value that was put or got. After a RANGE or a DELETE_RANGE, of the store.
+	Revision uint64 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	// What a RANGE found, or the previous versions that were asked for.
+	Keys []*KeyValue `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
+	// How many keys lay in the interval of a RANGE or a DELETE_RANGE.
+	Count uint64 `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	// A RANGE's limit left keys out.
+	More bool `protobuf:"varint,6,opt,name=more,proto3" json:"more,omitempty"`
+	// Those of a TXN.
+	Otherwise     bool        `protobuf:"varint,7,opt,name=otherwise,proto3" json:"otherwise,omitempty"`
+	Ops           []*OpResult `protobuf:"bytes,8,rep,name=ops,proto3" json:"ops,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1782,6 +1955,41 @@ func (x *OpResult) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *OpResult) GetKeys() []*KeyValue {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *OpResult) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *OpResult) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *OpResult) GetOtherwise() bool {
+	if x != nil {
+		return x.Otherwise
+	}
+	return false
+}
+
+func (x *OpResult) GetOps() []*OpResult {
+	if x != nil {
+		return x.Ops
+	}
+	return nil
 }
 
 // EntityResult is an api.Entity.
@@ -2045,10 +2253,11 @@ var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
 	"\n" +
-	"\tlog.proto\x12\x06tenure\x1a\x0fownership.proto\"H\n" +
+	"\tlog.proto\x12\x06tenure\x1a\n" +
+	"keys.proto\x1a\x0fownership.proto\"H\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12+\n" +
-	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\x8b\b\n" +
+	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\xd0\t\n" +
 	"\aCommand\x12+\n" +
 	"\arequest\x18\x01 \x01(\v2\x11.tenure.RequestIDR\arequest\x12?\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\v2\x16.tenure.IdempotencyKeyR\x0eidempotencyKey\x12\x12\n" +
@@ -2073,7 +2282,11 @@ const file_log_proto_rawDesc = "" +
 	"\fcreate_token\x18! \x01(\v2\r.tenure.TokenH\x00R\vcreateToken\x12#\n" +
 	"\frevoke_token\x18\" \x01(\tH\x00R\vrevokeToken\x12#\n" +
 	"\fraise_format\x18# \x01(\rH\x00R\vraiseFormat\x12;\n" +
-	"\x0frecord_silences\x18- \x01(\v2\x10.tenure.SilencesH\x00R\x0erecordSilencesB\x04\n" +
+	"\x0frecord_silences\x18- \x01(\v2\x10.tenure.SilencesH\x00R\x0erecordSilences\x12:\n" +
+	"\x0fgrant_key_lease\x18\x10 \x01(\v2\x10.tenure.KeyLeaseH\x00R\rgrantKeyLease\x12*\n" +
+	"\x10revoke_key_lease\x18\x11 \x01(\x03H\x00R\x0erevokeKeyLease\x12\x1a\n" +
+	"\acompact\x18\x12 \x01(\x04H\x00R\acompact\x12?\n" +
+	"\x0ftime_key_leases\x18\x13 \x01(\v2\x15.tenure.KeyLeaseTimesH\x00R\rtimeKeyLeasesB\x04\n" +
 	"\x02op\"\xcd\x01\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
@@ -2100,27 +2313,41 @@ const file_log_proto_rawDesc = "" +
 	".tenure.OpR\x04then\x12(\n" +
 	"\totherwise\x18\x03 \x03(\v2\n" +
 	".tenure.OpR\totherwise\x12#\n" +
-	"\rhas_otherwise\x18\x04 \x01(\bR\fhasOtherwise\"\x9c\x01\n" +
+	"\rhas_otherwise\x18\x04 \x01(\bR\fhasOtherwise\"\xc9\x01\n" +
 	"\tCondition\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1c\n" +
 	"\brevision\x18\x02 \x01(\x04H\x00R\brevision\x12\x16\n" +
 	"\x05value\x18\x03 \x01(\fH\x00R\x05value\x12\x18\n" +
 	"\x06exists\x18\x04 \x01(\bH\x00R\x06exists\x12%\n" +
-	"\x05fence\x18\x05 \x01(\v2\r.tenure.FenceH\x00R\x05fenceB\x06\n" +
+	"\x05fence\x18\x05 \x01(\v2\r.tenure.FenceH\x00R\x05fence\x12+\n" +
+	"\acompare\x18\x06 \x01(\v2\x0f.tenure.CompareH\x00R\acompareB\x06\n" +
 	"\x04test\"H\n" +
 	"\x05Fence\x12)\n" +
 	"\x06entity\x18\x01 \x01(\v2\x11.tenure.EntityRefR\x06entity\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\x04R\x05token\"\x8d\x01\n" +
+	"\x05token\x18\x02 \x01(\x04R\x05token\"\x9a\x03\n" +
 	"\x02Op\x12#\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x0f.tenure.Op.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12\x14\n" +
-	"\x05lease\x18\x04 \x01(\tR\x05lease\"$\n" +
+	"\x05lease\x18\x04 \x01(\tR\x05lease\x12,\n" +
+	"\bspelling\x18\x05 \x01(\x0e2\x10.tenure.SpellingR\bspelling\x12\x10\n" +
+	"\x03ttl\x18\x06 \x01(\x03R\x03ttl\x12#\n" +
+	"\rwant_previous\x18\a \x01(\bR\fwantPrevious\x12\x1d\n" +
+	"\n" +
+	"keep_value\x18\b \x01(\bR\tkeepValue\x12\x1d\n" +
+	"\n" +
+	"keep_lease\x18\t \x01(\bR\tkeepLease\x12#\n" +
+	"\x05range\x18\n" +
+	" \x01(\v2\r.tenure.RangeR\x05range\x12\x1d\n" +
+	"\x03txn\x18\v \x01(\v2\v.tenure.TxnR\x03txn\"J\n" +
 	"\x04Kind\x12\a\n" +
 	"\x03PUT\x10\x00\x12\n" +
 	"\n" +
 	"\x06DELETE\x10\x01\x12\a\n" +
-	"\x03GET\x10\x02\"&\n" +
+	"\x03GET\x10\x02\x12\t\n" +
+	"\x05RANGE\x10\x03\x12\x10\n" +
+	"\fDELETE_RANGE\x10\x04\x12\a\n" +
+	"\x03TXN\x10\x05\"&\n" +
 	"\fDeletePrefix\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\"P\n" +
 	"\bRollback\x12\x10\n" +
@@ -2165,7 +2392,7 @@ const file_log_proto_rawDesc = "" +
 	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x1a-\n" +
 	"\aTopicID\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\tR\x02id\"\xc4\x02\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"\xe1\x02\n" +
 	"\x06Result\x12)\n" +
 	"\arefusal\x18\x01 \x01(\v2\x0f.tenure.RefusalR\arefusal\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x12\x1c\n" +
@@ -2175,17 +2402,24 @@ const file_log_proto_rawDesc = "" +
 	"\x06entity\x18\x06 \x01(\v2\x14.tenure.EntityResultR\x06entity\x12\x14\n" +
 	"\x05lease\x18\a \x01(\tR\x05lease\x12%\n" +
 	"\x06routes\x18\b \x03(\v2\r.tenure.RouteR\x06routes\x12,\n" +
-	"\bsettings\x18\t \x01(\v2\x10.tenure.SettingsR\bsettings\"\x81\x01\n" +
+	"\bsettings\x18\t \x01(\v2\x10.tenure.SettingsR\bsettings\x12\x1b\n" +
+	"\tkey_lease\x18\n" +
+	" \x01(\x03R\bkeyLease\"\x81\x01\n" +
 	"\aRefusal\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12'\n" +
 	"\x0foldest_revision\x18\x03 \x01(\x04R\x0eoldestRevision\x12\x1f\n" +
 	"\vretry_after\x18\x04 \x01(\x03R\n" +
-	"retryAfter\"R\n" +
+	"retryAfter\"\xe4\x01\n" +
 	"\bOpResult\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\bR\x05found\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
-	"\brevision\x18\x03 \x01(\x04R\brevision\"\xc6\x02\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12$\n" +
+	"\x04keys\x18\x04 \x03(\v2\x10.tenure.KeyValueR\x04keys\x12\x14\n" +
+	"\x05count\x18\x05 \x01(\x04R\x05count\x12\x12\n" +
+	"\x04more\x18\x06 \x01(\bR\x04more\x12\x1c\n" +
+	"\totherwise\x18\a \x01(\bR\totherwise\x12\"\n" +
+	"\x03ops\x18\b \x03(\v2\x10.tenure.OpResultR\x03ops\"\xc6\x02\n" +
 	"\fEntityResult\x12)\n" +
 	"\x06entity\x18\x01 \x01(\v2\x11.tenure.EntityRefR\x06entity\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x14\n" +
@@ -2244,7 +2478,13 @@ var file_log_proto_goTypes = []any{
 	(*EntityResult_Candidate)(nil), // 25: tenure.EntityResult.Candidate
 	(*OwnershipCommand)(nil),       // 26: tenure.OwnershipCommand
 	(*Silences)(nil),               // 27: tenure.Silences
-	(*EntityRef)(nil),              // 28: tenure.EntityRef
+	(*KeyLease)(nil),               // 28: tenure.KeyLease
+	(*KeyLeaseTimes)(nil),          // 29: tenure.KeyLeaseTimes
+	(*Compare)(nil),                // 30: tenure.Compare
+	(*EntityRef)(nil),              // 31: tenure.EntityRef
+	(Spelling)(0),                  // 32: tenure.Spelling
+	(*Range)(nil),                  // 33: tenure.Range
+	(*KeyValue)(nil),               // 34: tenure.KeyValue
 }
 var file_log_proto_depIdxs = []int32{
 	2,  // 0: tenure.Entry.commands:type_name -> tenure.Command
@@ -2264,28 +2504,36 @@ var file_log_proto_depIdxs = []int32{
 	20, // 14: tenure.Command.refuse:type_name -> tenure.Refusal
 	3,  // 15: tenure.Command.create_token:type_name -> tenure.Token
 	27, // 16: tenure.Command.record_silences:type_name -> tenure.Silences
-	7,  // 17: tenure.Txn.conditions:type_name -> tenure.Condition
-	9,  // 18: tenure.Txn.then:type_name -> tenure.Op
-	9,  // 19: tenure.Txn.otherwise:type_name -> tenure.Op
-	8,  // 20: tenure.Condition.fence:type_name -> tenure.Fence
-	28, // 21: tenure.Fence.entity:type_name -> tenure.EntityRef
-	0,  // 22: tenure.Op.kind:type_name -> tenure.Op.Kind
-	15, // 23: tenure.Feed.routes:type_name -> tenure.Route
-	15, // 24: tenure.Checkpoint.routes:type_name -> tenure.Route
-	23, // 25: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
-	24, // 26: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
-	20, // 27: tenure.Result.refusal:type_name -> tenure.Refusal
-	21, // 28: tenure.Result.ops:type_name -> tenure.OpResult
-	22, // 29: tenure.Result.entity:type_name -> tenure.EntityResult
-	15, // 30: tenure.Result.routes:type_name -> tenure.Route
-	13, // 31: tenure.Result.settings:type_name -> tenure.Settings
-	28, // 32: tenure.EntityResult.entity:type_name -> tenure.EntityRef
-	25, // 33: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
-	34, // [34:34] is the sub-list for method output_type
-	34, // [34:34] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	28, // 17: tenure.Command.grant_key_lease:type_name -> tenure.KeyLease
+	29, // 18: tenure.Command.time_key_leases:type_name -> tenure.KeyLeaseTimes
+	7,  // 19: tenure.Txn.conditions:type_name -> tenure.Condition
+	9,  // 20: tenure.Txn.then:type_name -> tenure.Op
+	9,  // 21: tenure.Txn.otherwise:type_name -> tenure.Op
+	8,  // 22: tenure.Condition.fence:type_name -> tenure.Fence
+	30, // 23: tenure.Condition.compare:type_name -> tenure.Compare
+	31, // 24: tenure.Fence.entity:type_name -> tenure.EntityRef
+	0,  // 25: tenure.Op.kind:type_name -> tenure.Op.Kind
+	32, // 26: tenure.Op.spelling:type_name -> tenure.Spelling
+	33, // 27: tenure.Op.range:type_name -> tenure.Range
+	6,  // 28: tenure.Op.txn:type_name -> tenure.Txn
+	15, // 29: tenure.Feed.routes:type_name -> tenure.Route
+	15, // 30: tenure.Checkpoint.routes:type_name -> tenure.Route
+	23, // 31: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
+	24, // 32: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
+	20, // 33: tenure.Result.refusal:type_name -> tenure.Refusal
+	21, // 34: tenure.Result.ops:type_name -> tenure.OpResult
+	22, // 35: tenure.Result.entity:type_name -> tenure.EntityResult
+	15, // 36: tenure.Result.routes:type_name -> tenure.Route
+	13, // 37: tenure.Result.settings:type_name -> tenure.Settings
+	34, // 38: tenure.OpResult.keys:type_name -> tenure.KeyValue
+	21, // 39: tenure.OpResult.ops:type_name -> tenure.OpResult
+	31, // 40: tenure.EntityResult.entity:type_name -> tenure.EntityRef
+	25, // 41: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -2293,6 +2541,7 @@ func file_log_proto_init() {
 	if File_log_proto != nil {
 		return
 	}
+	file_keys_proto_init()
 	file_ownership_proto_init()
 	file_log_proto_msgTypes[1].OneofWrappers = []any{
 		(*Command_Txn)(nil),
@@ -2311,12 +2560,17 @@ func file_log_proto_init() {
 		(*Command_RevokeToken)(nil),
 		(*Command_RaiseFormat)(nil),
 		(*Command_RecordSilences)(nil),
+		(*Command_GrantKeyLease)(nil),
+		(*Command_RevokeKeyLease)(nil),
+		(*Command_Compact)(nil),
+		(*Command_TimeKeyLeases)(nil),
 	}
 	file_log_proto_msgTypes[6].OneofWrappers = []any{
 		(*Condition_Revision)(nil),
 		(*Condition_Value)(nil),
 		(*Condition_Exists)(nil),
 		(*Condition_Fence)(nil),
+		(*Condition_Compare)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

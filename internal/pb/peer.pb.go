@@ -36,6 +36,7 @@ type Call struct {
 	//	*Call_CanRemove
 	//	*Call_Ping
 	//	*Call_Leave
+	//	*Call_KeyLeases
 	Request       isCall_Request `protobuf_oneof:"request"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -168,6 +169,15 @@ func (x *Call) GetLeave() bool {
 	return false
 }
 
+func (x *Call) GetKeyLeases() *KeyLeaseQuery {
+	if x != nil {
+		if x, ok := x.Request.(*Call_KeyLeases); ok {
+			return x.KeyLeases
+		}
+	}
+	return nil
+}
+
 type isCall_Request interface {
 	isCall_Request()
 }
@@ -222,6 +232,11 @@ type Call_Leave struct {
 	Leave bool `protobuf:"varint,10,opt,name=leave,proto3,oneof"`
 }
 
+type Call_KeyLeases struct {
+	// Of the leader: how long these leases for keys have left.
+	KeyLeases *KeyLeaseQuery `protobuf:"bytes,11,opt,name=key_leases,json=keyLeases,proto3,oneof"`
+}
+
 func (*Call_Propose) isCall_Request() {}
 
 func (*Call_ReadIndex) isCall_Request() {}
@@ -241,6 +256,8 @@ func (*Call_CanRemove) isCall_Request() {}
 func (*Call_Ping) isCall_Request() {}
 
 func (*Call_Leave) isCall_Request() {}
+
+func (*Call_KeyLeases) isCall_Request() {}
 
 type Renew struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -302,24 +319,140 @@ func (x *Renew) GetIncremental() bool {
 	return false
 }
 
+type KeyLeaseQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Ids   []int64                `protobuf:"varint,1,rep,packed,name=ids,proto3" json:"ids,omitempty"`
+	// Renew them first.
+	Renew bool `protobuf:"varint,2,opt,name=renew,proto3" json:"renew,omitempty"`
+	// The name of the token with a scope that renews, if any.
+	Token         string `protobuf:"bytes,3,opt,name=token,proto3" json:"token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyLeaseQuery) Reset() {
+	*x = KeyLeaseQuery{}
+	mi := &file_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyLeaseQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyLeaseQuery) ProtoMessage() {}
+
+func (x *KeyLeaseQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyLeaseQuery.ProtoReflect.Descriptor instead.
+func (*KeyLeaseQuery) Descriptor() ([]byte, []int) {
+	return file_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *KeyLeaseQuery) GetIds() []int64 {
+	if x != nil {
+		return x.Ids
+	}
+	return nil
+}
+
+func (x *KeyLeaseQuery) GetRenew() bool {
+	if x != nil {
+		return x.Renew
+	}
+	return false
+}
+
+func (x *KeyLeaseQuery) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+// KeyLeaseTime is in nanoseconds. The TTL of a lease that does not exist is 0.
+type KeyLeaseTime struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ttl           int64                  `protobuf:"varint,1,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	Remaining     int64                  `protobuf:"varint,2,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyLeaseTime) Reset() {
+	*x = KeyLeaseTime{}
+	mi := &file_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyLeaseTime) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyLeaseTime) ProtoMessage() {}
+
+func (x *KeyLeaseTime) ProtoReflect() protoreflect.Message {
+	mi := &file_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyLeaseTime.ProtoReflect.Descriptor instead.
+func (*KeyLeaseTime) Descriptor() ([]byte, []int) {
+	return file_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *KeyLeaseTime) GetTtl() int64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
+func (x *KeyLeaseTime) GetRemaining() int64 {
+	if x != nil {
+		return x.Remaining
+	}
+	return 0
+}
+
 // Answer answers a Call, in the field that suits it.
 type Answer struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Refusal *Refusal               `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// The leader's id.
-	Leader        string      `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	Results       []*Result   `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
-	Index         uint64      `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
-	Renewal       *Renewal    `protobuf:"bytes,5,opt,name=renewal,proto3" json:"renewal,omitempty"`
-	FeedStatus    *FeedStatus `protobuf:"bytes,6,opt,name=feed_status,json=feedStatus,proto3" json:"feed_status,omitempty"`
-	Revision      uint64      `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	Leader        string          `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	Results       []*Result       `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
+	Index         uint64          `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Renewal       *Renewal        `protobuf:"bytes,5,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	FeedStatus    *FeedStatus     `protobuf:"bytes,6,opt,name=feed_status,json=feedStatus,proto3" json:"feed_status,omitempty"`
+	Revision      uint64          `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	KeyLeases     []*KeyLeaseTime `protobuf:"bytes,8,rep,name=key_leases,json=keyLeases,proto3" json:"key_leases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_peer_proto_msgTypes[2]
+	mi := &file_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +464,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[2]
+	mi := &file_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +477,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{2}
+	return file_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Answer) GetRefusal() *Refusal {
@@ -396,6 +529,13 @@ func (x *Answer) GetRevision() uint64 {
 	return 0
 }
 
+func (x *Answer) GetKeyLeases() []*KeyLeaseTime {
+	if x != nil {
+		return x.KeyLeases
+	}
+	return nil
+}
+
 // Renewal is an api.Renewal.
 type Renewal struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -412,7 +552,7 @@ type Renewal struct {
 
 func (x *Renewal) Reset() {
 	*x = Renewal{}
-	mi := &file_peer_proto_msgTypes[3]
+	mi := &file_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -424,7 +564,7 @@ func (x *Renewal) String() string {
 func (*Renewal) ProtoMessage() {}
 
 func (x *Renewal) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[3]
+	mi := &file_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -437,7 +577,7 @@ func (x *Renewal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewal.ProtoReflect.Descriptor instead.
 func (*Renewal) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{3}
+	return file_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Renewal) GetChanged() uint64 {
@@ -501,7 +641,7 @@ type FeedStatus struct {
 
 func (x *FeedStatus) Reset() {
 	*x = FeedStatus{}
-	mi := &file_peer_proto_msgTypes[4]
+	mi := &file_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -513,7 +653,7 @@ func (x *FeedStatus) String() string {
 func (*FeedStatus) ProtoMessage() {}
 
 func (x *FeedStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[4]
+	mi := &file_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -526,7 +666,7 @@ func (x *FeedStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FeedStatus.ProtoReflect.Descriptor instead.
 func (*FeedStatus) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{4}
+	return file_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FeedStatus) GetState() string {
@@ -561,7 +701,7 @@ type Renewal_Changes struct {
 
 func (x *Renewal_Changes) Reset() {
 	*x = Renewal_Changes{}
-	mi := &file_peer_proto_msgTypes[5]
+	mi := &file_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +713,7 @@ func (x *Renewal_Changes) String() string {
 func (*Renewal_Changes) ProtoMessage() {}
 
 func (x *Renewal_Changes) ProtoReflect() protoreflect.Message {
-	mi := &file_peer_proto_msgTypes[5]
+	mi := &file_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +726,7 @@ func (x *Renewal_Changes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Renewal_Changes.ProtoReflect.Descriptor instead.
 func (*Renewal_Changes) Descriptor() ([]byte, []int) {
-	return file_peer_proto_rawDescGZIP(), []int{3, 0}
+	return file_peer_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *Renewal_Changes) GetOwned() []*Fence {
@@ -615,7 +755,7 @@ var File_peer_proto protoreflect.FileDescriptor
 const file_peer_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"peer.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xe9\x02\n" +
+	"peer.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xa1\x03\n" +
 	"\x04Call\x12)\n" +
 	"\apropose\x18\x01 \x01(\v2\r.tenure.EntryH\x00R\apropose\x12\x1f\n" +
 	"\n" +
@@ -630,12 +770,21 @@ const file_peer_proto_rawDesc = "" +
 	"can_remove\x18\b \x01(\tH\x00R\tcanRemove\x12\x14\n" +
 	"\x04ping\x18\t \x01(\tH\x00R\x04ping\x12\x16\n" +
 	"\x05leave\x18\n" +
-	" \x01(\bH\x00R\x05leaveB\t\n" +
+	" \x01(\bH\x00R\x05leave\x126\n" +
+	"\n" +
+	"key_leases\x18\v \x01(\v2\x15.tenure.KeyLeaseQueryH\x00R\tkeyLeasesB\t\n" +
 	"\arequest\"e\n" +
 	"\x05Renew\x12&\n" +
 	"\x05lease\x18\x01 \x01(\v2\x10.tenure.LeaseRefR\x05lease\x12\x12\n" +
 	"\x04seen\x18\x02 \x01(\x04R\x04seen\x12 \n" +
-	"\vincremental\x18\x03 \x01(\bR\vincremental\"\x87\x02\n" +
+	"\vincremental\x18\x03 \x01(\bR\vincremental\"M\n" +
+	"\rKeyLeaseQuery\x12\x10\n" +
+	"\x03ids\x18\x01 \x03(\x03R\x03ids\x12\x14\n" +
+	"\x05renew\x18\x02 \x01(\bR\x05renew\x12\x14\n" +
+	"\x05token\x18\x03 \x01(\tR\x05token\">\n" +
+	"\fKeyLeaseTime\x12\x10\n" +
+	"\x03ttl\x18\x01 \x01(\x03R\x03ttl\x12\x1c\n" +
+	"\tremaining\x18\x02 \x01(\x03R\tremaining\"\xbc\x02\n" +
 	"\x06Answer\x12)\n" +
 	"\arefusal\x18\x01 \x01(\v2\x0f.tenure.RefusalR\arefusal\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12(\n" +
@@ -644,7 +793,9 @@ const file_peer_proto_rawDesc = "" +
 	"\arenewal\x18\x05 \x01(\v2\x0f.tenure.RenewalR\arenewal\x123\n" +
 	"\vfeed_status\x18\x06 \x01(\v2\x12.tenure.FeedStatusR\n" +
 	"feedStatus\x12\x1a\n" +
-	"\brevision\x18\a \x01(\x04R\brevision\"\x87\x03\n" +
+	"\brevision\x18\a \x01(\x04R\brevision\x123\n" +
+	"\n" +
+	"key_leases\x18\b \x03(\v2\x14.tenure.KeyLeaseTimeR\tkeyLeases\"\x87\x03\n" +
 	"\aRenewal\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\x04R\achanged\x12\x1e\n" +
 	"\vrenew_in_ms\x18\x02 \x01(\x03R\trenewInMs\x12 \n" +
@@ -676,44 +827,48 @@ func file_peer_proto_rawDescGZIP() []byte {
 	return file_peer_proto_rawDescData
 }
 
-var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_peer_proto_goTypes = []any{
 	(*Call)(nil),            // 0: tenure.Call
 	(*Renew)(nil),           // 1: tenure.Renew
-	(*Answer)(nil),          // 2: tenure.Answer
-	(*Renewal)(nil),         // 3: tenure.Renewal
-	(*FeedStatus)(nil),      // 4: tenure.FeedStatus
-	(*Renewal_Changes)(nil), // 5: tenure.Renewal.Changes
-	(*Entry)(nil),           // 6: tenure.Entry
-	(*JoinMember)(nil),      // 7: tenure.JoinMember
-	(*Command)(nil),         // 8: tenure.Command
-	(*LeaseRef)(nil),        // 9: tenure.LeaseRef
-	(*Refusal)(nil),         // 10: tenure.Refusal
-	(*Result)(nil),          // 11: tenure.Result
-	(*Fence)(nil),           // 12: tenure.Fence
-	(*EntityRef)(nil),       // 13: tenure.EntityRef
+	(*KeyLeaseQuery)(nil),   // 2: tenure.KeyLeaseQuery
+	(*KeyLeaseTime)(nil),    // 3: tenure.KeyLeaseTime
+	(*Answer)(nil),          // 4: tenure.Answer
+	(*Renewal)(nil),         // 5: tenure.Renewal
+	(*FeedStatus)(nil),      // 6: tenure.FeedStatus
+	(*Renewal_Changes)(nil), // 7: tenure.Renewal.Changes
+	(*Entry)(nil),           // 8: tenure.Entry
+	(*JoinMember)(nil),      // 9: tenure.JoinMember
+	(*Command)(nil),         // 10: tenure.Command
+	(*LeaseRef)(nil),        // 11: tenure.LeaseRef
+	(*Refusal)(nil),         // 12: tenure.Refusal
+	(*Result)(nil),          // 13: tenure.Result
+	(*Fence)(nil),           // 14: tenure.Fence
+	(*EntityRef)(nil),       // 15: tenure.EntityRef
 }
 var file_peer_proto_depIdxs = []int32{
-	6,  // 0: tenure.Call.propose:type_name -> tenure.Entry
+	8,  // 0: tenure.Call.propose:type_name -> tenure.Entry
 	1,  // 1: tenure.Call.renew:type_name -> tenure.Renew
-	7,  // 2: tenure.Call.admit:type_name -> tenure.JoinMember
-	8,  // 3: tenure.Call.decide:type_name -> tenure.Command
-	9,  // 4: tenure.Renew.lease:type_name -> tenure.LeaseRef
-	10, // 5: tenure.Answer.refusal:type_name -> tenure.Refusal
-	11, // 6: tenure.Answer.results:type_name -> tenure.Result
-	3,  // 7: tenure.Answer.renewal:type_name -> tenure.Renewal
-	4,  // 8: tenure.Answer.feed_status:type_name -> tenure.FeedStatus
-	12, // 9: tenure.Renewal.owned:type_name -> tenure.Fence
-	12, // 10: tenure.Renewal.releasing:type_name -> tenure.Fence
-	5,  // 11: tenure.Renewal.changes:type_name -> tenure.Renewal.Changes
-	12, // 12: tenure.Renewal.Changes.owned:type_name -> tenure.Fence
-	12, // 13: tenure.Renewal.Changes.releasing:type_name -> tenure.Fence
-	13, // 14: tenure.Renewal.Changes.lost:type_name -> tenure.EntityRef
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	9,  // 2: tenure.Call.admit:type_name -> tenure.JoinMember
+	10, // 3: tenure.Call.decide:type_name -> tenure.Command
+	2,  // 4: tenure.Call.key_leases:type_name -> tenure.KeyLeaseQuery
+	11, // 5: tenure.Renew.lease:type_name -> tenure.LeaseRef
+	12, // 6: tenure.Answer.refusal:type_name -> tenure.Refusal
+	13, // 7: tenure.Answer.results:type_name -> tenure.Result
+	5,  // 8: tenure.Answer.renewal:type_name -> tenure.Renewal
+	6,  // 9: tenure.Answer.feed_status:type_name -> tenure.FeedStatus
+	3,  // 10: tenure.Answer.key_leases:type_name -> tenure.KeyLeaseTime
+	14, // 11: tenure.Renewal.owned:type_name -> tenure.Fence
+	14, // 12: tenure.Renewal.releasing:type_name -> tenure.Fence
+	7,  // 13: tenure.Renewal.changes:type_name -> tenure.Renewal.Changes
+	14, // 14: tenure.Renewal.Changes.owned:type_name -> tenure.Fence
+	14, // 15: tenure.Renewal.Changes.releasing:type_name -> tenure.Fence
+	15, // 16: tenure.Renewal.Changes.lost:type_name -> tenure.EntityRef
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_peer_proto_init() }
@@ -734,6 +889,7 @@ func file_peer_proto_init() {
 		(*Call_CanRemove)(nil),
 		(*Call_Ping)(nil),
 		(*Call_Leave)(nil),
+		(*Call_KeyLeases)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -741,7 +897,7 @@ func file_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peer_proto_rawDesc), len(file_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

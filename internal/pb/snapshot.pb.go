@@ -28,6 +28,8 @@ type Frame struct {
 	//
 	//	*Frame_Header
 	//	*Frame_Token
+	//	*Frame_KeyLease
+	//	*Frame_KeyLeaseSilences
 	//	*Frame_Key
 	//	*Frame_Revision
 	//	*Frame_Change
@@ -92,6 +94,24 @@ func (x *Frame) GetToken() *Token {
 	if x != nil {
 		if x, ok := x.Piece.(*Frame_Token); ok {
 			return x.Token
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetKeyLease() *KeyLease {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_KeyLease); ok {
+			return x.KeyLease
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetKeyLeaseSilences() *KeyLeaseTimes {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_KeyLeaseSilences); ok {
+			return x.KeyLeaseSilences
 		}
 	}
 	return nil
@@ -190,6 +210,14 @@ type Frame_Token struct {
 	Token *Token `protobuf:"bytes,30,opt,name=token,proto3,oneof"`
 }
 
+type Frame_KeyLease struct {
+	KeyLease *KeyLease `protobuf:"bytes,10,opt,name=key_lease,json=keyLease,proto3,oneof"`
+}
+
+type Frame_KeyLeaseSilences struct {
+	KeyLeaseSilences *KeyLeaseTimes `protobuf:"bytes,11,opt,name=key_lease_silences,json=keyLeaseSilences,proto3,oneof"`
+}
+
 type Frame_Key struct {
 	Key *Version `protobuf:"bytes,2,opt,name=key,proto3,oneof"`
 }
@@ -232,6 +260,10 @@ func (*Frame_Header) isFrame_Piece() {}
 
 func (*Frame_Token) isFrame_Piece() {}
 
+func (*Frame_KeyLease) isFrame_Piece() {}
+
+func (*Frame_KeyLeaseSilences) isFrame_Piece() {}
+
 func (*Frame_Key) isFrame_Piece() {}
 
 func (*Frame_Revision) isFrame_Piece() {}
@@ -263,9 +295,11 @@ type Header struct {
 	ChangeLogFloor uint64                 `protobuf:"varint,9,opt,name=change_log_floor,json=changeLogFloor,proto3" json:"change_log_floor,omitempty"`
 	RequestFloor   uint64                 `protobuf:"varint,10,opt,name=request_floor,json=requestFloor,proto3" json:"request_floor,omitempty"`
 	// The format that the cluster writes. Left out in format 1.
-	Format        uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Format          uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	Compacted       uint64 `protobuf:"varint,12,opt,name=compacted,proto3" json:"compacted,omitempty"`
+	LastLeaseSerial uint64 `protobuf:"varint,13,opt,name=last_lease_serial,json=lastLeaseSerial,proto3" json:"last_lease_serial,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -375,17 +409,35 @@ func (x *Header) GetFormat() uint32 {
 	return 0
 }
 
+func (x *Header) GetCompacted() uint64 {
+	if x != nil {
+		return x.Compacted
+	}
+	return 0
+}
+
+func (x *Header) GetLastLeaseSerial() uint64 {
+	if x != nil {
+		return x.LastLeaseSerial
+	}
+	return 0
+}
+
 // Version is a key as one revision wrote it.
 type Version struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	Revision      uint64                 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
-	Time          int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
-	Lease         string                 `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
-	Author        string                 `protobuf:"bytes,6,opt,name=author,proto3" json:"author,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Key      string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value    []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Revision uint64                 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time     int64                  `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	Lease    string                 `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
+	Author   string                 `protobuf:"bytes,6,opt,name=author,proto3" json:"author,omitempty"`
+	// Left out of a version that was written in format 1.
+	CreateRevision uint64   `protobuf:"varint,7,opt,name=create_revision,json=createRevision,proto3" json:"create_revision,omitempty"`
+	Count          uint64   `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
+	Spelling       Spelling `protobuf:"varint,9,opt,name=spelling,proto3,enum=tenure.Spelling" json:"spelling,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Version) Reset() {
@@ -458,6 +510,27 @@ func (x *Version) GetAuthor() string {
 		return x.Author
 	}
 	return ""
+}
+
+func (x *Version) GetCreateRevision() uint64 {
+	if x != nil {
+		return x.CreateRevision
+	}
+	return 0
+}
+
+func (x *Version) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Version) GetSpelling() Spelling {
+	if x != nil {
+		return x.Spelling
+	}
+	return Spelling_EITHER
 }
 
 type LoggedRevision struct {
@@ -794,10 +867,14 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\x85\x04\n" +
+	"\x0esnapshot.proto\x12\x06tenure\x1a\n" +
+	"keys.proto\x1a\tlog.proto\x1a\x0fownership.proto\"\xfd\x04\n" +
 	"\x05Frame\x12(\n" +
 	"\x06header\x18\x01 \x01(\v2\x0e.tenure.HeaderH\x00R\x06header\x12%\n" +
-	"\x05token\x18\x1e \x01(\v2\r.tenure.TokenH\x00R\x05token\x12#\n" +
+	"\x05token\x18\x1e \x01(\v2\r.tenure.TokenH\x00R\x05token\x12/\n" +
+	"\tkey_lease\x18\n" +
+	" \x01(\v2\x10.tenure.KeyLeaseH\x00R\bkeyLease\x12E\n" +
+	"\x12key_lease_silences\x18\v \x01(\v2\x15.tenure.KeyLeaseTimesH\x00R\x10keyLeaseSilences\x12#\n" +
 	"\x03key\x18\x02 \x01(\v2\x0f.tenure.VersionH\x00R\x03key\x124\n" +
 	"\brevision\x18\x03 \x01(\v2\x16.tenure.LoggedRevisionH\x00R\brevision\x12.\n" +
 	"\x06change\x18\x04 \x01(\v2\x14.tenure.LoggedChangeH\x00R\x06change\x12+\n" +
@@ -807,7 +884,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\bsilences\x18- \x01(\v2\x10.tenure.SilencesH\x00R\bsilences\x127\n" +
 	"\townership\x18\b \x01(\v2\x17.tenure.OwnershipRecordH\x00R\townership\x12\x12\n" +
 	"\x03end\x18\t \x01(\x04H\x00R\x03endB\a\n" +
-	"\x05piece\"\xef\x02\n" +
+	"\x05piece\"\xb9\x03\n" +
 	"\x06Header\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -822,14 +899,19 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x10change_log_floor\x18\t \x01(\x04R\x0echangeLogFloor\x12#\n" +
 	"\rrequest_floor\x18\n" +
 	" \x01(\x04R\frequestFloor\x12\x16\n" +
-	"\x06format\x18\v \x01(\rR\x06format\"\x8f\x01\n" +
+	"\x06format\x18\v \x01(\rR\x06format\x12\x1c\n" +
+	"\tcompacted\x18\f \x01(\x04R\tcompacted\x12*\n" +
+	"\x11last_lease_serial\x18\r \x01(\x04R\x0flastLeaseSerial\"\xfc\x01\n" +
 	"\aVersion\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
 	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x14\n" +
 	"\x05lease\x18\x05 \x01(\tR\x05lease\x12\x16\n" +
-	"\x06author\x18\x06 \x01(\tR\x06author\"T\n" +
+	"\x06author\x18\x06 \x01(\tR\x06author\x12'\n" +
+	"\x0fcreate_revision\x18\a \x01(\x04R\x0ecreateRevision\x12\x14\n" +
+	"\x05count\x18\b \x01(\x04R\x05count\x12,\n" +
+	"\bspelling\x18\t \x01(\x0e2\x10.tenure.SpellingR\bspelling\"T\n" +
 	"\x0eLoggedRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x16\n" +
@@ -883,33 +965,39 @@ var file_snapshot_proto_goTypes = []any{
 	(*LoggedEvent)(nil),     // 5: tenure.LoggedEvent
 	(*Remembered)(nil),      // 6: tenure.Remembered
 	(*Token)(nil),           // 7: tenure.Token
-	(*Silences)(nil),        // 8: tenure.Silences
-	(*OwnershipRecord)(nil), // 9: tenure.OwnershipRecord
-	(*Settings)(nil),        // 10: tenure.Settings
-	(*Feed)(nil),            // 11: tenure.Feed
-	(*Checkpoint)(nil),      // 12: tenure.Checkpoint
+	(*KeyLease)(nil),        // 8: tenure.KeyLease
+	(*KeyLeaseTimes)(nil),   // 9: tenure.KeyLeaseTimes
+	(*Silences)(nil),        // 10: tenure.Silences
+	(*OwnershipRecord)(nil), // 11: tenure.OwnershipRecord
+	(*Settings)(nil),        // 12: tenure.Settings
+	(*Feed)(nil),            // 13: tenure.Feed
+	(*Checkpoint)(nil),      // 14: tenure.Checkpoint
+	(Spelling)(0),           // 15: tenure.Spelling
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: tenure.Frame.header:type_name -> tenure.Header
 	7,  // 1: tenure.Frame.token:type_name -> tenure.Token
-	2,  // 2: tenure.Frame.key:type_name -> tenure.Version
-	3,  // 3: tenure.Frame.revision:type_name -> tenure.LoggedRevision
-	4,  // 4: tenure.Frame.change:type_name -> tenure.LoggedChange
-	5,  // 5: tenure.Frame.event:type_name -> tenure.LoggedEvent
-	6,  // 6: tenure.Frame.request:type_name -> tenure.Remembered
-	6,  // 7: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
-	8,  // 8: tenure.Frame.silences:type_name -> tenure.Silences
-	9,  // 9: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
-	10, // 10: tenure.Header.settings:type_name -> tenure.Settings
-	11, // 11: tenure.Header.feed:type_name -> tenure.Feed
-	12, // 12: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
-	2,  // 13: tenure.LoggedChange.before:type_name -> tenure.Version
-	2,  // 14: tenure.LoggedChange.after:type_name -> tenure.Version
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	8,  // 2: tenure.Frame.key_lease:type_name -> tenure.KeyLease
+	9,  // 3: tenure.Frame.key_lease_silences:type_name -> tenure.KeyLeaseTimes
+	2,  // 4: tenure.Frame.key:type_name -> tenure.Version
+	3,  // 5: tenure.Frame.revision:type_name -> tenure.LoggedRevision
+	4,  // 6: tenure.Frame.change:type_name -> tenure.LoggedChange
+	5,  // 7: tenure.Frame.event:type_name -> tenure.LoggedEvent
+	6,  // 8: tenure.Frame.request:type_name -> tenure.Remembered
+	6,  // 9: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
+	10, // 10: tenure.Frame.silences:type_name -> tenure.Silences
+	11, // 11: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
+	12, // 12: tenure.Header.settings:type_name -> tenure.Settings
+	13, // 13: tenure.Header.feed:type_name -> tenure.Feed
+	14, // 14: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
+	15, // 15: tenure.Version.spelling:type_name -> tenure.Spelling
+	2,  // 16: tenure.LoggedChange.before:type_name -> tenure.Version
+	2,  // 17: tenure.LoggedChange.after:type_name -> tenure.Version
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -917,11 +1005,14 @@ func file_snapshot_proto_init() {
 	if File_snapshot_proto != nil {
 		return
 	}
+	file_keys_proto_init()
 	file_log_proto_init()
 	file_ownership_proto_init()
 	file_snapshot_proto_msgTypes[0].OneofWrappers = []any{
 		(*Frame_Header)(nil),
 		(*Frame_Token)(nil),
+		(*Frame_KeyLease)(nil),
+		(*Frame_KeyLeaseSilences)(nil),
 		(*Frame_Key)(nil),
 		(*Frame_Revision)(nil),
 		(*Frame_Change)(nil),

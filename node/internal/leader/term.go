@@ -39,9 +39,10 @@ type Parts struct {
 // Term is one term of this node's leadership.
 type Term struct {
 	*log
-	leases  *leases
-	members *members
-	feed    *feed
+	leases    *leases
+	keyLeases *keyLeases
+	members   *members
+	feed      *feed
 }
 
 // Lead does a leader's work until the term ends. It calls ready once the term can answer calls.
@@ -61,9 +62,10 @@ func Lead(ctx context.Context, number uint64, parts Parts, ready func(*Term)) {
 		return
 	}
 	parts.Logger.Info("leading the cluster", "term", number)
-	t.leases = newLeases(log, parts.Machine.View)
+	t.leases, t.keyLeases = newLeases(log, parts.Machine.View), newKeyLeases(log, parts.Machine.View)
 	ready(t)
 	loops.Go(func() { t.leases.run(ctx) })
+	loops.Go(func() { t.keyLeases.run(ctx) })
 	loops.Go(func() { t.members.run(ctx) })
 	loops.Go(func() { t.feed.run(ctx) })
 }
@@ -95,6 +97,8 @@ func (t *Term) Answer(ctx context.Context, call *pb.Call) (answer *pb.Answer, er
 		var renewal api.Renewal
 		renewal, err = t.leases.renew(ctx, request.Renew)
 		answer.Renewal = pb.NewRenewal(renewal)
+	case *pb.Call_KeyLeases:
+		answer.KeyLeases, answer.Revision, err = t.keyLeases.answer(ctx, request.KeyLeases)
 	case *pb.Call_Admit:
 		err = t.members.admit(ctx, request.Admit)
 	case *pb.Call_Promote:

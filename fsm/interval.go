@@ -1,0 +1,239 @@
+package fsm
+
+import (
+	"bytes"
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+// spelled is a version under the name by which an interval found it.
+type spelled struct {
+	name string
+	*version
+}
+
+func spell(key string, spelling pb.Spelling) string {
+	if spelling == pb.Spelling_BARE {
+		return key[1:]
+	}
+	return key
+}
+
+func (s spelled) keyValue() *pb.KeyValue {
+	return &pb.KeyValue{
+		Key: s.name, Value: s.value, Lease: pb.KeyLeaseID(s.lease),
+		CreateRevision: s.createRevision(), ModRevision: s.revision, Version: s.writes(),
+	}
+}
+
+func (s spelled) number(field pb.Field) int64 {
+	switch field {
+	case pb.Field_VERSION:
+		return int64(s.writes())
+	case pb.Field_CREATE_REVISION:
+		return int64(s.createRevision())
+	case pb.Field_MOD_REVISION:
+		return int64(s.revision)
+	case pb.Field_LEASE:
+		return pb.KeyLeaseID(s.lease)
+	}
+	return 0
+}
+
+// compareWith compares one field with whichever of number and value suits it.
+func (s spelled) compareWith(field pb.Field, number int64, value []byte) int {
+	if field == pb.Field_VALUE {
+		return bytes.Compare(s.value, value)
+	}
+	return cmp.Compare(s.number(field), number)
+}
+
+// walk visits an interval's keys in the order of their spelled names, until visit returns false.
+// A revision above the store's includes the changes so far.
+func (e *evaluation) walk(keys *pb.Interval, revision uint64, visit func(spelled) bool) error {
+	for _, span := range keys.Spans() {
+		versions, err := e.spanAt(span, revision)
+		if err != nil {
+			return err
+		}
+		for v := range versions {
+			if e.visited++; e.visited > maxKeysVisited && e.reserve == nil {
+				return api.ErrTooLarge.Errorf("the ranges of a transaction that writes may hold %d keys; read them in a request of their own", maxKeysVisited)
+			}
+			if name, ok := span.Name(v.key, v.spelling); ok && !visit(spelled{name, v}) {
+				return nil
+			}
+		}
+	}
+	return nil
+}
+
+func (e *evaluation) spanAt(span pb.Span, revision uint64) (iter.Seq[*version], error) {
+	stored := e.between(span.From, span.To)
+	switch {
+	case revision < e.revision:
+		return e.betweenAt(revision, span.From, span.To)
+	case revision == e.revision:
+		return stored, nil
+	}
+	e.indexChanges()
+	var written []*version
+	e.latest.Ascend(span.From, func(key string, v *version) bool {
+		if key < span.To && v != nil {
+			written = append(written, v)
+		}
+		return key < span.To
+	})
+	return func(yield func(*version) bool) {
+		for v := range stored {
+			for ; len(written) > 0 && written[0].key <= v.key; written = written[1:] {
+				if !yield(written[0]) {
+					return
+				}
+			}
+			if _, replaced := e.latest.Get(v.key); !replaced && !yield(v) {
+				return
+			}
+		}
+		slices.Values(written)(yield)
+	}, nil
+}
+
+func (e *evaluation) readRange(r *pb.Range, out *pb.OpResult) error {
+	if r.GetRevision() != 0 {
+		if err := e.checkUncompacted(r.Revision); err != nil {
+			return err
+		}
+	}
+	out.Revision = e.revisionSoFar()
+	bounded := r.GetMinModRevision()|r.GetMaxModRevision()|r.GetMinCreateRevision()|r.GetMaxCreateRevision() != 0
+	inOrder := r.GetOrder() == pb.Range_NONE || r.SortBy == pb.Field_KEY && r.Order == pb.Range_ASCEND
+	var found []spelled
+	err := e.walk(r.GetKeys(), cmp.Or(r.GetRevision(), out.Revision), func(key spelled) bool {
+		out.Count++
+		enough := r.GetCountOnly() || r.GetLimit() > 0 && inOrder && !bounded && uint64(len(found)) > r.Limit
+		if !enough && withinBounds(r, key) {
+			found = append(found, key)
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	sortKeys(found, r.GetSortBy(), r.GetOrder())
+	if limit := r.GetLimit(); limit > 0 && uint64(len(found)) > limit {
+		found, out.More = found[:limit], true
+	}
+	for _, key := range found {
+		kv := key.keyValue()
+		if r.GetKeysOnly() {
+			kv.Value = nil
+			if r.SortBy != pb.Field_VALUE { // etcd answers from its index, which has no leases.
+				kv.Lease = 0
+			}
+		}
+		if err := e.report(out, kv); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withinBounds(r *pb.Range, key spelled) bool {
+	within := func(revision uint64, least, most int64) bool {
+		return int64(revision) >= least && (most == 0 || int64(revision) <= most)
+	}
+	return within(key.revision, r.GetMinModRevision(), r.GetMaxModRevision()) &&
+		within(key.createRevision(), r.GetMinCreateRevision(), r.GetMaxCreateRevision())
+}
+
+// sortKeys leaves keys that tie in the order of their names, in which they come.
+func sortKeys(keys []spelled, by pb.Field, order pb.Range_Order) {
+	if by == pb.Field_KEY {
+		if order == pb.Range_DESCEND {
+			slices.Reverse(keys)
+		}
+		return
+	}
+	slices.SortFunc(keys, func(a, b spelled) int {
+		byField := a.compareWith(by, b.number(by), b.value)
+		if order == pb.Range_DESCEND {
+			byField = -byField
+		}
+		return cmp.Or(byField, strings.Compare(a.name, b.name))
+	})
+}
+
+func (e *evaluation) deleteRange(op *pb.Op, out *pb.OpResult) error {
+	var doomed []spelled
+	err := e.walk(op.Range.GetKeys(), e.revisionSoFar(), func(key spelled) bool {
+		doomed = append(doomed, key)
+		return len(doomed) <= api.MaxRevisionEvents
+	})
+	if err != nil {
+		return err
+	}
+	if len(e.changes)+len(doomed) > api.MaxRevisionEvents {
+		return errTooManyChanges()
+	}
+	for _, key := range doomed {
+		e.changes = append(e.changes, change{before: key.version})
+		if op.WantPrevious {
+			if err := e.report(out, key.keyValue()); err != nil {
+				return err
+			}
+		}
+	}
+	out.Count, out.Revision = uint64(len(doomed)), e.revisionSoFar()
+	return nil
+}
+
+// checkUncompacted fails for a revision that the etcd API's callers cannot read
+// at: with api.ErrPreconditionFailed if it is still to come.
+func (c *contents) checkUncompacted(revision uint64) error {
+	switch {
+	case revision > c.revision:
+		return api.ErrPreconditionFailed.Errorf("revision %d does not exist yet; the newest is %d", revision, c.revision)
+	case revision < c.compacted:
+		return api.ErrCompacted.Errorf("revision %d has been compacted; the oldest available is %d", revision, c.compacted)
+	}
+	return nil
+}
+
+// compact only raises the floor of the etcd API. Kafka and the history keep what they need.
+func (s *state) compact(revision uint64) error {
+	if err := s.checkUncompacted(revision); err != nil {
+		return err
+	}
+	if revision == s.compacted && revision != 0 {
+		return api.ErrCompacted.Errorf("revision %d has been compacted already", revision)
+	}
+	s.compacted = revision
+	return nil
+}
+
+// betweenAt is between at a past revision.
+func (c *contents) betweenAt(revision uint64, from, to string) (iter.Seq[*version], error) {
+	changed, err := c.net(Scope{}, revision, c.revision)
+	if err != nil {
+		return nil, err
+	}
+	var was []*version
+	for _, step := range changed {
+		if step.before != nil && from <= step.key() && step.key() < to {
+			was = append(was, step.before)
+		}
+	}
+	for v := range c.between(from, to) {
+		if v.revision <= revision {
+			was = append(was, v)
+		}
+	}
+	slices.SortFunc(was, func(a, b *version) int { return strings.Compare(a.key, b.key) })
+	return slices.Values(was), nil
+}
