@@ -58,11 +58,15 @@ type goPackage struct {
 
 // load returns the module's packages, with its name dropped from every path.
 func load(t *testing.T) map[string]goPackage {
-	cmd := exec.Command("go", "list", "-json=ImportPath,Name,Dir,GoFiles,Imports,Deps", module+"...")
-	cmd.Dir, cmd.Stderr = "../../../cluster-test", t.Output() // That module sees both.
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatal(err)
+	var out []byte
+	for _, dir := range []string{"../../..", "../../../cluster-test"} {
+		cmd := exec.Command("go", "list", "-json=ImportPath,Name,Dir,GoFiles,Imports,Deps", "./...")
+		cmd.Dir, cmd.Stderr = dir, t.Output()
+		listed, err := cmd.Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		out = append(out, listed...)
 	}
 	packages := make(map[string]goPackage)
 	for list := json.NewDecoder(bytes.NewReader(bytes.ReplaceAll(out, []byte(`"`+module), []byte(`"`)))); list.More(); {
