@@ -58,6 +58,10 @@ type Event struct {
 	KeyRevision uint64 `json:"key_revision,omitempty"`
 	// Author, in a key's history, is the name of the API token that made the change.
 	Author string `json:"author,omitempty"`
+	// Message, in a key's history, is what the writer said of the change.
+	Message string `json:"message,omitempty"`
+	// Created, in a key's history, marks a PUT that is known to have created the key.
+	Created bool `json:"created,omitempty"`
 	// MovedTo, on a DELETE in a resync, is the topic that now carries the key.
 	MovedTo string `json:"moved_to,omitempty"`
 

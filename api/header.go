@@ -10,6 +10,8 @@ const (
 	// cluster tell an id that is new from one that it has forgotten, which gets
 	// ErrRequestExpired.
 	HeaderRequestID = "Tenure-Request-Id"
+	// HeaderMessage says why a write was made, in percent-encoded UTF-8 of at most MaxMessageBytes.
+	HeaderMessage = "Tenure-Message"
 	// HeaderRevision is on every reply: a recent revision of the store.
 	HeaderRevision = "Tenure-Revision"
 	// HeaderTimeout is a duration, such as "2s", after which the node stops

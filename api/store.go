@@ -75,12 +75,13 @@ type Snapshot struct {
 	Ownership []Event `json:"ownership,omitempty"`
 }
 
-// History is the changes of one key that are still kept, newest first.
+// History is the changes of a key or a prefix that are still kept, newest first.
+// Those of one revision are in the order of their keys.
 type History struct {
 	Events []Event `json:"events"`
 	// More says that older events follow the last one.
 	More bool `json:"more"`
-	// OldestRevision is the oldest revision at which the store can be read.
+	// OldestRevision is the oldest revision from which that key or prefix can be read.
 	OldestRevision uint64 `json:"oldest_revision"`
 }
 

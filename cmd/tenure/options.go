@@ -40,11 +40,17 @@ type writeFlags struct {
 	ifRevision     uint64
 	ifAbsent       bool
 	lease          string
+	message        string
 }
 
 func (f *writeFlags) addIdempotencyKey(set *pflag.FlagSet) {
 	f.set = set
 	set.StringVar(&f.idempotencyKey, "idempotency-key", "", "a `NAME` for this write: repeated under it, the write is not applied again")
+}
+
+func (f *writeFlags) addMessage(set *pflag.FlagSet) {
+	f.set = set
+	set.StringVarP(&f.message, "message", "m", "", "a `TEXT` for the history that says why, such as a commit's id")
 }
 
 func (f *writeFlags) addIfRevision(set *pflag.FlagSet) {
@@ -58,6 +64,9 @@ func (f *writeFlags) options() (opts []client.WriteOption) {
 	}
 	if f.set.Changed("if-revision") {
 		opts = append(opts, client.IfRevision(f.ifRevision))
+	}
+	if f.message != "" {
+		opts = append(opts, client.WithMessage(f.message))
 	}
 	if f.ifAbsent {
 		opts = append(opts, client.IfAbsent())
