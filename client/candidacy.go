@@ -16,7 +16,7 @@ import (
 // AddCandidate puts a member or a worker at the end of an entity's queue, unless it is in it.
 func (c *Client) AddCandidate(ctx context.Context, candidacy api.Candidacy) (api.Entity, error) {
 	request := &pb.Batch_Request{Register: newCandidacy(candidacy)}
-	request.Register.Terse = holder.DoubtOf(ctx) != nil // A holder learns of grants from its renewals alone.
+	request.Register.Terse = holder.PendingWriteOf(ctx) != nil // A holder learns of grants from its renewals alone.
 	return c.changeEntity(ctx, request, checkCandidacy(candidacy), func(before earlier) (api.Entity, error) {
 		return call[api.Entity](ctx, c, candidacyRequest(http.MethodPut, candidacy).flag("ephemeral", candidacy.Ephemeral).after(before))
 	})
@@ -60,7 +60,7 @@ func candidacyRequest(method string, c api.Candidacy) *request {
 // changeEntity makes a request in a batch, or else alone. One with a flaw would spoil the batch,
 // and the repeat of a holder's write that is in doubt has an id already, so those go alone.
 func (c *Client) changeEntity(ctx context.Context, request *pb.Batch_Request, flaw error, alone func(earlier) (api.Entity, error)) (api.Entity, error) {
-	if doubt := holder.DoubtOf(ctx); flaw != nil || doubt != nil && doubt.RequestID != "" {
+	if doubt := holder.PendingWriteOf(ctx); flaw != nil || doubt != nil && doubt.RequestID != "" {
 		return alone(earlier{})
 	}
 	return shareRequest(ctx, &c.candidacies, request, proto.Size(request), func(result *pb.Result) (api.Entity, error) { return result.Entity.API(), nil }, alone)

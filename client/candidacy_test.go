@@ -92,7 +92,7 @@ func TestAHoldersWriteThatABatchLeftInDoubtKeepsItsID(t *testing.T) {
 		go func() { _ = add(t.Context(), "first") }() // It keeps the next call from going alone.
 		synctest.Wait()
 
-		var doubt holder.Doubt
+		var doubt holder.PendingWrite
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		time.AfterFunc(time.Second, cancel)

@@ -41,7 +41,7 @@ func (c *Client) deadline(ctx context.Context) time.Time {
 // keeps its id for the next call, until the cluster answers for that id or
 // turns it away for good.
 func (c *Client) send(ctx context.Context, r *request) (rep *reply, err error) {
-	doubt := holder.DoubtOf(ctx)
+	doubt := holder.PendingWriteOf(ctx)
 	switch {
 	case r.err != nil:
 		return nil, r.err

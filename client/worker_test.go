@@ -97,7 +97,7 @@ func TestLateCopiesOfAWorkersRequestsChangeNothing(t *testing.T) {
 func TestHoldersWriteKeepsItsIDUntilNoCopyCanBeApplied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := script(t, inTurn(freezes, freezes, refuses(api.ErrRequestExpired), accepts()))
-		ctx := new(holder.Doubt).Attach(t.Context())
+		ctx := new(holder.PendingWrite).Attach(t.Context())
 		for _, want := range []api.Code{api.ErrOutcomeUnknown, api.ErrOutcomeUnknown, api.ErrRequestExpired, ""} {
 			wantCode(t, s.StopLease(ctx, "w", "lease"), want)
 		}

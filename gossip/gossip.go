@@ -1,6 +1,6 @@
 // Package gossip tells a node which other nodes exist, where they are, and
 // whether each is alive, unreachable or has left. It reports and decides
-// nothing: the leader commits the verdicts that it believes.
+// nothing: the leader commits the statuses that it believes.
 //
 // It is a part of package node, which is what programs embed. Of Tenure's
 // packages it imports only api.
@@ -47,21 +47,21 @@ type Config struct {
 	tune func(*memberlist.Config) // for tests
 }
 
-// Peer is a node as its newest process described it, and the verdict on it.
+// Peer is a node as its newest process described it, and the status on it.
 type Peer struct {
 	Meta
-	Verdict api.Liveness
+	Status api.Liveness
 }
 
 // Gossip is one node's part in the protocol. It is safe for concurrent use.
 type Gossip struct {
-	addr    string
-	list    *memberlist.Memberlist
-	keyring *memberlist.Keyring // nil without keys
-	roster  *roster
-	joiner  *joiner
-	stop    context.CancelFunc
-	loops   sync.WaitGroup
+	addr      string
+	list      *memberlist.Memberlist
+	keyring   *memberlist.Keyring // nil without keys
+	peerTable *peerTable
+	joiner    *joiner
+	stop      context.CancelFunc
+	loops     sync.WaitGroup
 
 	mu     sync.Mutex // serializes what this node announces
 	closed bool
@@ -86,7 +86,7 @@ func Start(cfg Config) (*Gossip, error) {
 	}
 	g.stop = stop
 	g.loops.Go(func() { g.joiner.run(ctx) })
-	g.loops.Go(func() { g.disownPredecessors(ctx) })
+	g.loops.Go(func() { g.replacePredecessors(ctx) })
 	return g, nil
 }
 
@@ -100,12 +100,12 @@ func start(ctx context.Context, cfg Config) (*Gossip, error) {
 	if err != nil {
 		return nil, err
 	}
-	self := card{Meta: cfg.Self, incarnation: newIncarnation(), dnsAddr: network.dnsAddr}
+	self := nodeMeta{Meta: cfg.Self, incarnation: newIncarnation(), dnsAddr: network.dnsAddr}
 	if err := self.check(); err != nil {
 		return nil, errors.Join(err, network.Shutdown())
 	}
-	roster := newRoster(self)
-	hooks := &delegate{roster: roster, log: cfg.Logger}
+	peerTable := newPeerTable(self)
+	hooks := &delegate{peerTable: peerTable, log: cfg.Logger}
 
 	conf := memberlist.DefaultLANConfig()
 	// To memberlist every process is a new node. It would overlook a quick
@@ -134,11 +134,11 @@ func start(ctx context.Context, cfg Config) (*Gossip, error) {
 	}
 	network.open()
 	return &Gossip{
-		addr:    network.addr(),
-		list:    list,
-		keyring: keyring,
-		roster:  roster,
-		joiner:  newJoiner(list, roster, cfg.Join, cfg.Logger),
+		addr:      network.addr(),
+		list:      list,
+		keyring:   keyring,
+		peerTable: peerTable,
+		joiner:    newJoiner(list, peerTable, cfg.Join, cfg.Logger),
 	}, nil
 }
 
@@ -148,10 +148,10 @@ func (g *Gossip) Addr() string { return g.addr }
 // Peers returns every known node once, this one included, ordered by ID, and a
 // channel that closes when that answer or Unanswered's may have changed. Once
 // this node has a cluster, nodes of any other are left out.
-func (g *Gossip) Peers() ([]Peer, <-chan struct{}) { return g.roster.peers() }
+func (g *Gossip) Peers() ([]Peer, <-chan struct{}) { return g.peerTable.peers() }
 
-// RaftAddr returns the last known Raft address of a node, whatever the verdict.
-func (g *Gossip) RaftAddr(id string) (string, bool) { return g.roster.raftAddr(id) }
+// RaftAddr returns the last known Raft address of a node, whatever the status.
+func (g *Gossip) RaftAddr(id string) (string, bool) { return g.peerTable.raftAddr(id) }
 
 // Unanswered returns the Join addresses that have never answered. A later call
 // of Peers includes the nodes that did, and those that they knew to be alive.
@@ -160,17 +160,17 @@ func (g *Gossip) Unanswered() []string { return g.joiner.unanswered() }
 // Update changes what this node says of itself, and returns without waiting
 // for peers to hear it. The ID cannot change. After an error nothing has.
 func (g *Gossip) Update(change func(*Meta)) error {
-	return g.announce(func(c *card) { change(&c.Meta) }, 0)
+	return g.announce(func(c *nodeMeta) { change(&c.Meta) }, 0)
 }
 
-// announce publishes a changed card, and waits up to wait for it to be sent.
-func (g *Gossip) announce(change func(*card), wait time.Duration) error {
+// announce publishes changed metadata, and waits up to wait for it to be sent.
+func (g *Gossip) announce(change func(*nodeMeta), wait time.Duration) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed {
 		return errClosed
 	}
-	self := g.roster.own()
+	self := g.peerTable.own()
 	id := self.ID
 	change(&self)
 	if self.ID != id {
@@ -179,21 +179,21 @@ func (g *Gossip) announce(change func(*card), wait time.Duration) error {
 	if err := self.check(); err != nil {
 		return err
 	}
-	g.roster.setOwn(self)
+	g.peerTable.setOwn(self)
 	// To memberlist no timeout means for ever. Its one error is that the wait
 	// ended, and the message stays queued.
 	_ = g.list.UpdateNode(max(wait, time.Nanosecond))
 	return nil
 }
 
-// disownPredecessors announces that this process replaces any other that it
+// replacePredecessors announces that this process replaces any other that it
 // hears of under its own ID. That orders a node's processes without a clock.
-func (g *Gossip) disownPredecessors(ctx context.Context) {
+func (g *Gossip) replacePredecessors(ctx context.Context) {
 	for {
 		select {
-		case old := <-g.roster.predecessors:
-			// The card has room set aside for this, so only Close can refuse it.
-			_ = g.announce(func(c *card) { c.replace(old) }, 0)
+		case old := <-g.peerTable.predecessors:
+			// The metadata has room set aside for this, so only Close can refuse it.
+			_ = g.announce(func(c *nodeMeta) { c.replace(old) }, 0)
 		case <-ctx.Done():
 			return
 		}
@@ -203,7 +203,7 @@ func (g *Gossip) disownPredecessors(ctx context.Context) {
 // Leave announces that this node is leaving for good, and closes. Peers that
 // hear it say api.Removed; one that is cut off at the time may not.
 func (g *Gossip) Leave() error {
-	if err := g.announce(func(c *card) { c.leaving = true }, leavingWait); err != nil {
+	if err := g.announce(func(c *nodeMeta) { c.leaving = true }, leavingWait); err != nil {
 		return err
 	}
 	return g.Close()

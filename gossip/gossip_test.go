@@ -89,10 +89,10 @@ func (n node) await(what string, holds func([]Peer) bool) {
 	}
 }
 
-func (n node) awaitVerdicts(want ...api.Liveness) {
+func (n node) awaitStatuses(want ...api.Liveness) {
 	n.t.Helper()
 	n.await(fmt.Sprint(want), func(peers []Peer) bool {
-		return slices.EqualFunc(peers, want, func(p Peer, verdict api.Liveness) bool { return p.Verdict == verdict })
+		return slices.EqualFunc(peers, want, func(p Peer, status api.Liveness) bool { return p.Status == status })
 	})
 }
 
@@ -105,19 +105,19 @@ func (n node) awaitLog(part string) {
 	}
 }
 
-func TestTheThreeVerdicts(t *testing.T) {
+func TestTheThreeStatuses(t *testing.T) {
 	t.Parallel()
 	first := startNode(t, config(t, 1))
 	restarts, leaves, crashes := startNode(t, config(t, 2, first.Addr())), startNode(t, config(t, 3, first.Addr())), startNode(t, config(t, 4, first.Addr()))
 	for _, n := range []node{first, restarts, leaves, crashes} {
-		n.awaitVerdicts(api.Alive, api.Alive, api.Alive, api.Alive)
+		n.awaitStatuses(api.Alive, api.Alive, api.Alive, api.Alive)
 	}
 	if err := leaves.Leave(); err != nil {
 		t.Fatal(err)
 	}
 	restarts.Close()
 	crashes.crash()
-	first.awaitVerdicts(api.Alive, api.Unreachable, api.Removed, api.Unreachable)
+	first.awaitStatuses(api.Alive, api.Unreachable, api.Removed, api.Unreachable)
 	if addr, ok := first.RaftAddr(id(4)); !ok || addr != "raft:1" {
 		t.Errorf("RaftAddr of an unreachable node = %q, %v", addr, ok)
 	}
@@ -133,10 +133,10 @@ func TestCloseTellsPeers(t *testing.T) {
 	t.Parallel()
 	first := startNode(t, withoutProbes(config(t, 1)))
 	second := startNode(t, config(t, 2, first.Addr()))
-	first.awaitVerdicts(api.Alive, api.Alive)
-	second.awaitVerdicts(api.Alive, api.Alive)
+	first.awaitStatuses(api.Alive, api.Alive)
+	second.awaitStatuses(api.Alive, api.Alive)
 	second.Close()
-	first.awaitVerdicts(api.Alive, api.Unreachable)
+	first.awaitStatuses(api.Alive, api.Unreachable)
 }
 
 func TestUpdate(t *testing.T) {
@@ -164,7 +164,7 @@ func TestAQuickRestartAtANewAddressReplacesTheOldProcess(t *testing.T) {
 	t.Parallel()
 	first := startNode(t, withoutProbes(config(t, 1)))
 	old := startNode(t, config(t, 2, first.Addr()))
-	first.awaitVerdicts(api.Alive, api.Alive)
+	first.awaitStatuses(api.Alive, api.Alive)
 	old.crash()
 	cfg := config(t, 2, first.Addr())
 	cfg.Self.RaftAddr = "raft:2"
@@ -179,15 +179,15 @@ func TestANodeWithNobodyToJoinIsFoundAgain(t *testing.T) {
 	lost := startNode(t, config(t, 1))
 	middle := startNode(t, config(t, 2, lost.Addr()))
 	finder := startNode(t, config(t, 3, middle.Addr())) // its Join does not name the first
-	lost.awaitVerdicts(api.Alive, api.Alive, api.Alive)
-	finder.awaitVerdicts(api.Alive, api.Alive, api.Alive)
+	lost.awaitStatuses(api.Alive, api.Alive, api.Alive)
+	finder.awaitStatuses(api.Alive, api.Alive, api.Alive)
 	lost.Close()
 	middle.Close()
-	finder.awaitVerdicts(api.Unreachable, api.Unreachable, api.Alive)
+	finder.awaitStatuses(api.Unreachable, api.Unreachable, api.Alive)
 	cfg := config(t, 1)
 	cfg.BindAddr = lost.Addr()
 	startNode(t, cfg)
-	finder.awaitVerdicts(api.Alive, api.Unreachable, api.Alive)
+	finder.awaitStatuses(api.Alive, api.Unreachable, api.Alive)
 }
 
 func TestJoinKeepsTryingADNSName(t *testing.T) {
@@ -237,8 +237,8 @@ func TestANodeThatGoesToAnotherClusterIsLeftOut(t *testing.T) {
 	if err := undecided.Update(func(m *Meta) { m.Cluster = id(98) }); err != nil {
 		t.Fatal(err)
 	}
-	ours.awaitVerdicts(api.Alive)
-	undecided.awaitVerdicts(api.Alive)
+	ours.awaitStatuses(api.Alive)
+	undecided.awaitStatuses(api.Alive)
 }
 
 func TestStartSaysWhatIsWrong(t *testing.T) {

@@ -24,10 +24,10 @@ const (
 // Memberlist forgets a dead node after 30 s, so by itself it would never heal
 // a longer partition, nor find a node that restarts with no one to join.
 type joiner struct {
-	list   *memberlist.Memberlist
-	roster *roster
-	seeds  []string
-	log    *slog.Logger
+	list      *memberlist.Memberlist
+	peerTable *peerTable
+	seeds     []string
+	log       *slog.Logger
 
 	mu      sync.Mutex
 	targets map[string]*target // by address
@@ -51,8 +51,8 @@ func (t *target) due(settled bool) bool {
 	return !t.busy && time.Since(t.tried) >= pause
 }
 
-func newJoiner(list *memberlist.Memberlist, roster *roster, seeds []string, log *slog.Logger) *joiner {
-	return &joiner{list: list, roster: roster, seeds: slices.Clone(seeds), log: log, targets: make(map[string]*target)}
+func newJoiner(list *memberlist.Memberlist, peerTable *peerTable, seeds []string, log *slog.Logger) *joiner {
+	return &joiner{list: list, peerTable: peerTable, seeds: slices.Clone(seeds), log: log, targets: make(map[string]*target)}
 }
 
 func (j *joiner) run(ctx context.Context) {
@@ -74,7 +74,7 @@ func (j *joiner) run(ctx context.Context) {
 
 // claimDue returns the addresses to try now. Each must be passed to finish.
 func (j *joiner) claimDue() (due []string) {
-	missing, alone := j.roster.missing()
+	missing, alone := j.peerTable.missing()
 	wanted := slices.Concat(j.seeds, missing)
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -133,7 +133,7 @@ func (j *joiner) finish(addr string, err error) {
 	t.failures = 0
 	if !t.answered {
 		t.answered = true
-		j.roster.wake()
+		j.peerTable.wake()
 	}
 }
 

@@ -48,12 +48,12 @@ func TestAPartitionHealsAfterMemberlistHasForgottenThePeer(t *testing.T) {
 	if _, err := nodes[0].list.Join([]string{nodes[1].Addr()}); err != nil {
 		t.Fatal(err)
 	}
-	nodes[1].awaitVerdicts(api.Alive, api.Alive)
+	nodes[1].awaitStatuses(api.Alive, api.Alive)
 	cut.Store(true)
-	nodes[0].awaitVerdicts(api.Alive, api.Unreachable)
-	nodes[1].awaitVerdicts(api.Unreachable, api.Alive)
+	nodes[0].awaitStatuses(api.Alive, api.Unreachable)
+	nodes[1].awaitStatuses(api.Unreachable, api.Alive)
 	cut.Store(false)
 	for _, n := range nodes {
-		n.awaitVerdicts(api.Alive, api.Alive)
+		n.awaitStatuses(api.Alive, api.Alive)
 	}
 }

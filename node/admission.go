@@ -89,7 +89,7 @@ func (n *Node) findLeader(ctx context.Context) (string, error) {
 	}
 	peers, _ := n.gossip.Peers()
 	for _, p := range peers {
-		if p.ID == n.dir.ID() || p.Verdict != api.Alive {
+		if p.ID == n.dir.ID() || p.Status != api.Alive {
 			continue
 		}
 		answer, err := n.ping(ctx, p.ID)

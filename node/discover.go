@@ -23,7 +23,7 @@ func clusterID(founders []string) string {
 // founders returns the live nodes that were told to form a cluster.
 func founders(peers []gossip.Peer) (ids []string) {
 	for _, p := range peers {
-		if p.Expect > 0 && p.Verdict == api.Alive {
+		if p.Expect > 0 && p.Status == api.Alive {
 			ids = append(ids, p.ID)
 		}
 	}
@@ -54,7 +54,7 @@ type discovery struct {
 
 func survey(peers []gossip.Peer, unanswered []string, expect int) discovery {
 	for _, p := range peers {
-		if p.Cluster != "" && p.Verdict != api.Removed {
+		if p.Cluster != "" && p.Status != api.Removed {
 			return discovery{cluster: p.Cluster}
 		}
 	}

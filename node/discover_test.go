@@ -18,8 +18,8 @@ func TestAClusterFormsOnlyWhenAllItsFoundersAgree(t *testing.T) {
 		{change: func(*gossip.Peer) {}, cluster: agreed},
 		{change: func(*gossip.Peer) {}, unanswered: []string{"host:1"}, waiting: "host:1"},
 		{change: func(p *gossip.Peer) { p.Cluster = "existing" }, unanswered: []string{"host:1"}, cluster: "existing"},
-		{change: func(p *gossip.Peer) { p.Cluster, p.Verdict = "existing", api.Unreachable }, cluster: "existing"},
-		{change: func(p *gossip.Peer) { p.Verdict = api.Unreachable }, waiting: "has found 2"},
+		{change: func(p *gossip.Peer) { p.Cluster, p.Status = "existing", api.Unreachable }, cluster: "existing"},
+		{change: func(p *gossip.Peer) { p.Status = api.Unreachable }, waiting: "has found 2"},
 		{change: func(p *gossip.Peer) { p.Expect = 0 }, waiting: "has found 2"},
 		{change: func(p *gossip.Peer) { p.Expect = 5 }, waiting: `5 on "c"`},
 		{change: func(p *gossip.Peer) { p.Name = "a" }, waiting: `two nodes are named "a"`},
@@ -27,7 +27,7 @@ func TestAClusterFormsOnlyWhenAllItsFoundersAgree(t *testing.T) {
 	} {
 		var peers []gossip.Peer
 		for _, id := range []string{"a", "b", "c"} {
-			peers = append(peers, gossip.Peer{Meta: gossip.Meta{Name: id, ID: id, Expect: 3, Proposal: agreed}, Verdict: api.Alive})
+			peers = append(peers, gossip.Peer{Meta: gossip.Meta{Name: id, ID: id, Expect: 3, Proposal: agreed}, Status: api.Alive})
 		}
 		c.change(&peers[2])
 		if got := survey(peers, c.unanswered, 3); got.cluster != c.cluster || !strings.Contains(got.waiting, c.waiting) {

@@ -18,7 +18,7 @@ func (n *Node) sample() metrics.Sample {
 	}
 	peers, _ := n.gossip.Peers()
 	for _, p := range peers {
-		s.Peers[p.Verdict]++
+		s.Peers[p.Status]++
 	}
 	return s
 }

@@ -37,7 +37,7 @@ func (t *Table) Apply(cmd *pb.OwnershipCommand, at Stamp) (Outcome, error) {
 	if err := s.run(cmd); err != nil {
 		return Outcome{}, err
 	}
-	s.doChores()
+	s.runTasks()
 	for i, events := range s.out.Revisions {
 		if cap(events) > 2*len(events) { // The change log would keep the spare room, and not count it.
 			s.out.Revisions[i] = slices.Clone(events)
@@ -53,10 +53,10 @@ type step struct {
 	at  Stamp
 	out Outcome
 
-	// fields remembers who is eligible, so a command settles that before its first election.
-	fields fields
-	// due is the chores that the command has caused, and budget how many entities they may still look at.
-	due    []chore
+	// candidateSets remembers who is eligible, so a command settles that before its first election.
+	candidateSets candidateSets
+	// due is the tasks that the command has caused, and budget how many entities they may still look at.
+	due    []task
 	budget int
 	// opening says that some candidate may now take what it could not.
 	opening bool
@@ -67,7 +67,7 @@ type step struct {
 }
 
 func (t *Table) newStep(at Stamp) *step {
-	return &step{Table: t, at: at, fields: fields{table: t}, budget: t.pace.command}
+	return &step{Table: t, at: at, candidateSets: candidateSets{table: t}, budget: t.stepLimits.command}
 }
 
 func (s *step) run(cmd *pb.OwnershipCommand) error {
@@ -137,15 +137,15 @@ func (s *step) endWait(cmd *pb.OwnershipCommand) error {
 	case *pb.OwnershipCommand_ResumeRebalance:
 		s.resumeRebalance(op.ResumeRebalance)
 	case *pb.OwnershipCommand_EndUnrest:
-		s.endUnrest(op.EndUnrest)
+		s.startAutoRebalance(op.EndUnrest)
 	default:
 		return api.ErrInvalid.Errorf("the ownership command is empty, or from a newer version of Tenure")
 	}
 	return nil
 }
 
-// touch records that the table has changed, so that the step takes a revision even if it emits nothing.
-func (s *step) touch() {
+// markChanged records that the table has changed, so that the step takes a revision even if it emits nothing.
+func (s *step) markChanged() {
 	if s.out.Revisions == nil {
 		s.out.Revisions = [][]api.Event{nil}
 	}

@@ -11,16 +11,16 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// A pace bounds how many entities one step looks at, and so how long it holds up the log.
-type pace struct {
-	command int // for the chores that a command causes; many commands may share an entry
+// stepLimits bounds how many entities one step looks at, and so how long it holds up the log.
+type stepLimits struct {
+	command int // for the tasks that a command causes; many commands may share an entry
 	timer   int // for a step that a timer asks for
 }
 
-// standardPace decides what Apply does, so replicas must agree on it.
-var standardPace = pace{command: 256, timer: 2048}
+// standardLimits decides what Apply does, so replicas must agree on it.
+var standardLimits = stepLimits{command: 256, timer: 2048}
 
-// The kinds of chore, the most urgent first.
+// The kinds of task, the most urgent first.
 const (
 	// A sweep takes from a lease what it should no longer hold, of one type or of all.
 	sweep = pb.BacklogRecord_SWEEP
@@ -30,9 +30,9 @@ const (
 	fillPool = pb.BacklogRecord_FILL_POOL
 )
 
-// A chore says where to look for entities to move. Whether one may move is
-// judged from the table when its turn comes, so a chore that is late does no harm.
-type chore struct {
+// task says where to look for entities to move. Whether one may move is
+// decided from the table when its turn comes, so a task that is late does no harm.
+type task struct {
 	kind             pb.BacklogRecord_Kind
 	name, lease, typ string
 
@@ -40,60 +40,60 @@ type chore struct {
 	next   api.EntityID // where a sweep goes on
 }
 
-func (a chore) compare(b chore) int {
+func (a task) compare(b task) int {
 	return cmp.Or(cmp.Compare(a.kind, b.kind), strings.Compare(a.name, b.name), strings.Compare(a.lease, b.lease), strings.Compare(a.typ, b.typ))
 }
 
-// The backlog is the chores that were too large for the commands that caused
+// The backlog is the tasks that were too large for the commands that caused
 // them. It has one timer, so that other writes get in between any two of its steps.
 type backlog struct {
-	chores *btree.BTreeG[chore]
-	since  uint64 // the revision at which it began or was last worked on; 0 while it is empty
+	tasks *btree.BTreeG[task]
+	since uint64 // the revision at which it began or was last worked on; 0 while it is empty
 }
 
-func (s *step) schedule(c chore) {
-	if i, found := slices.BinarySearchFunc(s.due, c, chore.compare); !found {
+func (s *step) schedule(c task) {
+	if i, found := slices.BinarySearchFunc(s.due, c, task.compare); !found {
 		s.due = slices.Insert(s.due, i, c)
 	}
 }
 
 func (s *step) scheduleSweep(holder *incarnation, typ string, reason api.Reason) {
-	s.schedule(chore{kind: sweep, name: holder.name, lease: holder.lease, typ: typ, reason: reason})
+	s.schedule(task{kind: sweep, name: holder.name, lease: holder.lease, typ: typ, reason: reason})
 }
 
 // offer holds the elections that waited for the name to be available.
 func (s *step) offer(name string, reason api.Reason) {
 	s.offerQueues(name, reason)
-	for _, seat := range s.seatsOf(name) {
-		s.offerPool(seat.typ, reason)
-		s.disturb(seat.typ)
+	for _, poolEntry := range s.poolEntriesOf(name) {
+		s.offerPool(poolEntry.typ, reason)
+		s.scheduleRebalance(poolEntry.typ)
 	}
 }
 
 func (s *step) offerQueues(name string, reason api.Reason) {
 	s.opening = true
-	s.schedule(chore{kind: fillQueues, name: name, reason: reason})
+	s.schedule(task{kind: fillQueues, name: name, reason: reason})
 }
 
 func (s *step) offerPool(typ string, reason api.Reason) {
 	s.opening = true
-	s.schedule(chore{kind: fillPool, typ: typ, reason: reason})
+	s.schedule(task{kind: fillPool, typ: typ, reason: reason})
 }
 
-// doChores ends every step. What its budget does not cover goes into the backlog.
-func (s *step) doChores() {
+// runTasks ends every step. What its budget does not cover goes into the backlog.
+func (s *step) runTasks() {
 	for len(s.due) > 0 {
 		c := s.due[0]
 		s.due = s.due[1:]
 		if s.do(&c) {
-			if _, waited := s.backlog.chores.Delete(c); waited {
-				s.touch()
+			if _, waited := s.backlog.tasks.Delete(c); waited {
+				s.markChanged()
 			}
-		} else if old, _ := s.backlog.chores.Set(c); old != c {
-			s.touch()
+		} else if old, _ := s.backlog.tasks.Set(c); old != c {
+			s.markChanged()
 		}
 	}
-	if s.backlog.chores.Len() == 0 {
+	if s.backlog.tasks.Len() == 0 {
 		s.backlog.since = 0
 	} else if s.backlog.since == 0 {
 		s.backlog.since = s.at.Revision
@@ -106,19 +106,19 @@ func (s *step) doChores() {
 }
 
 func (s *step) resumeBacklog(cmd *pb.Resume) {
-	if c, ok := s.backlog.chores.Min(); ok && s.backlog.since == cmd.GetSince() {
-		s.backlog.since, s.budget = s.at.Revision, s.pace.timer
-		s.touch()
+	if c, ok := s.backlog.tasks.Min(); ok && s.backlog.since == cmd.GetSince() {
+		s.backlog.since, s.budget = s.at.Revision, s.stepLimits.timer
+		s.markChanged()
 		s.schedule(c)
 	}
 }
 
-// do reports whether it finished the chore.
-func (s *step) do(c *chore) bool {
+// do reports whether it finished the task.
+func (s *step) do(c *task) bool {
 	if c.kind == sweep {
 		return s.sweep(c)
 	}
-	for id, ok := s.fields.vacancy(*c, api.EntityID{}); ok; id, ok = s.fields.vacancy(*c, id) {
+	for id, ok := s.candidateSets.vacancy(*c, api.EntityID{}); ok; id, ok = s.candidateSets.vacancy(*c, id) {
 		if s.budget == 0 {
 			return false
 		}
@@ -128,25 +128,25 @@ func (s *step) do(c *chore) bool {
 	return true
 }
 
-// vacancy returns the first entity from start on that the chore can give an owner.
-func (fs *fields) vacancy(c chore, start api.EntityID) (api.EntityID, bool) {
+// vacancy returns the first entity from start on that the task can give an owner.
+func (fs *candidateSets) vacancy(c task, start api.EntityID) (api.EntityID, bool) {
 	if c.kind == fillPool {
 		id, ok := fs.table.unowned.first(none{}, start, c.typ)
-		return id, ok && slices.ContainsFunc(fs.of(c.typ).pool(), (*runner).hasRoom)
+		return id, ok && slices.ContainsFunc(fs.of(c.typ).pool(), (*candidate).hasRoom)
 	}
 	for {
 		id, ok := fs.table.vacancies.first(c.name, start, "")
 		if !ok {
 			return id, false
 		}
-		if r := fs.of(id.Type).runner(c.name); !r.available() || r.hasRoom() {
+		if r := fs.of(id.Type).candidate(c.name); !r.available() || r.hasRoom() {
 			return id, r.available()
 		}
 		start = api.EntityID{Type: id.Type + "\x00"} // the next type
 	}
 }
 
-func (s *step) sweep(c *chore) bool {
+func (s *step) sweep(c *task) bool {
 	l, ok := s.leases.Get(c.lease)
 	if !ok || l.grants == 0 {
 		return true
@@ -170,7 +170,7 @@ func (s *step) sweep(c *chore) bool {
 		case !e.heldBy(c.lease):
 		case l.stopped():
 			s.elect(e, c.reason)
-		case l.state != running || !s.stands(e, c.name):
+		case l.state != running || !s.isCandidate(e, c.name):
 			s.beginHandover(e, c.reason, "")
 		}
 	}
@@ -179,10 +179,10 @@ func (s *step) sweep(c *chore) bool {
 
 // awaitsSweep reports whether the backlog will come to an entity that the lease holds.
 func (t *Table) awaitsSweep(e *entity, l lease) bool {
-	c := chore{kind: sweep, name: l.name, lease: l.lease}
+	c := task{kind: sweep, name: l.name, lease: l.lease}
 	if l.state == running {
 		c.typ = e.id.Type
 	}
-	c, ok := t.backlog.chores.Get(c)
+	c, ok := t.backlog.tasks.Get(c)
 	return ok && compareIDs(c.next, e.id) <= 0
 }

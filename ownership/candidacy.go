@@ -12,20 +12,20 @@ import (
 // parseCandidacy returns the entity that the command is about, which may be absent.
 func (t *Table) parseCandidacy(cmd *pb.Candidacy) (*entity, error) {
 	id, err := parseEntity(cmd.GetEntity())
-	if err := cmp.Or(err, t.checkApplicant(cmd)); err != nil {
+	if err := cmp.Or(err, t.checkCandidacyRequest(cmd)); err != nil {
 		return nil, err
 	}
 	return t.entity(id), nil
 }
 
-// An applicant is who a command is about, whether for one entity or for a pool.
-type applicant interface {
+// candidacyRequest is who a command is about, whether for one entity or for a pool.
+type candidacyRequest interface {
 	GetName() string
 	GetLease() string
 	GetEphemeral() bool
 }
 
-func (t *Table) checkApplicant(a applicant) error {
+func (t *Table) checkCandidacyRequest(a candidacyRequest) error {
 	if a.GetLease() == "" {
 		return names.Check(a.GetName())
 	}
@@ -34,7 +34,7 @@ func (t *Table) checkApplicant(a applicant) error {
 }
 
 // admit returns the table's own copy of the applicant's name, if it may become a candidate.
-func (t *Table) admit(a applicant) (string, error) {
+func (t *Table) admit(a candidacyRequest) (string, error) {
 	name, err := t.known(a.GetName())
 	if err == nil && a.GetEphemeral() && a.GetLease() == "" {
 		err = api.ErrInvalid.Errorf("an ephemeral candidacy ends with a lease; give that of %q", name)
@@ -61,12 +61,12 @@ func (s *step) register(cmd *pb.Candidacy) error {
 	}
 
 	old, next := s.revise(e)
-	next.queue = slices.Concat(e.queue, []candidate{{name, cmd.GetEphemeral()}})
+	next.queue = slices.Concat(e.queue, []queueEntry{{name, cmd.GetEphemeral()}})
 	if next.holder == nil {
 		s.expected = 2
 	}
 	s.emit(next.candidateEvent(api.EventCandidateAdded, name))
-	if e = s.replaceAndElect(old, next, api.ReasonRegistered); e.phase() == gathering && s.allMembersStand(e) {
+	if e = s.replaceAndElect(old, next, api.ReasonRegistered); e.phase() == gathering && s.allMembersRegistered(e) {
 		s.elect(e, api.ReasonRegistered)
 	}
 	s.wakeDrain(e.owner())
@@ -111,7 +111,7 @@ func (s *step) makeLasting(e *entity, place int) {
 	next.queue = slices.Clone(e.queue)
 	next.queue[place].ephemeral = false
 	s.replace(e, &next)
-	s.touch()
+	s.markChanged()
 }
 
 func (s *step) withdraw(cmd *pb.Candidacy) error {
@@ -125,7 +125,7 @@ func (s *step) withdraw(cmd *pb.Candidacy) error {
 	e = s.dequeue(e, cmd.GetName())
 	if e.heldBy(cmd.GetLease()) {
 		s.elect(e, api.ReasonWithdrawn)
-	} else if e.owner() == cmd.GetName() && !s.stands(e, e.owner()) {
+	} else if e.owner() == cmd.GetName() && !s.isCandidate(e, e.owner()) {
 		s.beginHandover(e, api.ReasonWithdrawn, "")
 	}
 	return nil
@@ -177,15 +177,15 @@ func (s *step) dequeue(e *entity, name string) *entity {
 // dropEphemeral ends the candidacies that belong to the name's last incarnation.
 func (s *step) dropEphemeral(name string) {
 	s.dropCandidacies(s.ephemeral, name)
-	for _, seat := range s.seatsOf(name) {
-		if seat.ephemeral {
-			s.unseat(seat)
+	for _, poolEntry := range s.poolEntriesOf(name) {
+		if poolEntry.ephemeral {
+			s.removePoolEntry(poolEntry)
 		}
 	}
 }
 
 // dropCandidacies takes the name out of every queue that one index lists for it.
-func (s *step) dropCandidacies(kind index[string], name string) {
+func (s *step) dropCandidacies(kind idIndex[string], name string) {
 	for _, id := range kind.list(name) {
 		s.dequeue(s.entity(id), name)
 	}

@@ -19,7 +19,7 @@ const (
 
 	maxWeight     = 1_000_000
 	maxCapacity   = 1_000_000_000
-	maxSeats      = 2000 // in one pool
+	maxPoolSize   = 2000 // in one pool
 	maxStrategies = 64   // of one member's own
 
 	defaultMaxMoves = 100

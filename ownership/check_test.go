@@ -16,7 +16,7 @@ func TestMalformedCommands(t *testing.T) {
 		spoil(op)
 		return wrap(op)
 	}
-	r := newReferee(t)
+	r := newInvariantChecker(t)
 	for _, cmd := range []command{
 		nil,
 		{},

@@ -42,29 +42,29 @@ func (t *Table) totalLoad(name string) (total int) {
 	return total
 }
 
-// A census counts the entities of one type.
-type census struct{ held, unowned int }
+// entityCounts counts the entities of one type.
+type entityCounts struct{ held, unowned int }
 
-func (e *entity) census() census {
+func (e *entity) entityCounts() entityCounts {
 	switch e.phase() {
 	case owned, releasing:
-		return census{held: 1}
+		return entityCounts{held: 1}
 	case gathering, vacant:
-		return census{unowned: 1}
+		return entityCounts{unowned: 1}
 	}
-	return census{}
+	return entityCounts{}
 }
 
 func (t *Table) recount(old, e *entity) {
-	was, is := old.census(), e.census()
+	was, is := old.entityCounts(), e.entityCounts()
 	if was == is {
 		return
 	}
-	c, _ := t.census.Get(e.id.Type)
-	if c = (census{c.held + is.held - was.held, c.unowned + is.unowned - was.unowned}); c != (census{}) {
-		t.census.Set(e.id.Type, c)
+	c, _ := t.entityCounts.Get(e.id.Type)
+	if c = (entityCounts{c.held + is.held - was.held, c.unowned + is.unowned - was.unowned}); c != (entityCounts{}) {
+		t.entityCounts.Set(e.id.Type, c)
 		return
 	}
-	t.census.Delete(e.id.Type)
+	t.entityCounts.Delete(e.id.Type)
 	t.rebalances.Delete(e.id.Type)
 }

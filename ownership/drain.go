@@ -12,18 +12,18 @@ func (t *Table) drained(name string) bool {
 	return ok
 }
 
-// evacuation is a pass over what the name holds. It yields a nil runner for an
+// drainPass is a pass over what the name holds. It yields a nil candidate for an
 // entity that has nowhere to go, and for one that is leaving anyway.
-func (t *Table) evacuation(name string, at cursors) pass {
-	return func(yield func(*entity, *runner) bool) {
-		fs, lease := fields{table: t}, t.presentLease(name)
+func (t *Table) drainPass(name string, at cursors) pass {
+	return func(yield func(*entity, *candidate) bool) {
+		fs, lease := candidateSets{table: t}, t.presentLease(name)
 		for id := range t.held.from(name, at[name]) {
 			at[name] = following(id)
-			var to *runner
+			var to *candidate
 			e, f := t.entity(id), fs.of(id.Type)
 			if t.keeps(lease, e) {
-				f.runner(name).drained = true // as it will be, if this is only a plan
-				to = f.rule(id, f.contenders(e))
+				f.candidate(name).drained = true // as it will be, if this is only a plan
+				to = f.chooser(id, f.contenders(e))
 			}
 			if to != nil {
 				to.Load++
@@ -37,7 +37,7 @@ func (t *Table) evacuation(name string, at cursors) pass {
 
 // keeps reports whether the entity stays with the lease unless it is asked for.
 func (t *Table) keeps(lease string, e *entity) bool {
-	return e.phase() == owned && e.heldBy(lease) && t.runs(lease) && t.stands(e, e.owner())
+	return e.phase() == owned && e.heldBy(lease) && t.runs(lease) && t.isCandidate(e, e.owner())
 }
 
 // PlanDrain returns what a drain of the name would do. The plan has no revision.
@@ -48,7 +48,7 @@ func (t *Table) PlanDrain(name string, request api.DrainRequest) (api.Plan, erro
 		return api.Plan{}, err
 	}
 	plan, lease := api.Plan{Moves: []api.Move{}}, t.presentLease(name)
-	for e, to := range t.evacuation(name, cursors{}) {
+	for e, to := range t.drainPass(name, cursors{}) {
 		if to != nil {
 			addMove(&plan, e, to)
 		} else if t.keeps(lease, e) {
@@ -65,7 +65,7 @@ func (t *Table) Drain(name string) (api.Drain, bool) {
 		return api.Drain{}, false
 	}
 	d, lease := api.Drain{Name: name, State: api.Draining, Moved: c.moved}, t.presentLease(name)
-	for e, to := range t.evacuation(name, cursors{}) {
+	for e, to := range t.drainPass(name, cursors{}) {
 		if e.since == c.wave && e.reason == api.ReasonDrained { // It is on its way, and counts as remaining.
 			d.Moved--
 		}
@@ -101,18 +101,18 @@ func (s *step) drain(cmd *pb.Campaign) error {
 		if c.maxMoves != maxMoves {
 			c.maxMoves = maxMoves
 			s.drains.Set(name, c)
-			s.touch()
+			s.markChanged()
 		}
 		return nil
 	}
 	s.emit(api.Event{Type: api.EventDrainStarted, Name: name})
-	s.disturbPoolsOf(name)
-	s.advanceDrain(campaign{subject: name, maxMoves: maxMoves})
+	s.scheduleRebalancesOf(name)
+	s.advanceDrain(migration{subject: name, maxMoves: maxMoves})
 	return nil
 }
 
-func (s *step) advanceDrain(c campaign) {
-	s.drains.Set(c.subject, s.advance(c, api.ReasonDrained, func(at cursors) pass { return s.evacuation(c.subject, at) }))
+func (s *step) advanceDrain(c migration) {
+	s.drains.Set(c.subject, s.advance(c, api.ReasonDrained, func(at cursors) pass { return s.drainPass(c.subject, at) }))
 }
 
 func (s *step) resumeDrain(cmd *pb.Resume) {
@@ -135,7 +135,7 @@ func (s *step) wakeDrain(name string) {
 		return // Its next pass has yet to begin.
 	}
 	s.drains.Set(name, c)
-	s.touch()
+	s.markChanged()
 }
 
 // undrain calls off no handover, and brings nothing back.

@@ -16,11 +16,11 @@ func (s *step) elect(e *entity, reason api.Reason) {
 	if e.phase() == releasing {
 		reason = e.reason
 	}
-	holder, chosenBy := s.fields.of(e.id.Type).winner(e)
+	holder, chosenBy := s.candidateSets.of(e.id.Type).winner(e)
 	if e.holder == nil && holder == nil {
 		if e.phase() == gathering {
 			s.replace(e, &entity{id: e.id, queue: e.queue, declared: e.declared})
-			s.touch()
+			s.markChanged()
 		}
 		return
 	}
@@ -30,14 +30,14 @@ func (s *step) elect(e *entity, reason api.Reason) {
 	s.replace(e, next)
 	if e.holder != nil {
 		s.notify(e.holder, revision)
-		s.forgetIfSpent(e.holder.lease)
+		s.deleteIfUnused(e.holder.lease)
 	}
 }
 
 // replaceAndElect is replace and then, if next is vacant, elect. It spares the indexes the vacancy in between.
 func (s *step) replaceAndElect(old, next *entity, reason api.Reason) *entity {
 	if next.phase() == vacant {
-		if holder, chosenBy := s.fields.of(next.id.Type).winner(next); holder != nil {
+		if holder, chosenBy := s.candidateSets.of(next.id.Type).winner(next); holder != nil {
 			next.holder, next.chosenBy, next.reason = holder, chosenBy, reason
 			s.grant(next, "")
 		}

@@ -9,7 +9,7 @@ import (
 // An entity is never changed once it is in a table, and neither is its queue.
 type entity struct {
 	id     api.EntityID
-	queue  []candidate
+	queue  []queueEntry
 	holder *incarnation // nil unless owned or releasing
 	token  uint64
 	reason api.Reason
@@ -21,7 +21,7 @@ type entity struct {
 	declared  bool
 }
 
-type candidate struct {
+type queueEntry struct {
 	name      string
 	ephemeral bool
 }
@@ -53,8 +53,8 @@ func (e *entity) phase() phase {
 // wanted reports whether the entity should have an owner. Only then does its type's pool stand for it.
 func (e *entity) wanted() bool { return e.declared || len(e.queue) > 0 }
 
-// bearer returns the name toward whose load the entity counts, or "".
-func (e *entity) bearer() string {
+// countsFor returns the name toward whose load the entity counts, or "".
+func (e *entity) countsFor() string {
 	if e.phase() == owned {
 		return e.holder.name
 	}
@@ -72,7 +72,7 @@ func (e *entity) heldBy(lease string) bool { return e.holder != nil && e.holder.
 
 // place returns the name's position in the queue, or -1.
 func (e *entity) place(name string) int {
-	return slices.IndexFunc(e.queue, func(c candidate) bool { return c.name == name })
+	return slices.IndexFunc(e.queue, func(c queueEntry) bool { return c.name == name })
 }
 
 // entity returns the entity with that id, which may be absent but is never nil.
@@ -129,11 +129,11 @@ func (t *Table) replace(old, e *entity) {
 	}
 }
 
-// replace also keeps the step's fields true, and notices room that a capacity had denied.
+// replace also keeps the step's candidate sets true, and notices room that a capacity had denied.
 func (s *step) replace(old, e *entity) *entity {
 	s.Table.replace(old, e)
-	if from, to := old.bearer(), e.bearer(); from != to {
-		s.fields.shift(e.id.Type, from, to)
+	if from, to := old.countsFor(), e.countsFor(); from != to {
+		s.candidateSets.shift(e.id.Type, from, to)
 		if p, _ := s.pools.Get(e.id.Type); from != "" && p.capped > 0 {
 			s.offerPool(e.id.Type, api.ReasonRoom)
 		}
@@ -142,7 +142,7 @@ func (s *step) replace(old, e *entity) *entity {
 }
 
 // difference returns what is left of two queues without the start and the end that they share.
-func difference(a, b []candidate) (_, _ []candidate) {
+func difference(a, b []queueEntry) (_, _ []queueEntry) {
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
@@ -152,7 +152,7 @@ func difference(a, b []candidate) (_, _ []candidate) {
 	return a, b
 }
 
-func (t *Table) markCandidates(candidates []candidate, id api.EntityID, present bool) {
+func (t *Table) markCandidates(candidates []queueEntry, id api.EntityID, present bool) {
 	for _, c := range candidates {
 		if c.ephemeral {
 			t.ephemeral.mark(c.name, id, present)
@@ -162,7 +162,7 @@ func (t *Table) markCandidates(candidates []candidate, id api.EntityID, present 
 	}
 }
 
-func (t *Table) markVacancies(candidates []candidate, e *entity, present bool) {
+func (t *Table) markVacancies(candidates []queueEntry, e *entity, present bool) {
 	if e.phase() != vacant {
 		return
 	}

@@ -28,8 +28,8 @@ func (t *Table) Events() iter.Seq[api.Event] {
 				return
 			}
 		}
-		for seat := range t.allSeats() {
-			if !yield(seat.joinedEvent()) {
+		for poolEntry := range t.allPoolEntries() {
+			if !yield(poolEntry.joinedEvent()) {
 				return
 			}
 		}
@@ -42,7 +42,7 @@ func (t *Table) EventsOf(f Filter) iter.Seq[api.Event] {
 	return func(yield func(api.Event) bool) {
 		p, _ := t.pools.Get(f.Type)
 		for _, name := range p.names {
-			if s, _ := t.seat(name, f.Type); !yield(s.joinedEvent()) {
+			if s, _ := t.poolEntry(name, f.Type); !yield(s.joinedEvent()) {
 				return
 			}
 		}

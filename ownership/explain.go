@@ -29,7 +29,7 @@ func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
 	case gathering:
 		out.Why = fmt.Sprintf("Nobody owns it yet: candidates may gather until %s.", time.Unix(0, e.until).UTC().Format(time.RFC3339))
 	case vacant:
-		out.Why = whyVacant(t.newField(id.Type), out.Candidates)
+		out.Why = whyVacant(t.newCandidateSet(id.Type), out.Candidates)
 	case releasing:
 		out.Why = whyReleasing(e)
 	default:
@@ -39,7 +39,7 @@ func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
 }
 
 // occasions completes a sentence that says when an entity changed hands.
-var occasions = map[api.Reason]string{
+var reasonPhrases = map[api.Reason]string{
 	api.ReasonRegistered:  "when it had no owner and gained a candidate",
 	api.ReasonDeclared:    "when it was declared",
 	api.ReasonReturned:    "when it had no owner and a candidate came back",
@@ -56,7 +56,7 @@ var occasions = map[api.Reason]string{
 }
 
 func (t *Table) whyOwned(e *entity) string {
-	why := fmt.Sprintf("It went to %s at revision %d, %s", e.owner(), e.token, occasions[e.reason])
+	why := fmt.Sprintf("It went to %s at revision %d, %s", e.owner(), e.token, reasonPhrases[e.reason])
 	if e.chosenBy != "" {
 		why += fmt.Sprintf(", by the strategy %s", e.chosenBy)
 	}
@@ -75,10 +75,10 @@ func whyReleasing(e *entity) string {
 		to = " to " + e.successor
 	}
 	return fmt.Sprintf("%s is handing it over%s %s. It moves once %[1]s confirms that it has stopped, or after %[4]v.",
-		e.owner(), to, occasions[e.reason], e.holder.ttl)
+		e.owner(), to, reasonPhrases[e.reason], e.holder.ttl)
 }
 
-func whyVacant(f *field, candidates []api.Candidate) string {
+func whyVacant(f *candidateSet, candidates []api.Candidate) string {
 	if len(candidates) == 0 {
 		return fmt.Sprintf("Nobody owns it: it has no candidates, and the pool of %s is empty.", f.typ)
 	}
@@ -87,7 +87,7 @@ func whyVacant(f *field, candidates []api.Candidate) string {
 	}
 	hindered := map[string][]string{}
 	for _, c := range candidates {
-		obstacle := f.runner(c.Name).obstacle()
+		obstacle := f.candidate(c.Name).obstacle()
 		if obstacle == "" {
 			return "Nobody owns it yet: many entities are being placed, and its turn is coming."
 		}

@@ -104,9 +104,9 @@ func (t *Table) checkUnused(id string) error {
 	return nil
 }
 
-// incarnate gives a name a new lease in the place of previous, which may be "".
+// startIncarnation gives a name a new lease in the place of previous, which may be "".
 // The member or worker must already name the new one.
-func (s *step) incarnate(next *incarnation, previous string) {
+func (s *step) startIncarnation(next *incarnation, previous string) {
 	s.leases.Set(next.lease, lease{incarnation: next, state: running, since: s.at.Revision, changed: s.at.Revision})
 	s.announce(next.name)
 	s.dropEphemeral(next.name)
@@ -126,7 +126,7 @@ func (s *step) supersede(id string, reason api.Reason) {
 	}
 	s.setLeaseState(id, superseded)
 	s.scheduleSweep(l.incarnation, "", reason)
-	s.forgetIfSpent(id)
+	s.deleteIfUnused(id)
 }
 
 // revoke ends a lease for good. Its holder is known to have stopped acting.
@@ -139,10 +139,10 @@ func (s *step) revoke(l lease, reason api.Reason) {
 	l.revoked = true
 	s.leases.Set(l.lease, l)
 	s.scheduleSweep(l.incarnation, "", reason)
-	s.forgetIfSpent(l.lease)
+	s.deleteIfUnused(l.lease)
 }
 
-func (s *step) forgetIfSpent(id string) {
+func (s *step) deleteIfUnused(id string) {
 	if l, ok := s.leases.Get(id); ok && l.state == superseded && l.grants == 0 {
 		s.leases.Delete(id)
 	}
@@ -157,7 +157,7 @@ func (s *step) setLeaseState(id string, state pb.LeaseRecord_State) {
 		l.since = s.at.Revision
 	}
 	s.leases.Set(id, l)
-	s.touch()
+	s.markChanged()
 }
 
 // notify makes the holder's next renewal wait until it has seen the revision.
@@ -192,12 +192,12 @@ func (s *step) stopLease(cmd *pb.LeaseRef) error {
 		if m, ok := s.members.Get(l.name); ok {
 			m.lease = ""
 			s.members.Set(m.name, m)
-			s.settle(m.name, was)
+			s.applyStatus(m.name, was)
 		} else {
 			w, _ := s.workers.Get(l.name)
 			w.lease = ""
 			s.workers.Set(w.name, w)
-			s.settle(w.name, was)
+			s.applyStatus(w.name, was)
 			s.dropEphemeral(w.name)
 		}
 	}
@@ -214,7 +214,7 @@ func (s *step) reviveLease(cmd *pb.LeaseRef) error {
 		return api.ErrOverloaded.Errorf("the lease of %q has lapsed, and its entities are still being reassigned; renew it again shortly", l.name)
 	}
 	s.setLeaseState(l.lease, running)
-	s.settle(l.name, api.Unreachable)
+	s.applyStatus(l.name, api.Unreachable)
 	return nil
 }
 
@@ -227,7 +227,7 @@ func (s *step) lapseLease(cmd *pb.LapseLease) {
 	case running:
 		was := s.status(l.name)
 		s.setLeaseState(l.lease, lapsed)
-		s.settle(l.name, was)
+		s.applyStatus(l.name, was)
 		s.scheduleSweep(l.incarnation, "", api.ReasonUnreachable)
 	case superseded:
 		// It had run out before it was superseded, and nothing has renewed it

@@ -10,11 +10,11 @@ import (
 type listener struct {
 	names    map[string]api.Event
 	entities map[api.EntityID]heardEntity
-	pools    map[string][]heardSeat
+	pools    map[string][]heardPoolEntry
 	drained  map[string]bool
 }
 
-type heardSeat struct {
+type heardPoolEntry struct {
 	name string
 	api.Share
 }
@@ -30,7 +30,7 @@ type heardEntity struct {
 }
 
 func newListener() listener {
-	return listener{names: map[string]api.Event{}, entities: map[api.EntityID]heardEntity{}, pools: map[string][]heardSeat{}, drained: map[string]bool{}}
+	return listener{names: map[string]api.Event{}, entities: map[api.EntityID]heardEntity{}, pools: map[string][]heardPoolEntry{}, drained: map[string]bool{}}
 }
 
 // hear applies an event, and fails on one that does not follow from those before it.
@@ -78,32 +78,32 @@ func (l listener) hear(t failer, event api.Event) {
 	}
 }
 
-func (l listener) seat(typ, name string) int {
-	return slices.IndexFunc(l.pools[typ], func(s heardSeat) bool { return s.name == name })
+func (l listener) poolEntry(typ, name string) int {
+	return slices.IndexFunc(l.pools[typ], func(s heardPoolEntry) bool { return s.name == name })
 }
 
 func (l listener) hearOfPool(t failer, event api.Event) {
-	seats, place := l.pools[event.EntityType], l.seat(event.EntityType, event.Candidate)
+	poolEntries, place := l.pools[event.EntityType], l.poolEntry(event.EntityType, event.Candidate)
 	switch {
 	case event.Type == api.EventPoolLeft && place >= 0:
-		seats = slices.Delete(seats, place, place+1)
+		poolEntries = slices.Delete(poolEntries, place, place+1)
 	case event.Type == api.EventPoolJoined && place < 0:
-		seats = append(seats, heardSeat{event.Candidate, event.Share})
-	case event.Type == api.EventPoolJoined && seats[place].Share != event.Share:
-		seats[place].Share = event.Share
+		poolEntries = append(poolEntries, heardPoolEntry{event.Candidate, event.Share})
+	case event.Type == api.EventPoolJoined && poolEntries[place].Share != event.Share:
+		poolEntries[place].Share = event.Share
 	default:
-		t.Fatalf("%+v does not follow from %+v", event, seats)
+		t.Fatalf("%+v does not follow from %+v", event, poolEntries)
 	}
-	if l.pools[event.EntityType] = seats; len(seats) == 0 {
+	if l.pools[event.EntityType] = poolEntries; len(poolEntries) == 0 {
 		delete(l.pools, event.EntityType)
 	}
 }
 
 // mayTake reports whether the name is a candidate that is alive, is not drained, and has room for the entity.
 func (l listener) mayTake(name string, id api.EntityID) bool {
-	e, place := l.entities[id], l.seat(id.Type, name)
-	stands := slices.Contains(e.queue, name) || place >= 0 && (e.declared || len(e.queue) > 0)
-	if !stands || l.names[name].Status != api.Alive || l.drained[name] {
+	e, place := l.entities[id], l.poolEntry(id.Type, name)
+	isCandidate := slices.Contains(e.queue, name) || place >= 0 && (e.declared || len(e.queue) > 0)
+	if !isCandidate || l.names[name].Status != api.Alive || l.drained[name] {
 		return false
 	}
 	load := 0

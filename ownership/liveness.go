@@ -72,9 +72,9 @@ func (t *Table) statusEvent(name string) api.Event {
 
 func (s *step) announce(name string) { s.emit(s.statusEvent(name)) }
 
-// settle draws the consequences if the name's status is no longer what it was.
+// applyStatus acts if the name's status is no longer what it was.
 // Becoming unreachable moves nothing by itself: only the end of a lease does.
-func (s *step) settle(name string, was api.Liveness) {
+func (s *step) applyStatus(name string, was api.Liveness) {
 	status := s.status(name)
 	if status == was {
 		return
@@ -90,17 +90,17 @@ func (s *step) settle(name string, was api.Liveness) {
 	if status == api.Alive {
 		s.offer(name, api.ReasonReturned)
 	} else {
-		s.disturbPoolsOf(name)
+		s.scheduleRebalancesOf(name)
 	}
 }
 
-// dismiss announces that a member or a worker has been removed, and deletes its candidacies and its drain.
-func (s *step) dismiss(name string) {
+// dropName announces that a member or a worker has been removed, and deletes its candidacies and its drain.
+func (s *step) dropName(name string) {
 	s.announce(name)
 	s.dropCandidacies(s.lasting, name)
 	s.dropCandidacies(s.ephemeral, name)
-	for _, seat := range s.seatsOf(name) {
-		s.unseat(seat)
+	for _, poolEntry := range s.poolEntriesOf(name) {
+		s.removePoolEntry(poolEntry)
 	}
 	s.endDrain(name)
 }

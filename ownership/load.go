@@ -70,14 +70,14 @@ func (l *loader) add(r *pb.OwnershipRecord) error {
 	case *pb.OwnershipRecord_Worker:
 		return l.addWorker(kind.Worker)
 	case *pb.OwnershipRecord_Seat:
-		return l.addSeat(kind.Seat)
+		return l.addPoolEntry(kind.Seat)
 	case *pb.OwnershipRecord_Drain:
 		_, err := l.known(kind.Drain.GetSubject())
-		return cmp.Or(err, addCampaign(l.drains, kind.Drain))
+		return cmp.Or(err, addMigration(l.drains, kind.Drain))
 	case *pb.OwnershipRecord_Rebalance:
-		return cmp.Or(names.CheckType(kind.Rebalance.GetSubject()), addCampaign(l.rebalances, kind.Rebalance))
+		return cmp.Or(names.CheckType(kind.Rebalance.GetSubject()), addMigration(l.rebalances, kind.Rebalance))
 	case *pb.OwnershipRecord_Unrest:
-		return l.addUnrest(kind.Unrest)
+		return l.addAutoRebalance(kind.Unrest)
 	case *pb.OwnershipRecord_Backlog:
 		return l.addBacklog(kind.Backlog)
 	}
@@ -161,13 +161,13 @@ func (l *loader) addEntity(r *pb.EntityRecord) error {
 		declared: r.GetDeclared(), successor: r.GetSuccessor(), chosenBy: unique.Make(api.Strategy(r.GetChosenBy())).Value(),
 	}
 
-	e.queue = make([]candidate, 0, len(r.GetQueue()))
+	e.queue = make([]queueEntry, 0, len(r.GetQueue()))
 	for _, c := range r.GetQueue() {
 		name, ok := l.lookup(c.GetName())
 		if !ok || e.place(name) >= 0 {
 			return fmt.Errorf("%v: the candidate %.40q is unknown, or stands twice", id, c.GetName())
 		}
-		e.queue = append(e.queue, candidate{name, c.GetEphemeral()})
+		e.queue = append(e.queue, queueEntry{name, c.GetEphemeral()})
 	}
 	holder, ok := l.leases.Get(r.GetLease())
 	if !ok && r.GetLease() != "" {
@@ -192,7 +192,7 @@ func (l *loader) checkPhase(e *entity, holder lease) error {
 	case absent:
 		return errors.New("it has neither candidates nor a holder")
 	case owned:
-		if (holder.state != running || !l.stands(e, e.owner())) && !l.awaitsSweep(e, holder) {
+		if (holder.state != running || !l.isCandidate(e, e.owner())) && !l.awaitsSweep(e, holder) {
 			return fmt.Errorf("its owner %q is not a candidate with a running lease", e.owner())
 		}
 	case releasing:

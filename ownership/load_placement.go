@@ -11,22 +11,22 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-func (l *loader) addSeat(r *pb.Seat) error {
+func (l *loader) addPoolEntry(r *pb.Seat) error {
 	name, nameErr := l.known(r.GetName())
-	s, err := parseSeat(name, r)
+	s, err := parsePoolEntry(name, r)
 	if err := cmp.Or(nameErr, err); err != nil {
 		return err
 	}
-	if _, twice := l.seat(name, s.typ); twice {
+	if _, twice := l.poolEntry(name, s.typ); twice {
 		return fmt.Errorf("%q is twice in the pool of %q", name, s.typ)
 	}
-	l.setSeat(s)
+	l.setPoolEntry(s)
 	return nil
 }
 
-func addCampaign(to *btree.Map[string, campaign], r *pb.CampaignRecord) error {
+func addMigration(to *btree.Map[string, migration], r *pb.CampaignRecord) error {
 	maxMoves, err := parseMaxMoves(r.GetMaxMoves())
-	c := campaign{
+	c := migration{
 		subject: r.GetSubject(), maxMoves: maxMoves, moved: int(r.GetMoved()),
 		running: r.GetRunning(), wave: r.GetWave(), again: r.GetAgain(), cursors: cursors{},
 	}
@@ -39,11 +39,11 @@ func addCampaign(to *btree.Map[string, campaign], r *pb.CampaignRecord) error {
 	return err
 }
 
-func (l *loader) addUnrest(r *pb.Resume) error {
+func (l *loader) addAutoRebalance(r *pb.Resume) error {
 	if l.Policy(r.GetSubject()).RebalanceAfter == 0 {
 		return fmt.Errorf("%.40q waits for a rebalance that its policy does not ask for", r.GetSubject())
 	}
-	l.unrest.Set(r.GetSubject(), r.GetSince())
+	l.autoRebalances.Set(r.GetSubject(), r.GetSince())
 	return nil
 }
 
@@ -56,7 +56,7 @@ func (l *loader) addBacklog(r *pb.BacklogRecord) error {
 		if _, known := pb.BacklogRecord_Kind_name[int32(c.GetKind())]; !known || c.GetKind() == fillPool && c.GetType() == "" {
 			return errors.New("a chore is of an unknown kind, or lacks its type")
 		}
-		l.backlog.chores.Set(chore{
+		l.backlog.tasks.Set(task{
 			kind: c.GetKind(), name: c.GetName(), lease: c.GetLease(), typ: c.GetType(),
 			reason: api.Reason(c.GetReason()), next: api.EntityID{Type: c.GetNextType(), ID: c.GetNextId()},
 		})
@@ -66,21 +66,21 @@ func (l *loader) addBacklog(r *pb.BacklogRecord) error {
 
 // checkVacancies looks for an entity that could have an owner, and that nothing would ever give one.
 func (l *loader) checkVacancies() error {
-	fs := fields{table: l.Table}
-	forgotten := func(c chore) (api.EntityID, bool) {
-		if _, waits := l.backlog.chores.Get(c); waits {
+	fs := candidateSets{table: l.Table}
+	forgotten := func(c task) (api.EntityID, bool) {
+		if _, waits := l.backlog.tasks.Get(c); waits {
 			return api.EntityID{}, false
 		}
 		return fs.vacancy(c, api.EntityID{})
 	}
 	for typ := range l.pools.Scan {
-		if id, ok := forgotten(chore{kind: fillPool, typ: typ}); ok {
+		if id, ok := forgotten(task{kind: fillPool, typ: typ}); ok {
 			return fmt.Errorf("%v has no owner, though its pool has room", id)
 		}
 	}
 	for name := range l.vacancies.groups() {
-		if id, ok := forgotten(chore{kind: fillQueues, name: name}); ok {
-			if _, pooled := l.seat(name, id.Type); !pooled { // Then the pool's chore is waiting.
+		if id, ok := forgotten(task{kind: fillQueues, name: name}); ok {
+			if _, pooled := l.poolEntry(name, id.Type); !pooled { // Then the pool's task is waiting.
 				return fmt.Errorf("%v has no owner, though %q is eligible", id, name)
 			}
 		}

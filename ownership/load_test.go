@@ -41,7 +41,7 @@ func busyPools(t failer) *driver {
 	d.pool("p", "d")
 	d.must(rebalance("p", 1))
 	d.must(drain("b", 1))
-	d.pace.command = 1
+	d.stepLimits.command = 1
 	d.fire("lapse/c/")
 	return d
 }

@@ -34,7 +34,7 @@ type Member struct {
 	ID string
 	// Format is the newest format of log entries that it reads.
 	Format uint32
-	// Reachable is gossip's verdict. The member is alive while that holds and its lease runs.
+	// Reachable is what gossip reports. The member is alive while that holds and its lease runs.
 	Reachable    bool
 	LeaseRunning bool
 }
@@ -74,7 +74,7 @@ func (s *step) joinMember(cmd *pb.JoinMember) error {
 		voter: cmd.GetVoter(), reachable: true, strategies: newStrategySet(cmd.GetStrategies()),
 	}
 	next := &incarnation{name: m.name, lease: m.lease, ttl: time.Duration(cmd.GetTtl())}
-	if err := cmp.Or(m.check(), next.check(), s.checkSeat(m), checkStrategyNames(cmd.GetStrategies()), s.checkEquipped(m)); err != nil {
+	if err := cmp.Or(m.check(), next.check(), s.checkIdentity(m), checkStrategyNames(cmd.GetStrategies()), s.checkHasStrategies(m)); err != nil {
 		return err
 	}
 	previous, _ := s.members.Get(m.name)
@@ -89,12 +89,12 @@ func (s *step) joinMember(cmd *pb.JoinMember) error {
 		return api.ErrConflict.Errorf("the lease of %q is newer than this request; ask again", m.name)
 	}
 	s.members.Set(m.name, m)
-	s.incarnate(next, previous.lease)
+	s.startIncarnation(next, previous.lease)
 	return nil
 }
 
-// checkSeat refuses a member whose name or Raft id is somebody else's.
-func (t *Table) checkSeat(m member) error {
+// checkIdentity refuses a member whose name or Raft id is somebody else's.
+func (t *Table) checkIdentity(m member) error {
 	if t.Retired(m.id) {
 		return api.ErrForbidden.Errorf("the node %q was removed from the cluster; empty its data directory to join as a new member", m.name)
 	}
@@ -122,11 +122,11 @@ func (s *step) observeMember(cmd *pb.ObserveMember) error {
 	}
 	was := s.status(m.name)
 	s.members.Set(m.name, seen)
-	s.touch()
+	s.markChanged()
 	if seen.voter != m.voter && s.status(m.name) == was {
 		s.announce(m.name)
 	}
-	s.settle(m.name, was)
+	s.applyStatus(m.name, was)
 	return nil
 }
 
@@ -155,12 +155,12 @@ func (s *step) removeMember(cmd *pb.RemoveMember) error {
 		return nil
 	}
 	s.retired.Set(id, struct{}{})
-	s.touch()
+	s.markChanged()
 	if joined {
 		previous := m.lease
 		m.lease, m.voter, m.reachable, m.removed = "", false, false, s.at.Revision
 		s.members.Set(m.name, m)
-		s.dismiss(m.name)
+		s.dropName(m.name)
 		s.supersede(previous, api.ReasonRemoved)
 		s.forgetOldestRemoved()
 	}

@@ -106,7 +106,7 @@ func TestLargeMovesTakeBoundedSteps(t *testing.T) {
 		d.Table = reload(t, d.Table) // as a new leader may have
 		outcomes = append(outcomes, d.settle()...)
 		for _, out := range outcomes {
-			if events := len(slices.Concat(out.Revisions...)); events > standardPace.timer {
+			if events := len(slices.Concat(out.Revisions...)); events > standardLimits.timer {
 				t.Errorf("%s: one step has %d events", name, events)
 			}
 		}
@@ -162,7 +162,7 @@ func TestAReplicaWithoutAStrategyRefusesToGoOn(t *testing.T) {
 	d.custom = []Strategy{last{}}
 	d.must(policy)
 	d.pool("t", "w")
-	d.declare("t", 3*standardPace.command)
+	d.declare("t", 3*standardLimits.command)
 	bare, err := Load(d.Records())
 	if err != nil || !errors.Is(bare.CheckPolicies(), ErrMissingStrategy) {
 		t.Fatalf("the snapshot gave %v, or lacks nothing", err)

@@ -44,9 +44,9 @@ func (s *step) setPolicy(cmd *pb.SetPolicy) error {
 		return err
 	}
 	if previous, _ := s.policies.Set(p.Type, p); previous != p {
-		s.touch()
-		s.unrest.Delete(p.Type)
-		s.disturb(p.Type)
+		s.markChanged()
+		s.autoRebalances.Delete(p.Type)
+		s.scheduleRebalance(p.Type)
 	}
 	return nil
 }
@@ -78,8 +78,8 @@ func (s *step) selectionDelay(typ string) delay {
 	return delay{until, s.at.Revision}
 }
 
-// allMembersStand reports whether some member is alive, and all that are have registered for the entity.
-func (t *Table) allMembersStand(e *entity) bool {
+// allMembersRegistered reports whether some member is alive, and all that are have registered for the entity.
+func (t *Table) allMembersRegistered(e *entity) bool {
 	some := false
 	for name := range t.members.Scan {
 		if t.eligible(name) == nil {

@@ -11,45 +11,47 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// A seat makes a name a candidate for every entity of a type. No entity knows of it.
-type seat struct {
+// poolEntry makes a name a candidate for every entity of a type. No entity knows of it.
+type poolEntry struct {
 	name, typ string
 	api.Share
 	ephemeral bool
 }
 
-func (a seat) compare(b seat) int {
+func (a poolEntry) compare(b poolEntry) int {
 	return cmp.Or(strings.Compare(a.name, b.name), strings.Compare(a.typ, b.typ))
 }
 
-func (a seat) joinedEvent() api.Event {
+func (a poolEntry) joinedEvent() api.Event {
 	return api.Event{Type: api.EventPoolJoined, EntityType: a.typ, Candidate: a.name, Share: a.Share}
 }
 
-// A pool is the order of a type's seats.
+// A pool is the order of a type's pool entries.
 type pool struct {
 	names  []string
 	capped int // how many have a capacity
 }
 
-func (t *Table) seat(name, typ string) (seat, bool) { return t.seats.Get(seat{name: name, typ: typ}) }
+func (t *Table) poolEntry(name, typ string) (poolEntry, bool) {
+	return t.poolEntries.Get(poolEntry{name: name, typ: typ})
+}
 
-func (t *Table) seatsOf(name string) (seats []seat) {
-	t.seats.Ascend(seat{name: name}, func(s seat) bool {
+func (t *Table) poolEntriesOf(name string) (poolEntries []poolEntry) {
+	t.poolEntries.Ascend(poolEntry{name: name}, func(s poolEntry) bool {
 		if s.name == name {
-			seats = append(seats, s)
+			poolEntries = append(poolEntries, s)
 		}
 		return s.name == name
 	})
-	return seats
+	return poolEntries
 }
 
-// allSeats yields the seats of each pool in turn, in its order.
-func (t *Table) allSeats() iter.Seq[seat] {
-	return func(yield func(seat) bool) {
+// allPoolEntries yields the pool entries of each pool in turn, in its order.
+func (t *Table) allPoolEntries() iter.Seq[poolEntry] {
+	return func(yield func(poolEntry) bool) {
 		for typ, p := range t.pools.Scan {
 			for _, name := range p.names {
-				if s, _ := t.seat(name, typ); !yield(s) {
+				if s, _ := t.poolEntry(name, typ); !yield(s) {
 					return
 				}
 			}
@@ -57,10 +59,10 @@ func (t *Table) allSeats() iter.Seq[seat] {
 	}
 }
 
-// stands reports whether the name is a candidate for the entity, in its queue or through the pool.
-func (t *Table) stands(e *entity, name string) bool {
-	_, seated := t.seat(name, e.id.Type)
-	return seated && e.wanted() || e.place(name) >= 0
+// isCandidate reports whether the name is a candidate for the entity, in its queue or through the pool.
+func (t *Table) isCandidate(e *entity, name string) bool {
+	_, inPool := t.poolEntry(name, e.id.Type)
+	return inPool && e.wanted() || e.place(name) >= 0
 }
 
 // Pool returns the pool of a type, which may be empty. It has no revision.
@@ -70,31 +72,31 @@ func (t *Table) Pool(typ string) (api.Pool, error) {
 		return api.Pool{}, err
 	}
 	p, _ := t.pools.Get(typ)
-	c, _ := t.census.Get(typ)
+	c, _ := t.entityCounts.Get(typ)
 	out := api.Pool{Type: typ, Entities: c.held + c.unowned, Unowned: c.unowned, Candidates: make([]api.PoolCandidate, len(p.names))}
 	for i, name := range p.names {
-		s, _ := t.seat(name, typ)
+		s, _ := t.poolEntry(name, typ)
 		out.Candidates[i] = api.PoolCandidate{Name: name, Status: t.status(name), Share: s.Share, Owned: t.load(name, typ).owned, Drained: t.drained(name)}
 	}
 	return out, nil
 }
 
-func parseSeat(name string, cmd *pb.Seat) (seat, error) {
+func parsePoolEntry(name string, cmd *pb.Seat) (poolEntry, error) {
 	weight, capacity := cmd.GetWeight(), cmd.GetCapacity()
 	if weight < 1 || weight > maxWeight {
-		return seat{}, api.ErrInvalid.Errorf("the weight %d is out of range; choose one from 1 to %d", weight, maxWeight)
+		return poolEntry{}, api.ErrInvalid.Errorf("the weight %d is out of range; choose one from 1 to %d", weight, maxWeight)
 	}
 	if capacity < 0 || capacity > maxCapacity {
-		return seat{}, api.ErrInvalid.Errorf("the capacity %d is out of range; choose one from 1 to %d, or leave it out for no limit", capacity, maxCapacity)
+		return poolEntry{}, api.ErrInvalid.Errorf("the capacity %d is out of range; choose one from 1 to %d, or leave it out for no limit", capacity, maxCapacity)
 	}
-	return seat{name, cmd.GetType(), api.Share{Weight: int(weight), Capacity: int(capacity)}, cmd.GetEphemeral()}, names.CheckType(cmd.GetType())
+	return poolEntry{name, cmd.GetType(), api.Share{Weight: int(weight), Capacity: int(capacity)}, cmd.GetEphemeral()}, names.CheckType(cmd.GetType())
 }
 
-// setSeat puts a new seat at the end of its pool, and leaves a changed one in its place.
-func (t *Table) setSeat(s seat) {
+// setPoolEntry puts a new pool entry at the end of its pool, and leaves a changed one in its place.
+func (t *Table) setPoolEntry(s poolEntry) {
 	p, _ := t.pools.Get(s.typ)
-	old, seated := t.seats.Set(s)
-	if !seated {
+	old, inPool := t.poolEntries.Set(s)
+	if !inPool {
 		p.names = slices.Concat(p.names, []string{s.name})
 	}
 	p.capped += min(s.Capacity, 1) - min(old.Capacity, 1)
@@ -104,37 +106,37 @@ func (t *Table) setSeat(s seat) {
 // joinPool takes nothing from the name, even if it lowers its capacity. That is for a rebalance.
 func (s *step) joinPool(cmd *pb.Seat) error {
 	name, admitErr := s.admit(cmd)
-	next, err := parseSeat(name, cmd)
-	if err := cmp.Or(err, s.checkApplicant(cmd), admitErr); err != nil {
+	next, err := parsePoolEntry(name, cmd)
+	if err := cmp.Or(err, s.checkCandidacyRequest(cmd), admitErr); err != nil {
 		return err
 	}
-	old, seated := s.seat(name, next.typ)
-	if p, _ := s.pools.Get(next.typ); !seated && len(p.names) >= maxSeats {
+	old, inPool := s.poolEntry(name, next.typ)
+	if p, _ := s.pools.Get(next.typ); !inPool && len(p.names) >= maxPoolSize {
 		return api.ErrTooLarge.Errorf("the pool of %q has %d candidates, which is the limit; take one out first", next.typ, len(p.names))
 	}
-	if next.ephemeral = next.ephemeral && (!seated || old.ephemeral); next == old {
+	if next.ephemeral = next.ephemeral && (!inPool || old.ephemeral); next == old {
 		return nil
 	}
-	s.setSeat(next)
-	s.touch()
+	s.setPoolEntry(next)
+	s.markChanged()
 	if next.Share != old.Share {
 		s.emit(next.joinedEvent())
 		s.offerPool(next.typ, api.ReasonRegistered)
-		s.disturb(next.typ)
+		s.scheduleRebalance(next.typ)
 	}
 	return nil
 }
 
 func (s *step) leavePool(cmd *pb.Seat) error {
-	if err := cmp.Or(names.CheckType(cmd.GetType()), s.checkApplicant(cmd)); err != nil {
+	if err := cmp.Or(names.CheckType(cmd.GetType()), s.checkCandidacyRequest(cmd)); err != nil {
 		return err
 	}
-	old, seated := s.seat(cmd.GetName(), cmd.GetType())
-	if !seated {
+	old, inPool := s.poolEntry(cmd.GetName(), cmd.GetType())
+	if !inPool {
 		_, nameErr := s.known(cmd.GetName())
 		return cmp.Or(s.checkKnownType(cmd.GetType()), nameErr)
 	}
-	s.unseat(old)
+	s.removePoolEntry(old)
 	if l, ok := s.leases.Get(s.presentLease(old.name)); ok && l.state == running {
 		s.scheduleSweep(l.incarnation, old.typ, api.ReasonWithdrawn)
 	}
@@ -144,9 +146,9 @@ func (s *step) leavePool(cmd *pb.Seat) error {
 	return nil
 }
 
-// unseat takes a seat out of its pool. The caller must see to what the name owns through it.
-func (s *step) unseat(old seat) {
-	s.seats.Delete(old)
+// removePoolEntry takes a pool entry out of its pool. The caller must see to what the name owns through it.
+func (s *step) removePoolEntry(old poolEntry) {
+	s.poolEntries.Delete(old)
 	p, _ := s.pools.Get(old.typ)
 	p.names = slices.DeleteFunc(slices.Clone(p.names), func(name string) bool { return name == old.name })
 	p.capped -= min(old.Capacity, 1)
@@ -156,5 +158,5 @@ func (s *step) unseat(old seat) {
 		s.pools.Set(old.typ, p)
 	}
 	s.emit(api.Event{Type: api.EventPoolLeft, EntityType: old.typ, Candidate: old.name})
-	s.disturb(old.typ)
+	s.scheduleRebalance(old.typ)
 }

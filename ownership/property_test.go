@@ -21,12 +21,12 @@ var (
 )
 
 // TestPromisesHoldUnderAnyCommands plays random commands, among them stale
-// leases, stale tokens and late timers, before the referee. A twin of the table
+// leases, stale tokens and late timers, before the invariant checker. A twin of the table
 // goes through snapshots at random points, and must answer alike.
 func TestPromisesHoldUnderAnyCommands(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		p := &player{t: t, referee: newReferee(t), opened: map[string]int{}}
-		p.table.pace = pick(t, pace{command: 1, timer: 1}, pace{command: 0, timer: 2}, standardPace)
+		p := &commandGenerator{t: t, invariantChecker: newInvariantChecker(t), opened: map[string]int{}}
+		p.table.stepLimits = pick(t, stepLimits{command: 1, timer: 1}, stepLimits{command: 0, timer: 2}, standardLimits)
 		p.pooling = pick(t, 0, 1, 2)
 		twin := p.table.Clone()
 		for range rapid.IntRange(20, 90).Draw(t, "steps") {
@@ -52,16 +52,16 @@ func TestPromisesHoldUnderAnyCommands(t *testing.T) {
 
 func pick[T any](t *rapid.T, from ...T) T { return rapid.SampledFrom(from).Draw(t, "pick") }
 
-// A player makes up commands, most of which make sense.
-type player struct {
-	*referee
+// commandGenerator makes up commands, most of which make sense.
+type commandGenerator struct {
+	*invariantChecker
 	t       *rapid.T
 	opened  map[string]int // how many leases each name has been given
 	pooling int            // how many of four commands are about placement
 }
 
 // checkRebalance checks, on a clone, that a rebalance ends, and leaves nothing for a second.
-func (p *player) checkRebalance(typ string) {
+func (p *commandGenerator) checkRebalance(typ string) {
 	d := &driver{t: p.t, Table: p.table.Clone(), revision: p.revision}
 	d.settle()
 	if _, err := d.apply(rebalance(typ, pick[int64](p.t, 1, 0))); err != nil {
@@ -73,7 +73,7 @@ func (p *player) checkRebalance(typ string) {
 	}
 }
 
-func (p *player) place(name, lease string, id api.EntityID) command {
+func (p *commandGenerator) place(name, lease string, id api.EntityID) command {
 	t := p.t
 	switch pick(t, "join", "declare", "rebalance", "transfer", "drain", "join", "undrain", "leave", "stop") {
 	case "declare":
@@ -97,7 +97,7 @@ func (p *player) place(name, lease string, id api.EntityID) command {
 	})
 }
 
-func (p *player) next() command {
+func (p *commandGenerator) next() command {
 	t := p.t
 	name, entity := pick(t, someNames...), pick(t, someEntities...)
 	id := entityID(entity)
@@ -163,7 +163,7 @@ func (p *player) next() command {
 	return register(entity, name, maybeLease, maybeLease != "" && pick(t, true, false))
 }
 
-func (p *player) open(name string, m member) command {
+func (p *commandGenerator) open(name string, m member) command {
 	t := p.t
 	_, isWorker := p.table.workers.Get(name)
 	lease, ttl := leaseID(name, p.opened[name]+1), int64(pick(t, time.Second, 3*time.Second))
@@ -182,7 +182,7 @@ func (p *player) open(name string, m member) command {
 }
 
 // checkQueries compares the indexed queries with a scan, and a scan with what the events said.
-func (p *player) checkQueries() {
+func (p *commandGenerator) checkQueries() {
 	all := slices.Collect(p.table.Entities(Filter{}))
 	owns := map[string]int{}
 	for _, e := range all {

@@ -11,34 +11,34 @@ import (
 )
 
 // A balancer evens out the load of one type. It always moves from the heaviest
-// runner to the lightest, and only if that leaves the one that takes lighter than
-// the one that gave was. In a pool no runner then both gives and takes, so no
+// candidate to the lightest, and only if that leaves the one that takes lighter than
+// the one that gave was. In a pool no candidate then both gives and takes, so no
 // shorter list of moves ends as evenly.
 type balancer struct {
-	*field
-	runners []*runner // the available that stand for anything of the type
-	planned map[*entity]bool
+	*candidateSet
+	candidates []*candidate // the available that stand for anything of the type
+	planned    map[*entity]bool
 }
 
 func (t *Table) newBalancer(typ string) *balancer {
-	b := &balancer{field: t.newField(typ), planned: map[*entity]bool{}}
+	b := &balancer{candidateSet: t.newCandidateSet(typ), planned: map[*entity]bool{}}
 	if b.strategy == api.StrategyFirst {
-		b.rule = leastLoaded
+		b.chooser = leastLoaded
 	}
 	for _, name := range slices.Concat(t.members.Keys(), t.workers.Keys()) {
-		_, seated := t.seat(name, typ)
-		stands := seated || t.lasting.has(name, typ) || t.ephemeral.has(name, typ)
-		if stands && b.runner(name).available() {
-			b.runners = append(b.runners, b.runner(name))
+		_, inPool := t.poolEntry(name, typ)
+		isCandidate := inPool || t.lasting.has(name, typ) || t.ephemeral.has(name, typ)
+		if isCandidate && b.candidate(name).available() {
+			b.candidates = append(b.candidates, b.candidate(name))
 		}
 	}
 	return b
 }
 
-func (r *runner) overfull() bool { return r.capacity != 0 && r.Load > r.capacity }
+func (r *candidate) overfull() bool { return r.capacity != 0 && r.Load > r.capacity }
 
 // compareLoads puts those above their capacity above all others.
-func compareLoads(a, b *runner) int {
+func compareLoads(a, b *candidate) int {
 	switch {
 	case a.overfull() == b.overfull():
 		return cmp.Compare(a.Load*b.Weight, b.Load*a.Weight)
@@ -49,20 +49,20 @@ func compareLoads(a, b *runner) int {
 }
 
 // relieves reports whether moving an entity from the donor to r makes the load more even.
-func (r *runner) relieves(donor *runner) bool {
+func (r *candidate) relieves(donor *candidate) bool {
 	return r.hasRoom() && (donor.overfull() || (r.Load+1)*donor.Weight < donor.Load*r.Weight)
 }
 
 func (b *balancer) pass(at cursors) pass {
-	return func(yield func(*entity, *runner) bool) {
-		for donors := slices.Clone(b.runners); len(donors) > 0; {
+	return func(yield func(*entity, *candidate) bool) {
+		for donors := slices.Clone(b.candidates); len(donors) > 0; {
 			donor := slices.MaxFunc(donors, compareLoads)
-			if !slices.ContainsFunc(b.runners, func(r *runner) bool { return r.relieves(donor) }) {
+			if !slices.ContainsFunc(b.candidates, func(r *candidate) bool { return r.relieves(donor) }) {
 				return
 			}
 			id, ok := b.table.held.first(donor.Name, at[donor.Name], b.typ)
 			if !ok {
-				donors = slices.DeleteFunc(donors, func(r *runner) bool { return r == donor })
+				donors = slices.DeleteFunc(donors, func(r *candidate) bool { return r == donor })
 				continue
 			}
 			at[donor.Name] = following(id)
@@ -73,12 +73,12 @@ func (b *balancer) pass(at cursors) pass {
 	}
 }
 
-// move returns the runner that should take the entity from the donor, or nil.
-func (b *balancer) move(e *entity, donor *runner) *runner {
+// move returns the candidate that should take the entity from the donor, or nil.
+func (b *balancer) move(e *entity, donor *candidate) *candidate {
 	if b.planned[e] || !b.table.keeps(donor.incarnation.lease, e) {
 		return nil
 	}
-	to := b.rule(e.id, b.relievers(e, donor))
+	to := b.chooser(e.id, b.relievers(e, donor))
 	if to != nil {
 		b.planned[e] = true
 		donor.Load--
@@ -87,8 +87,8 @@ func (b *balancer) move(e *entity, donor *runner) *runner {
 	return to
 }
 
-func (b *balancer) relievers(e *entity, donor *runner) iter.Seq[*runner] {
-	return func(yield func(*runner) bool) {
+func (b *balancer) relievers(e *entity, donor *candidate) iter.Seq[*candidate] {
+	return func(yield func(*candidate) bool) {
 		for r := range b.contenders(e) {
 			if r.relieves(donor) && !yield(r) {
 				return
@@ -99,7 +99,7 @@ func (b *balancer) relievers(e *entity, donor *runner) iter.Seq[*runner] {
 
 // checkKnownType refuses a type that nothing in the table names.
 func (t *Table) checkKnownType(typ string) error {
-	_, hasEntities := t.census.Get(typ)
+	_, hasEntities := t.entityCounts.Get(typ)
 	_, hasPool := t.pools.Get(typ)
 	_, hasPolicy := t.policies.Get(typ)
 	if hasEntities || hasPool || hasPolicy {
@@ -143,25 +143,25 @@ func (s *step) rebalance(cmd *pb.Campaign) error {
 
 // startRebalance joins the rebalance that is running, if one is. A maxMoves of 0 leaves its pace alone.
 func (s *step) startRebalance(typ string, maxMoves int) {
-	if _, hasEntities := s.census.Get(typ); !hasEntities {
+	if _, hasEntities := s.entityCounts.Get(typ); !hasEntities {
 		return
 	}
 	c, _ := s.rebalances.Get(typ)
 	maxMoves = cmp.Or(maxMoves, c.maxMoves, defaultMaxMoves)
 	switch {
 	case !c.running && s.waveHasEnded(c):
-		s.advanceRebalance(campaign{subject: typ, maxMoves: maxMoves})
+		s.advanceRebalance(migration{subject: typ, maxMoves: maxMoves})
 	case !c.running: // It was stopped, and its last wave still counts against the bound.
-		s.rebalances.Set(typ, campaign{subject: typ, maxMoves: maxMoves, running: true, wave: c.wave})
-		s.touch()
+		s.rebalances.Set(typ, migration{subject: typ, maxMoves: maxMoves, running: true, wave: c.wave})
+		s.markChanged()
 	case !c.again || c.maxMoves != maxMoves:
 		c.again, c.maxMoves = true, maxMoves
 		s.rebalances.Set(typ, c)
-		s.touch()
+		s.markChanged()
 	}
 }
 
-func (s *step) advanceRebalance(c campaign) {
+func (s *step) advanceRebalance(c migration) {
 	s.rebalances.Set(c.subject, s.advance(c, api.ReasonRebalanced, s.newBalancer(c.subject).pass))
 }
 
@@ -179,29 +179,29 @@ func (s *step) stopRebalance(cmd *pb.Campaign) error {
 	if c, _ := s.rebalances.Get(cmd.GetSubject()); c.running {
 		c.running, c.again, c.cursors = false, false, nil
 		s.rebalances.Set(c.subject, c)
-		s.touch()
+		s.markChanged()
 	}
 	return nil
 }
 
-// disturb begins afresh the wait for the type's pool to be stable, if its policy has one.
-func (s *step) disturb(typ string) {
+// scheduleRebalance begins afresh the wait for the type's pool to be stable, if its policy has one.
+func (s *step) scheduleRebalance(typ string) {
 	if s.Policy(typ).RebalanceAfter != 0 {
-		s.unrest.Set(typ, s.at.Revision)
-		s.touch()
+		s.autoRebalances.Set(typ, s.at.Revision)
+		s.markChanged()
 	}
 }
 
-func (s *step) disturbPoolsOf(name string) {
-	for _, seat := range s.seatsOf(name) {
-		s.disturb(seat.typ)
+func (s *step) scheduleRebalancesOf(name string) {
+	for _, poolEntry := range s.poolEntriesOf(name) {
+		s.scheduleRebalance(poolEntry.typ)
 	}
 }
 
-func (s *step) endUnrest(cmd *pb.Resume) {
-	if since, ok := s.unrest.Get(cmd.GetSubject()); ok && since == cmd.GetSince() {
-		s.unrest.Delete(cmd.GetSubject())
-		s.touch()
+func (s *step) startAutoRebalance(cmd *pb.Resume) {
+	if since, ok := s.autoRebalances.Get(cmd.GetSubject()); ok && since == cmd.GetSince() {
+		s.autoRebalances.Delete(cmd.GetSubject())
+		s.markChanged()
 		s.startRebalance(cmd.GetSubject(), 0)
 	}
 }

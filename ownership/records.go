@@ -50,7 +50,7 @@ func (t *Table) Records() iter.Seq[*pb.OwnershipRecord] {
 }
 
 func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
-	for s := range t.allSeats() {
+	for s := range t.allPoolEntries() {
 		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Seat{Seat: &pb.Seat{
 			Type: s.typ, Name: s.name, Weight: int64(s.Weight), Capacity: int64(s.Capacity), Ephemeral: s.ephemeral,
 		}}})
@@ -61,7 +61,7 @@ func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
 	for _, c := range t.rebalances.Scan {
 		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Rebalance{Rebalance: c.record()}})
 	}
-	for typ, since := range t.unrest.Scan {
+	for typ, since := range t.autoRebalances.Scan {
 		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Unrest{Unrest: &pb.Resume{Subject: typ, Since: since}}})
 	}
 	if t.backlog.since != 0 {
@@ -70,7 +70,7 @@ func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
 	return records
 }
 
-func (c campaign) record() *pb.CampaignRecord {
+func (c migration) record() *pb.CampaignRecord {
 	r := &pb.CampaignRecord{Subject: c.subject, MaxMoves: int64(c.maxMoves), Moved: int64(c.moved), Wave: c.wave, Running: c.running, Again: c.again}
 	for _, name := range slices.Sorted(maps.Keys(c.cursors)) {
 		r.Cursors = append(r.Cursors, &pb.CampaignRecord_Cursor{Name: name, Type: c.cursors[name].Type, Id: c.cursors[name].ID})
@@ -80,7 +80,7 @@ func (c campaign) record() *pb.CampaignRecord {
 
 func (b backlog) record() *pb.BacklogRecord {
 	r := &pb.BacklogRecord{Since: b.since}
-	for c := range b.chores.Scan {
+	for c := range b.tasks.Scan {
 		r.Chores = append(r.Chores, &pb.BacklogRecord_Chore{
 			Kind: c.kind, Name: c.name, Lease: c.lease, Type: c.typ, Reason: string(c.reason), NextType: c.next.Type, NextId: c.next.ID,
 		})

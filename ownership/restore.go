@@ -40,7 +40,7 @@ func (t *Table) Refound(at Stamp, wait time.Duration) error {
 	for t.backlog.since != 0 {
 		s := t.newStep(at)
 		s.resumeBacklog(&pb.Resume{Since: t.backlog.since})
-		s.doChores()
+		s.runTasks()
 	}
 	t.members.Clear()
 	t.retired.Clear()
@@ -75,7 +75,7 @@ func (s *step) endMoratorium(cmd *pb.Moratorium) {
 		return
 	}
 	s.moratorium = moratorium{}
-	s.touch()
+	s.markChanged()
 	for _, name := range append(s.members.Keys(), s.workers.Keys()...) {
 		if s.status(name) == api.Alive {
 			s.offer(name, api.ReasonReturned)

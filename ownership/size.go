@@ -10,7 +10,7 @@ import (
 const (
 	entityBytes    = 256
 	candidacyBytes = 64
-	namedBytes     = 512 // a worker with its lease, a policy, or a seat
+	namedBytes     = 512 // a worker with its lease, a policy, or a pool entry
 )
 
 func (e *entity) size() int64 {
@@ -22,7 +22,7 @@ func (e *entity) size() int64 {
 
 // Len returns the number of entities.
 func (t *Table) Len() (entities int) {
-	for _, c := range t.census.Scan {
+	for _, c := range t.entityCounts.Scan {
 		entities += c.held + c.unowned
 	}
 	return entities
@@ -30,7 +30,7 @@ func (t *Table) Len() (entities int) {
 
 // Unowned returns the number of entities that nobody holds.
 func (t *Table) Unowned() (unowned int) {
-	for _, c := range t.census.Scan {
+	for _, c := range t.entityCounts.Scan {
 		unowned += c.unowned
 	}
 	return unowned
@@ -38,7 +38,7 @@ func (t *Table) Unowned() (unowned int) {
 
 // Bytes returns what the table counts for against the store's quota.
 func (t *Table) Bytes() int64 {
-	return t.entityBytes + namedBytes*int64(t.workers.Len()+t.policies.Len()+t.seats.Len())
+	return t.entityBytes + namedBytes*int64(t.workers.Len()+t.policies.Len()+t.poolEntries.Len())
 }
 
 // Growth returns the bytes of the entities, workers and policies that a command
@@ -59,8 +59,8 @@ func (t *Table) Growth(cmd *pb.OwnershipCommand) int64 {
 		}
 		return growth
 	case *pb.OwnershipCommand_JoinPool:
-		_, seated := t.seat(op.JoinPool.GetName(), op.JoinPool.GetType())
-		if _, hasEntities := t.census.Get(op.JoinPool.GetType()); !seated && !hasEntities {
+		_, inPool := t.poolEntry(op.JoinPool.GetName(), op.JoinPool.GetType())
+		if _, hasEntities := t.entityCounts.Get(op.JoinPool.GetType()); !inPool && !hasEntities {
 			return namedBytes
 		}
 	case *pb.OwnershipCommand_OpenWorker:

@@ -9,14 +9,14 @@ import (
 
 // Census counts the entities of a type.
 func (t *Table) Census(typ string) api.Census {
-	c, _ := t.census.Get(typ)
+	c, _ := t.entityCounts.Get(typ)
 	return api.Census{Type: typ, Entities: c.held + c.unowned, Unowned: c.unowned}
 }
 
 // Types yields the types that have entities and sort after the given one, in order.
 func (t *Table) Types(after string) iter.Seq[api.Census] {
 	return func(yield func(api.Census) bool) {
-		t.census.Ascend(after, func(typ string, _ census) bool { return typ == after || yield(t.Census(typ)) })
+		t.entityCounts.Ascend(after, func(typ string, _ entityCounts) bool { return typ == after || yield(t.Census(typ)) })
 	}
 }
 
@@ -25,7 +25,7 @@ func (t *Table) Types(after string) iter.Seq[api.Census] {
 func (t *Table) Loads(typ, after string) iter.Seq[api.Load] {
 	p, _ := t.pools.Get(typ)
 	involved := slices.Clone(p.names)
-	for _, byName := range []*index[string]{&t.held, &t.lasting, &t.ephemeral} {
+	for _, byName := range []*idIndex[string]{&t.held, &t.lasting, &t.ephemeral} {
 		for name := range byName.groups() {
 			if byName.has(name, typ) {
 				involved = append(involved, name)
@@ -39,7 +39,7 @@ func (t *Table) Loads(typ, after string) iter.Seq[api.Load] {
 			if name <= after {
 				continue
 			}
-			s, _ := t.seat(name, typ)
+			s, _ := t.poolEntry(name, typ)
 			if !yield(api.Load{Name: name, Status: t.status(name), Owned: t.load(name, typ).owned, Share: s.Share, Drained: t.drained(name)}) {
 				return
 			}

@@ -105,8 +105,8 @@ func (t *Table) checkShared(name api.Strategy) error {
 	return nil
 }
 
-// checkEquipped refuses a member that lacks a strategy in use.
-func (t *Table) checkEquipped(m member) error {
+// checkHasStrategies refuses a member that lacks a strategy in use.
+func (t *Table) checkHasStrategies(m member) error {
 	for _, p := range t.policies.Scan {
 		if !m.strategies.has(p.Strategy) {
 			return api.ErrInvalid.Errorf("%v", missingStrategy(p))
@@ -126,7 +126,7 @@ func (t *Table) CheckPolicies() error {
 }
 
 func (t *Table) checkLocal(p api.Policy) error {
-	if t.rule(p.Strategy) == nil {
+	if t.chooser(p.Strategy) == nil {
 		return missingStrategy(p)
 	}
 	return nil
@@ -136,36 +136,36 @@ func missingStrategy(p api.Policy) error {
 	return fmt.Errorf("this node has no strategy %.40q, which a policy for %q names; %w", p.Strategy, p.Type, ErrMissingStrategy)
 }
 
-// A rule is a strategy as elections call it. It returns nil only if there are no runners.
-type rule func(id api.EntityID, runners iter.Seq[*runner]) *runner
+// chooser is a strategy as elections call it. It returns nil only if there are no candidates.
+type chooser func(id api.EntityID, candidates iter.Seq[*candidate]) *candidate
 
-var builtin = map[api.Strategy]rule{
+var builtin = map[api.Strategy]chooser{
 	api.StrategyFirst:       first,
 	api.StrategyLeastLoaded: leastLoaded,
 }
 
-// rule returns nil if the table has no such strategy.
-func (t *Table) rule(name api.Strategy) rule {
+// chooser returns nil if the table has no such strategy.
+func (t *Table) chooser(name api.Strategy) chooser {
 	for _, s := range t.custom {
 		if s.Name() == name {
-			return func(id api.EntityID, runners iter.Seq[*runner]) *runner {
-				return consult(s, id, slices.Collect(runners))
+			return func(id api.EntityID, candidates iter.Seq[*candidate]) *candidate {
+				return callStrategy(s, id, slices.Collect(candidates))
 			}
 		}
 	}
 	return builtin[name]
 }
 
-func first(_ api.EntityID, runners iter.Seq[*runner]) *runner {
-	for r := range runners {
+func first(_ api.EntityID, candidates iter.Seq[*candidate]) *candidate {
+	for r := range candidates {
 		return r
 	}
 	return nil
 }
 
-// leastLoaded chooses the runner that, with one more entity, has the fewest for its weight.
-func leastLoaded(_ api.EntityID, runners iter.Seq[*runner]) (best *runner) {
-	for r := range runners {
+// leastLoaded chooses the candidate that, with one more entity, has the fewest for its weight.
+func leastLoaded(_ api.EntityID, candidates iter.Seq[*candidate]) (best *candidate) {
+	for r := range candidates {
 		if best == nil || (r.Load+1)*best.Weight < (best.Load+1)*r.Weight {
 			best = r
 		}
@@ -173,19 +173,19 @@ func leastLoaded(_ api.EntityID, runners iter.Seq[*runner]) (best *runner) {
 	return best
 }
 
-// consult survives a panic, which would otherwise stop every node at the same entry, at every start.
-func consult(s Strategy, id api.EntityID, runners []*runner) (chosen *runner) {
-	if len(runners) == 0 {
+// callStrategy survives a panic, which would otherwise stop every node at the same entry, at every start.
+func callStrategy(s Strategy, id api.EntityID, candidates []*candidate) (chosen *candidate) {
+	if len(candidates) == 0 {
 		return nil
 	}
 	defer func() {
 		if recover() != nil {
-			chosen = runners[0]
+			chosen = candidates[0]
 		}
 	}()
-	contenders := make([]Contender, len(runners))
-	for i, r := range runners {
+	contenders := make([]Contender, len(candidates))
+	for i, r := range candidates {
 		contenders[i] = r.Contender
 	}
-	return runners[s.Choose(id, contenders)]
+	return candidates[s.Choose(id, contenders)]
 }

@@ -19,33 +19,33 @@ type Table struct {
 	leases   *btree.Map[string, lease]      // by id
 	policies *btree.Map[string, api.Policy] // by type
 	retired  *btree.Map[string, struct{}]   // by Raft id
-	entities shelves[none, *entity]
+	entities entityIndex[none, *entity]
 
 	moratorium  moratorium
 	entityBytes int64 // the sum of their sizes
 
-	seats      *btree.BTreeG[seat]
-	pools      *btree.Map[string, pool]     // by type
-	drains     *btree.Map[string, campaign] // by name
-	rebalances *btree.Map[string, campaign] // by type: the latest
-	unrest     *btree.Map[string, uint64]   // by type: see disturb
-	backlog    backlog
+	poolEntries    *btree.BTreeG[poolEntry]
+	pools          *btree.Map[string, pool]      // by type
+	drains         *btree.Map[string, migration] // by name
+	rebalances     *btree.Map[string, migration] // by type: the latest
+	autoRebalances *btree.Map[string, uint64]    // by type: see scheduleRebalance
+	backlog        backlog
 
 	// These two are given to the table, and are not in its records.
-	custom []Strategy
-	pace   pace
+	custom     []Strategy
+	stepLimits stepLimits
 
 	// The rest follows from the entities, and only replace writes it. It lets a
 	// step find the entities that it changes without looking at any others.
-	lasting   index[string] // by the name of each lasting candidate
-	ephemeral index[string] // by the name of each ephemeral candidate
-	vacancies index[string] // the vacant, by the name of each candidate
-	unowned   index[none]   // the vacant
-	held      index[string] // the owned and the releasing, by the owner's name
-	handovers index[handover]
-	delays    index[delay]
-	loads     *btree.BTreeG[load]
-	census    *btree.Map[string, census] // by type
+	lasting      idIndex[string] // by the name of each lasting candidate
+	ephemeral    idIndex[string] // by the name of each ephemeral candidate
+	vacancies    idIndex[string] // the vacant, by the name of each candidate
+	unowned      idIndex[none]   // the vacant
+	held         idIndex[string] // the owned and the releasing, by the owner's name
+	handovers    idIndex[handover]
+	delays       idIndex[delay]
+	loads        *btree.BTreeG[load]
+	entityCounts *btree.Map[string, entityCounts] // by type
 }
 
 // degree keeps the nodes of the trees small, since the first write after a Clone copies a path of them.
@@ -59,29 +59,29 @@ func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
 // New returns an empty table, which has these strategies beside the built-in ones.
 func New(custom ...Strategy) *Table {
 	return &Table{
-		custom:     custom,
-		pace:       standardPace,
-		members:    btree.NewMap[string, member](degree),
-		workers:    btree.NewMap[string, worker](degree),
-		leases:     btree.NewMap[string, lease](degree),
-		policies:   btree.NewMap[string, api.Policy](degree),
-		retired:    btree.NewMap[string, struct{}](degree),
-		entities:   newShelves[none, *entity](none.compare),
-		seats:      newTree(seat.compare),
-		pools:      btree.NewMap[string, pool](degree),
-		drains:     btree.NewMap[string, campaign](degree),
-		rebalances: btree.NewMap[string, campaign](degree),
-		unrest:     btree.NewMap[string, uint64](degree),
-		backlog:    backlog{chores: newTree(chore.compare)},
-		lasting:    newIndex(strings.Compare),
-		ephemeral:  newIndex(strings.Compare),
-		vacancies:  newIndex(strings.Compare),
-		unowned:    newIndex(none.compare),
-		held:       newIndex(strings.Compare),
-		handovers:  newIndex(handover.compare),
-		delays:     newIndex(delay.compare),
-		loads:      newTree(load.compare),
-		census:     btree.NewMap[string, census](degree),
+		custom:         custom,
+		stepLimits:     standardLimits,
+		members:        btree.NewMap[string, member](degree),
+		workers:        btree.NewMap[string, worker](degree),
+		leases:         btree.NewMap[string, lease](degree),
+		policies:       btree.NewMap[string, api.Policy](degree),
+		retired:        btree.NewMap[string, struct{}](degree),
+		entities:       newEntityIndex[none, *entity](none.compare),
+		poolEntries:    newTree(poolEntry.compare),
+		pools:          btree.NewMap[string, pool](degree),
+		drains:         btree.NewMap[string, migration](degree),
+		rebalances:     btree.NewMap[string, migration](degree),
+		autoRebalances: btree.NewMap[string, uint64](degree),
+		backlog:        backlog{tasks: newTree(task.compare)},
+		lasting:        newIDIndex(strings.Compare),
+		ephemeral:      newIDIndex(strings.Compare),
+		vacancies:      newIDIndex(strings.Compare),
+		unowned:        newIDIndex(none.compare),
+		held:           newIDIndex(strings.Compare),
+		handovers:      newIDIndex(handover.compare),
+		delays:         newIDIndex(delay.compare),
+		loads:          newTree(load.compare),
+		entityCounts:   btree.NewMap[string, entityCounts](degree),
 	}
 }
 
@@ -89,29 +89,29 @@ func New(custom ...Strategy) *Table {
 // It counts as a write to t: only the goroutine that applies may call it.
 func (t *Table) Clone() *Table {
 	return &Table{
-		custom:     t.custom,
-		pace:       t.pace,
-		members:    t.members.Copy(),
-		workers:    t.workers.Copy(),
-		leases:     t.leases.Copy(),
-		policies:   t.policies.Copy(),
-		retired:    t.retired.Copy(),
-		entities:   t.entities.clone(),
-		seats:      t.seats.Copy(),
-		pools:      t.pools.Copy(),
-		drains:     t.drains.Copy(),
-		rebalances: t.rebalances.Copy(),
-		unrest:     t.unrest.Copy(),
-		backlog:    backlog{t.backlog.chores.Copy(), t.backlog.since},
-		lasting:    t.lasting.clone(),
-		ephemeral:  t.ephemeral.clone(),
-		vacancies:  t.vacancies.clone(),
-		unowned:    t.unowned.clone(),
-		held:       t.held.clone(),
-		handovers:  t.handovers.clone(),
-		delays:     t.delays.clone(),
-		loads:      t.loads.Copy(),
-		census:     t.census.Copy(),
+		custom:         t.custom,
+		stepLimits:     t.stepLimits,
+		members:        t.members.Copy(),
+		workers:        t.workers.Copy(),
+		leases:         t.leases.Copy(),
+		policies:       t.policies.Copy(),
+		retired:        t.retired.Copy(),
+		entities:       t.entities.clone(),
+		poolEntries:    t.poolEntries.Copy(),
+		pools:          t.pools.Copy(),
+		drains:         t.drains.Copy(),
+		rebalances:     t.rebalances.Copy(),
+		autoRebalances: t.autoRebalances.Copy(),
+		backlog:        backlog{t.backlog.tasks.Copy(), t.backlog.since},
+		lasting:        t.lasting.clone(),
+		ephemeral:      t.ephemeral.clone(),
+		vacancies:      t.vacancies.clone(),
+		unowned:        t.unowned.clone(),
+		held:           t.held.clone(),
+		handovers:      t.handovers.clone(),
+		delays:         t.delays.clone(),
+		loads:          t.loads.Copy(),
+		entityCounts:   t.entityCounts.Copy(),
 
 		moratorium:  t.moratorium,
 		entityBytes: t.entityBytes,

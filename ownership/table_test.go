@@ -14,7 +14,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// A driver applies commands that must succeed, to tables too large for the referee.
+// A driver applies commands that must succeed, to tables too large for the invariant checker.
 type driver struct {
 	*Table
 	t        failer
@@ -67,7 +67,7 @@ func (d *driver) settle() (outcomes []Outcome) {
 func TestALargeStepSpansRevisions(t *testing.T) {
 	const entities = api.MaxRevisionEvents/2 + 10
 	d := &driver{t: t, Table: New()}
-	d.pace.command = entities
+	d.stepLimits.command = entities
 	d.open("w1")
 	d.open("w2")
 	for i := range entities {
@@ -101,7 +101,7 @@ func TestALargeStepSpansRevisions(t *testing.T) {
 func TestEntitiesThatWaitTogetherShareTimers(t *testing.T) {
 	const entities = 1000
 	d := &driver{t: t, Table: New()}
-	d.pace.command = entities
+	d.stepLimits.command = entities
 	d.open("w")
 	d.must(wrap(&pb.SetPolicy{Type: "t", Delay: int64(time.Minute)}))
 	registered := map[api.EntityID]time.Time{}

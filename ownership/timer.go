@@ -82,7 +82,7 @@ func (t *Table) placementTimers() (timers []Timer) {
 			})
 		}
 	}
-	for typ, since := range t.unrest.Scan {
+	for typ, since := range t.autoRebalances.Scan {
 		timers = append(timers, Timer{
 			Key:     fmt.Sprintf("unrest/%s/%d", typ, since),
 			After:   time.Duration(t.Policy(typ).RebalanceAfter),

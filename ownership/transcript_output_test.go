@@ -8,7 +8,7 @@ import (
 )
 
 // show answers the lines that only read.
-func (s *stage) show(l line) bool {
+func (s *scriptedLeader) show(l line) bool {
 	switch l.verb {
 	case "entities":
 		for e := range s.table.Entities(Filter{Type: l.flags["type"]}) {

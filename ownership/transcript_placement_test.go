@@ -18,7 +18,7 @@ import (
 //	pace COMMAND TIMER          how many entities a step looks at
 //
 //	why ENTITY...    pools TYPE    drains    plan-drain NAME    plan-rebalance TYPE    progress TYPE
-func (s *stage) place(l line, subject string) {
+func (s *scriptedLeader) place(l line, subject string) {
 	number := func(flag, fallback string) int64 {
 		n, _ := strconv.ParseInt(l.flag(flag, fallback), 10, 64)
 		return n
@@ -28,11 +28,11 @@ func (s *stage) place(l line, subject string) {
 		s.propose(wrap(&pb.Declare{Type: subject, Ids: l.words[1:]}))
 	case "pool":
 		for _, name := range l.words[1:] {
-			seat := &pb.Seat{Type: subject, Name: name, Weight: number("weight", "1"), Capacity: number("capacity", "0")}
-			if _, seat.Ephemeral = l.flags["ephemeral"]; seat.Ephemeral {
-				seat.Lease = s.newest(name)
+			poolEntry := &pb.Seat{Type: subject, Name: name, Weight: number("weight", "1"), Capacity: number("capacity", "0")}
+			if _, poolEntry.Ephemeral = l.flags["ephemeral"]; poolEntry.Ephemeral {
+				poolEntry.Lease = s.newest(name)
 			}
-			s.propose(wrap(seat))
+			s.propose(wrap(poolEntry))
 		}
 	case "leave":
 		s.propose(leavePool(subject, l.words[1], ""))
@@ -53,13 +53,13 @@ func (s *stage) place(l line, subject string) {
 			}
 		}
 	case "pace":
-		s.table.pace = pace{int(l.number(subject)), int(l.number(l.words[1]))}
+		s.table.stepLimits = stepLimits{int(l.number(subject)), int(l.number(l.words[1]))}
 	default:
 		s.t.Fatalf("no such verb: %s", l.verb)
 	}
 }
 
-func (s *stage) showPlacement(l line) bool {
+func (s *scriptedLeader) showPlacement(l line) bool {
 	switch l.verb {
 	case "why":
 		for _, entity := range l.words {
@@ -89,7 +89,7 @@ func (s *stage) showPlacement(l line) bool {
 	return true
 }
 
-func (s *stage) showPlan(plan api.Plan, err error) {
+func (s *scriptedLeader) showPlan(plan api.Plan, err error) {
 	if err != nil {
 		s.printf("%v", err)
 	}

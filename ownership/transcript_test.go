@@ -15,7 +15,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// TestTranscripts plays the files in testdata before the referee. Rewrite their
+// TestTranscripts plays the files in testdata before the invariant checker. Rewrite their
 // output with -rewrite. A lease is written NAME~N, for the Nth of that name;
 // where one is needed and none is given, it is the name's newest. Events are
 // shown after their revision.
@@ -37,7 +37,7 @@ import (
 // See [stage.place] for the lines about placement.
 func TestTranscripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
-		s := &stage{referee: newReferee(t), opened: map[string]int{}, silent: map[string]bool{}, started: map[string]time.Time{}}
+		s := &scriptedLeader{invariantChecker: newInvariantChecker(t), opened: map[string]int{}, silent: map[string]bool{}, started: map[string]time.Time{}}
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			s.t = t
 			s.out.Reset()
@@ -92,20 +92,22 @@ func (l line) number(text string) uint64 {
 	return n
 }
 
-// A stage plays the leader's part: it proposes commands and runs the timers.
-type stage struct {
-	*referee
+// scriptedLeader plays the leader's part: it proposes commands and runs the timers.
+type scriptedLeader struct {
+	*invariantChecker
 	opened  map[string]int       // how many leases each name has been given
 	silent  map[string]bool      // by lease
 	started map[string]time.Time // by the timer's key
 	out     strings.Builder
 }
 
-func (s *stage) printf(format string, args ...any) { fmt.Fprintf(&s.out, format+"\n", args...) }
+func (s *scriptedLeader) printf(format string, args ...any) {
+	fmt.Fprintf(&s.out, format+"\n", args...)
+}
 
-func (s *stage) newest(name string) string { return leaseID(name, s.opened[name]) }
+func (s *scriptedLeader) newest(name string) string { return leaseID(name, s.opened[name]) }
 
-func (s *stage) play(l line) {
+func (s *scriptedLeader) play(l line) {
 	if s.show(l) {
 		return
 	}
@@ -166,7 +168,7 @@ func (s *stage) play(l line) {
 	}
 }
 
-func (s *stage) open(l line, name string) {
+func (s *scriptedLeader) open(l line, name string) {
 	next := leaseID(name, s.opened[name]+1)
 	lease, ttl := l.flag("lease", next), l.duration(l.flag("ttl", "3s"))
 	cmd := wrap(&pb.OpenWorker{Name: name, Lease: lease, Ttl: ttl, RemoveAfter: l.duration(l.flag("remove-after", "0s"))})
@@ -182,7 +184,7 @@ func (s *stage) open(l line, name string) {
 }
 
 // own makes each name the only candidate of that many more entities.
-func (s *stage) own(l line, typ string) {
+func (s *scriptedLeader) own(l line, typ string) {
 	for _, m := range s.table.Members() {
 		for range l.number(l.flag(m.Name, "0")) {
 			if _, err := s.apply(register(fmt.Sprintf("%s/filler%d", typ, s.revision), m.Name, "", false)); err != nil {
@@ -192,7 +194,7 @@ func (s *stage) own(l line, typ string) {
 	}
 }
 
-func (s *stage) propose(cmd command) (ok bool) {
+func (s *scriptedLeader) propose(cmd command) (ok bool) {
 	first := s.revision + 1
 	out, err := s.apply(cmd)
 	if refusal, refused := errors.AsType[*api.Error](err); refused {
@@ -216,7 +218,7 @@ func (s *stage) propose(cmd command) (ok bool) {
 	return true
 }
 
-func (s *stage) wait(end time.Time) {
+func (s *scriptedLeader) wait(end time.Time) {
 	for {
 		var next *seenTimer
 		due := end.Add(1)

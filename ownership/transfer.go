@@ -6,8 +6,8 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// checkTransfer returns the entity and the runner that is to take it, which is nil if it has it or is about to.
-func (t *Table) checkTransfer(id api.EntityID, name string) (*entity, *runner, error) {
+// checkTransfer returns the entity and the candidate that is to take it, which is nil if it has it or is about to.
+func (t *Table) checkTransfer(id api.EntityID, name string) (*entity, *candidate, error) {
 	if err := names.CheckEntity(id); err != nil {
 		return nil, nil, err
 	}
@@ -16,14 +16,14 @@ func (t *Table) checkTransfer(id api.EntityID, name string) (*entity, *runner, e
 	switch {
 	case e.phase() == absent:
 		return nil, nil, noEntity(id)
-	case err != nil || e.bearer() == name:
+	case err != nil || e.countsFor() == name:
 		return nil, nil, err
-	case !t.stands(e, name):
+	case !t.isCandidate(e, name):
 		return nil, nil, api.ErrConflict.Errorf("%q is not a candidate for %v; register it, or have it join the pool", name, id)
 	case e.phase() == releasing:
 		return nil, nil, api.ErrConflict.Errorf("%v is already being handed over; ask again once it has moved", id)
 	}
-	to := t.newField(id.Type).runner(name)
+	to := t.newCandidateSet(id.Type).candidate(name)
 	if !to.canTake() {
 		return nil, nil, api.ErrConflict.Errorf("%q cannot take %v, because it is %s; choose another candidate", name, id, to.obstacle())
 	}

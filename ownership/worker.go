@@ -80,7 +80,7 @@ func (s *step) openWorker(cmd *pb.OpenWorker) error {
 	}
 	s.members.Delete(w.name) // a removed namesake
 	s.workers.Set(w.name, w)
-	s.incarnate(&incarnation{name: w.name, lease: w.lease, ttl: w.ttl}, previous.lease)
+	s.startIncarnation(&incarnation{name: w.name, lease: w.lease, ttl: w.ttl}, previous.lease)
 	return nil
 }
 
@@ -101,7 +101,7 @@ func (s *step) removeWorker(cmd *pb.RemoveWorker) error {
 		return err
 	}
 	s.workers.Delete(w.name)
-	s.dismiss(w.name)
+	s.dropName(w.name)
 	s.revoke(l, api.ReasonRemoved)
 	return nil
 }
@@ -117,6 +117,6 @@ func (w worker) expiring() bool { return w.downSince != 0 && w.removeAfter != 0 
 // evict removes a worker without its say.
 func (s *step) evict(w worker) {
 	s.workers.Delete(w.name)
-	s.dismiss(w.name)
+	s.dropName(w.name)
 	s.supersede(w.lease, api.ReasonRemoved)
 }

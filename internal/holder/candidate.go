@@ -16,8 +16,8 @@ type candidacy struct {
 	// withdrawn is nil until a withdrawal starts, and closed when it is over. Holder.mu guards it.
 	withdrawn chan struct{}
 	err       error // of the withdrawal
-	// registration is the doubt about the request that began the candidacy.
-	registration Doubt
+	// registration is the request that began the candidacy.
+	registration PendingWrite
 }
 
 // RegisterCandidate joins the entity's queue for as long as this lease lasts.
@@ -33,10 +33,10 @@ func (h *Holder) RegisterCandidate(ctx context.Context, id api.EntityID) (api.Ca
 	if err != nil {
 		return nil, err
 	}
-	doubtful := false
+	outcomeUnknown := false
 	err = retry(ctx, func() error {
 		err := c.register(ctx)
-		doubtful = doubtful || !refused(err) && !errors.Is(err, api.ErrNoLeader)
+		outcomeUnknown = outcomeUnknown || !refused(err) && !errors.Is(err, api.ErrNoLeader)
 		return err
 	})
 	if err == nil {
@@ -44,7 +44,7 @@ func (h *Holder) RegisterCandidate(ctx context.Context, id api.EntityID) (api.Ca
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if doubtful {
+	if outcomeUnknown {
 		c.startWithdrawal()
 	} else {
 		delete(h.candidacies, id)

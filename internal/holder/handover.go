@@ -17,9 +17,9 @@ const maxListenerGrace = time.Second
 // activity is the code that may still be acting on revoked grants.
 // Nothing can join it, because nothing starts on a revoked grant.
 type activity struct {
-	calls     []chan struct{} // closed when an OwnerFunc has returned
-	believers []chan struct{} // closed when a listener has been told
-	grace     time.Duration
+	calls         []chan struct{} // closed when an OwnerFunc has returned
+	toldListeners []chan struct{} // closed when a listener has been told
+	grace         time.Duration
 }
 
 // activityOn returns the activity on entities whose grants have been revoked. The caller holds h.mu.
@@ -30,7 +30,7 @@ func (h *Holder) activityOn(ids ...api.EntityID) activity {
 			a.calls = append(a.calls, t.call.returned)
 		}
 		if g := h.grants[id]; g != nil {
-			a.believers = slices.AppendSeq(a.believers, maps.Values(g.believers))
+			a.toldListeners = slices.AppendSeq(a.toldListeners, maps.Values(g.toldListeners))
 		}
 	}
 	return a
@@ -40,7 +40,7 @@ func (h *Holder) activityOn(ids ...api.EntityID) activity {
 func (a activity) wait(ctx context.Context) error {
 	grace, cancel := context.WithTimeout(ctx, a.grace)
 	defer cancel()
-	for _, told := range a.believers {
+	for _, told := range a.toldListeners {
 		if await(grace, told) != nil {
 			break
 		}
@@ -91,6 +91,6 @@ func (h *Holder) write(call func(context.Context) error) error {
 	case <-h.live.Done():
 		return context.Cause(h.live)
 	}
-	ctx := new(Doubt).Attach(h.live)
+	ctx := new(PendingWrite).Attach(h.live)
 	return retry(ctx, func() error { return call(ctx) })
 }

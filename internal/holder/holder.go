@@ -23,7 +23,7 @@ import (
 )
 
 // Backend is the cluster, as a holder needs it. Every call returns once its
-// context ends, and a write honours the [Doubt] that is attached to that.
+// context ends, and a write honours the [PendingWrite] that is attached to that.
 type Backend interface {
 	Watch(ctx context.Context, watch api.Watch) iter.Seq2[[]api.Event, error]
 	Entity(ctx context.Context, id api.EntityID) (api.Entity, error)
@@ -119,7 +119,7 @@ func (h *Holder) hold(ctx context.Context, open func(context.Context) (api.Lease
 		h.end(err)
 		// The cluster keeps a lost lease's entities back until it hears that they are free.
 		if h.awaitIdle(ctx) == nil {
-			if err := h.surrender(ctx); err != nil && ctx.Err() == nil {
+			if err := h.stopLease(ctx); err != nil && ctx.Err() == nil {
 				h.log.Warn("could not confirm the end of the lease", "error", err)
 			}
 		}
@@ -149,7 +149,7 @@ func (h *Holder) Stop(ctx context.Context) error {
 	h.halt()
 	h.goroutines.Wait()
 	if err == nil {
-		err = h.surrender(ctx)
+		err = h.stopLease(ctx)
 	}
 	if err != nil {
 		return fmt.Errorf("the entities of %s will move only when its lease lapses: %w", h.name, err)
@@ -178,9 +178,9 @@ func (h *Holder) end(err error) {
 	}
 }
 
-// surrender ends the lease, and so confirms that nothing acts under it. It
+// stopLease ends the lease, and so confirms that nothing acts under it. It
 // tries for one TTL: by then a cluster that works has let the lease lapse.
-func (h *Holder) surrender(ctx context.Context) error {
+func (h *Holder) stopLease(ctx context.Context) error {
 	h.mu.Lock()
 	lease := h.lease
 	h.mu.Unlock()

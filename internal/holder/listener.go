@@ -27,10 +27,10 @@ type listener struct {
 	wake    signal
 
 	// told holds what was last heard of each entity that then had an owner.
-	told map[api.EntityID]belief
+	told map[api.EntityID]toldState
 }
 
-type belief struct {
+type toldState struct {
 	api.Ownership
 	grant *grant // set with IsOwner
 }
@@ -48,7 +48,7 @@ func (h *Holder) RegisterListener(ctx context.Context, entityType string, hear f
 		hear:    hear,
 		touched: map[api.EntityID]struct{}{},
 		wake:    newSignal(),
-		told:    map[api.EntityID]belief{},
+		told:    map[api.EntityID]toldState{},
 	}
 	l.closed, l.close = context.WithCancel(context.Background())
 	active, cancel := h.bind(l.closed)
@@ -116,7 +116,7 @@ func (l *listener) missingFrom(owners []api.Ownership) []api.Ownership {
 	return losses
 }
 
-// catchUp waits until the view can judge o, and meanwhile tells what changes
+// catchUp waits until the view has caught up with o, and meanwhile tells what changes
 // in it. It reports whether ctx is still live.
 func (l *listener) catchUp(ctx context.Context, o api.Ownership) bool {
 	for ctx.Err() == nil {
@@ -149,15 +149,15 @@ func (l *listener) review() {
 	}
 }
 
-// tell calls the listener if o, as the view now judges it, is news or is part of the present state.
+// tell calls the listener if o, as the view now has it, is news or is part of the present state.
 func (l *listener) tell(o api.Ownership, present bool) {
 	was := l.told[o.Entity]
 	if was.IsOwner && o.Owner == was.Owner && o.Token != was.Token {
 		// A new grant to the same name: the earlier one ends first.
 		l.tell(was.lost(o.Reason), false)
-		was = belief{}
+		was = toldState{}
 	}
-	now := l.judge(was, o)
+	now := l.annotate(was, o)
 	if now.HasOwner {
 		l.told[o.Entity] = now
 	} else {
@@ -167,40 +167,40 @@ func (l *listener) tell(o api.Ownership, present bool) {
 		l.call(api.OwnershipChange{Ownership: now.Ownership, WasOwner: was.IsOwner})
 	}
 	if was.grant != nil && now.grant == nil {
-		l.disbelieve(was.grant)
+		l.forgetGrant(was.grant)
 	}
 }
 
-// judge returns what the listener is to believe next, and has a handover wait for it to hear the end of that.
-func (l *listener) judge(was belief, o api.Ownership) belief {
+// annotate returns what the listener is to be told next, and has a handover wait for it to hear the end of that.
+func (l *listener) annotate(was toldState, o api.Ownership) toldState {
 	l.h.mu.Lock()
 	defer l.h.mu.Unlock()
 	if g := was.grant; g != nil && g.FencingToken == o.Token && g.revoked != "" {
 		if g.gone && was.InJeopardy {
 			return was // it has stopped acting, so it can wait for the watch to name the successor
 		}
-		return belief{Ownership: was.lost(g.revoked)}
+		return toldState{Ownership: was.lost(g.revoked)}
 	}
-	o, g := l.h.judge(o)
-	if g != nil && g.believers[l] == nil {
-		if g.believers == nil {
-			g.believers = map[*listener]chan struct{}{}
+	o, g := l.h.annotate(o)
+	if g != nil && g.toldListeners[l] == nil {
+		if g.toldListeners == nil {
+			g.toldListeners = map[*listener]chan struct{}{}
 		}
-		g.believers[l] = make(chan struct{})
+		g.toldListeners[l] = make(chan struct{})
 	}
-	return belief{Ownership: o, grant: g}
+	return toldState{Ownership: o, grant: g}
 }
 
-func (b belief) lost(reason api.Reason) api.Ownership {
+func (b toldState) lost(reason api.Reason) api.Ownership {
 	return api.Ownership{Entity: b.Entity, Reason: reason}
 }
 
-// disbelieve lets a handover of g go ahead as far as this listener is concerned.
-func (l *listener) disbelieve(g *grant) {
+// forgetGrant lets a handover of g go ahead as far as this listener is concerned.
+func (l *listener) forgetGrant(g *grant) {
 	l.h.mu.Lock()
 	defer l.h.mu.Unlock()
-	close(g.believers[l])
-	delete(g.believers, l)
+	close(g.toldListeners[l])
+	delete(g.toldListeners, l)
 }
 
 func (l *listener) call(change api.OwnershipChange) {

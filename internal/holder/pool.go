@@ -22,8 +22,8 @@ type pool struct {
 	ctx   context.Context
 	work  api.PoolFunc
 	tasks sync.WaitGroup // only added to under Holder.mu, while ctx is live
-	seat  api.PoolCandidacy
-	join  Doubt // about the request that took the seat
+	entry api.PoolCandidacy
+	join  PendingWrite // about the request that took the pool entry
 }
 
 // RunPool joins the type's pool, and calls work on a goroutine of its own for
@@ -38,8 +38,8 @@ func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share
 	if err := await(ctx, h.ready); err != nil {
 		return fmt.Errorf("joining the pool of %q: waiting for the lease of %s: %w", entityType, h.name, err)
 	}
-	seat := api.PoolCandidacy{Type: entityType, Name: h.name, Share: share, Lease: h.lease.ID, Ephemeral: true}
-	p := &pool{ctx: ctx, work: work, seat: seat}
+	entry := api.PoolCandidacy{Type: entityType, Name: h.name, Share: share, Lease: h.lease.ID, Ephemeral: true}
+	p := &pool{ctx: ctx, work: work, entry: entry}
 	if err := h.addPool(entityType, p); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share
 }
 
 func (h *Holder) joinPool(ctx context.Context, p *pool) error {
-	return h.backend.JoinPool(p.join.Attach(ctx), p.seat)
+	return h.backend.JoinPool(p.join.Attach(ctx), p.entry)
 }
 
 func (h *Holder) addPool(entityType string, p *pool) error {
@@ -69,7 +69,7 @@ func (h *Holder) addPool(entityType string, p *pool) error {
 	}
 	h.pools[entityType] = p
 	for id := range h.grants {
-		h.staff(id)
+		h.startPoolTask(id)
 	}
 	return nil
 }
@@ -82,19 +82,19 @@ func (h *Holder) removePool(entityType string) {
 
 // leavePool has the cluster ask for the pool's entities, each of which is
 // confirmed as its call returns. It waits for at most a TTL, and then goes on in
-// the background: a seat that stayed would be given entities on which nothing acts.
+// the background: a pool entry that stayed would be given entities on which nothing acts.
 func (h *Holder) leavePool(p *pool) {
 	left := make(chan struct{})
 	h.mu.Lock()
 	h.spawn(func() {
 		defer close(left)
-		defer h.removePool(p.seat.Type)
+		defer h.removePool(p.entry.Type)
 		if p.join.RequestID != "" { // whatever the answer, no copy can then overtake the leave
 			_ = h.write(func(ctx context.Context) error { return h.joinPool(ctx, p) })
 		}
-		err := h.write(func(ctx context.Context) error { return h.backend.LeavePool(ctx, p.seat) })
+		err := h.write(func(ctx context.Context) error { return h.backend.LeavePool(ctx, p.entry) })
 		if refused(err) && !errors.Is(err, api.ErrLeaseLost) && !errors.Is(err, api.ErrNotFound) {
-			h.log.Warn("could not leave the pool", "type", p.seat.Type, "error", err)
+			h.log.Warn("could not leave the pool", "type", p.entry.Type, "error", err)
 		}
 	})
 	h.mu.Unlock()
@@ -103,8 +103,8 @@ func (h *Holder) leavePool(p *pool) {
 	_ = await(patience, left)
 }
 
-// staff gives a held entity a task of its type's pool, unless it has a task. The caller holds h.mu.
-func (h *Holder) staff(id api.EntityID) {
+// startPoolTask gives a held entity a task of its type's pool, unless it has a task. The caller holds h.mu.
+func (h *Holder) startPoolTask(id api.EntityID) {
 	p := h.pools[id.Type]
 	if p == nil || p.ctx.Err() != nil || h.tasks[id] != nil || h.held(id) == nil {
 		return

@@ -16,7 +16,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-func seatOf(c api.PoolCandidacy) *pb.Seat {
+func poolEntryOf(c api.PoolCandidacy) *pb.Seat {
 	return &pb.Seat{Type: c.Type, Name: c.Name, Weight: int64(max(c.Weight, 1)), Capacity: int64(c.Capacity), Lease: c.Lease, Ephemeral: c.Ephemeral}
 }
 
@@ -25,26 +25,26 @@ var errDelayed = errors.New("delayed")
 
 // JoinPool applies each request id once, and keeps one that is in doubt as the client does.
 func (b backend) JoinPool(ctx context.Context, c api.PoolCandidacy) error {
-	doubt := cmp.Or(DoubtOf(ctx), new(Doubt))
-	id := cmp.Or(doubt.RequestID, rand.Text())
+	pending := cmp.Or(PendingWriteOf(ctx), new(PendingWrite))
+	id := cmp.Or(pending.RequestID, rand.Text())
 	deliver := func() error {
 		if b.answered[id] {
 			return nil
 		}
 		b.answered[id] = true
-		return b.c.apply(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: seatOf(c)}})
+		return b.c.apply(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: poolEntryOf(c)}})
 	}
 	err := b.at(ctx, "join")
 	b.faults.Lock()
 	defer b.faults.Unlock()
 	switch {
 	case errors.Is(err, errDelayed):
-		doubt.RequestID, b.delayed = id, append(b.delayed, func() { _ = deliver() })
+		pending.RequestID, b.delayed = id, append(b.delayed, func() { _ = deliver() })
 		return api.ErrOutcomeUnknown.Errorf("no reply came")
 	case err != nil:
 		return err
 	}
-	doubt.RequestID = ""
+	pending.RequestID = ""
 	return deliver()
 }
 
@@ -63,7 +63,7 @@ func (p *peer) renewalCounts() (renewals, delivered int) {
 }
 
 func (b backend) LeavePool(ctx context.Context, c api.PoolCandidacy) error {
-	return b.command(ctx, "leave", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: seatOf(c)}})
+	return b.command(ctx, "leave", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: poolEntryOf(c)}})
 }
 
 func (c *cluster) declare(ids ...string) {
@@ -163,7 +163,7 @@ func TestAPoolCallsAgainOnlyAfterAFailureOrANewGrant(t *testing.T) {
 	})
 }
 
-// A seat that came after the leave would be given entities on which nothing acts.
+// A pool entry that came after the leave would be given entities on which nothing acts.
 func TestALateJoinCannotOvertakeTheLeave(t *testing.T) {
 	for name, runsFor := range map[string]time.Duration{"after a retry": time.Second, "before any retry": 0} {
 		t.Run(name, func(t *testing.T) {
@@ -187,8 +187,8 @@ func TestALateJoinCannotOvertakeTheLeave(t *testing.T) {
 	}
 }
 
-// The seat still stands for the entity, so only a withdrawal with the lease ends the grant.
-func TestSlowWorkOfASeatedHolderLeavesNoIdleGrant(t *testing.T) {
+// The pool entry still stands for the entity, so only a withdrawal with the lease ends the grant.
+func TestSlowWorkOfAPooledHolderLeavesNoIdleGrant(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
 		a, j := c.start("a"), &journal{t: t}
 		c.declare(e1.ID)

@@ -107,7 +107,7 @@ func (h *Holder) removeTask(id api.EntityID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	delete(h.tasks, id)
-	h.staff(id)
+	h.startPoolTask(id)
 }
 
 // beginCall returns nil unless the holder may act on the entity now.

@@ -8,9 +8,9 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// judge completes what the cluster says of an entity with what this holder
+// annotate completes what the cluster says of an entity with what this holder
 // knows, and returns the grant too if it is held. The view must not be behind o.
-func (h *Holder) judge(o api.Ownership) (api.Ownership, *grant) {
+func (h *Holder) annotate(o api.Ownership) (api.Ownership, *grant) {
 	g := h.held(o.Entity)
 	if g != nil && g.FencingToken != o.Token {
 		g = nil
@@ -34,7 +34,7 @@ func (h *Holder) behind(o api.Ownership) <-chan struct{} {
 // OwnershipState returns the state of an entity, or [api.ErrNotFound] if it has
 // no candidates. It asks the cluster, unless this holder is its owner in jeopardy.
 func (h *Holder) OwnershipState(ctx context.Context, id api.EntityID) (api.Ownership, error) {
-	if o, ok := h.endangered(id); ok {
+	if o, ok := h.jeopardyState(id); ok {
 		return o, nil
 	}
 	ctx, cancel := h.bind(ctx)
@@ -54,18 +54,18 @@ func (h *Holder) OwnershipState(ctx context.Context, id api.EntityID) (api.Owner
 	if g := h.held(id); g != nil && entity.State == api.Releasing && g.FencingToken == o.Token {
 		h.handOver(g, entity.Reason)
 	}
-	o, _ = h.judge(o)
+	o, _ = h.annotate(o)
 	return o, nil
 }
 
-func (h *Holder) endangered(id api.EntityID) (api.Ownership, bool) {
+func (h *Holder) jeopardyState(id api.EntityID) (api.Ownership, bool) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	g := h.held(id)
 	if g == nil {
 		return api.Ownership{}, false
 	}
-	o, _ := h.judge(api.Ownership{Entity: id, Owner: h.name, Token: g.FencingToken})
+	o, _ := h.annotate(api.Ownership{Entity: id, Owner: h.name, Token: g.FencingToken})
 	return o, o.InJeopardy
 }
 

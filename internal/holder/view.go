@@ -48,9 +48,9 @@ type grant struct {
 	gone, releasing bool
 	// listed is Changed of the last renewal that listed it.
 	listed uint64
-	// believers holds the listeners that were told of the grant and not yet of
+	// toldListeners holds the listeners that were told of the grant and not yet of
 	// its end, each with a channel that is closed when it has been.
-	believers map[*listener]chan struct{}
+	toldListeners map[*listener]chan struct{}
 }
 
 // inJeopardy reads the clock, because a process that was frozen may run before its timers do.
@@ -218,13 +218,13 @@ func (h *Holder) checkClock() {
 	}
 }
 
-// announce has a grant's task and believers look at the view again. It never waits for them.
+// announce has a grant's task and listeners look at the view again. It never waits for them.
 func (h *Holder) announce(g *grant) {
 	if t := h.tasks[g.EntityID]; t != nil {
 		t.review(h.held(g.EntityID), h.inJeopardy())
 	}
-	h.staff(g.EntityID)
-	for l := range g.believers {
+	h.startPoolTask(g.EntityID)
+	for l := range g.toldListeners {
 		l.touched[g.EntityID] = struct{}{}
 		l.wake.raise()
 	}

@@ -72,7 +72,7 @@ func (m *members) reconcile(ctx context.Context) error {
 		if !known && time.Since(m.began) < gossipGrace {
 			continue
 		}
-		if seen.Verdict == api.Removed && m.checkQuorumWithout(ctx, member.ID) == nil {
+		if seen.Status == api.Removed && m.checkQuorumWithout(ctx, member.ID) == nil {
 			if _, err := m.log.decide(ctx, removal(member).Command()); err != nil {
 				return err
 			}
@@ -80,7 +80,7 @@ func (m *members) reconcile(ctx context.Context) error {
 			continue
 		}
 		seat, _ := m.seat(member.ID)
-		if err := m.observe(ctx, member, seen.Verdict == api.Alive, seat.Voter); err != nil {
+		if err := m.observe(ctx, member, seen.Status == api.Alive, seat.Voter); err != nil {
 			return err
 		}
 	}
@@ -118,7 +118,7 @@ func (m *members) unseatRemoved(ctx context.Context) error {
 // admit starts a member's new incarnation. A newcomer gets a seat without a vote.
 func (m *members) admit(ctx context.Context, request *pb.JoinMember) error {
 	return m.inTurn(ctx, func() error {
-		if seen, _ := m.gossiped(request.Id); seen.Verdict != api.Alive {
+		if seen, _ := m.gossiped(request.Id); seen.Status != api.Alive {
 			return api.ErrNoLeader.Errorf("the leader does not see this node in gossip; check --gossip-advertise, for TCP and UDP")
 		}
 		if format := m.Machine.View().Format(); request.Format < format {
@@ -173,7 +173,7 @@ func (m *members) replaceNamesake(ctx context.Context, request *pb.JoinMember) e
 // unseatFounder takes the seat of a namesake that helped to form the cluster, and was lost before it became a member.
 func (m *members) unseatFounder(ctx context.Context, request *pb.JoinMember) error {
 	for _, seat := range m.Replica.Seats() {
-		if seen, _ := m.gossiped(seat.ID); seen.Name == request.Name && seen.Verdict != api.Alive {
+		if seen, _ := m.gossiped(seat.ID); seen.Name == request.Name && seen.Status != api.Alive {
 			if err := m.checkQuorumWithout(ctx, seat.ID); err != nil {
 				return err
 			}

@@ -14,7 +14,7 @@ import (
 func checkIndexes(t failer, table *Table) {
 	want, got := map[string]int{}, map[string]int{}
 	for e := range table.allEntities {
-		file := func(index string, key any) { want[fmt.Sprint(index, " ", key, " ", e.id)]++ }
+		file := func(idIndex string, key any) { want[fmt.Sprint(idIndex, " ", key, " ", e.id)]++ }
 		for _, c := range e.queue {
 			file(map[bool]string{false: "lasting", true: "ephemeral"}[c.ephemeral], c.name)
 			if e.holder == nil && e.since == 0 {
@@ -51,11 +51,11 @@ func checkIndexes(t failer, table *Table) {
 	for l := range table.loads.Scan {
 		got["load "+l.name+" "+l.typ], got["coming "+l.name+" "+l.typ] = l.owned, l.coming
 	}
-	for typ, c := range table.census.Scan {
+	for typ, c := range table.entityCounts.Scan {
 		got["held "+typ], got["unheld "+typ] = c.held, c.unowned
 	}
-	for s := range table.seats.Scan {
-		want["seat "+s.name+" "+s.typ]++
+	for s := range table.poolEntries.Scan {
+		want["pooled "+s.name+" "+s.typ]++
 		if s.Capacity != 0 {
 			want["capped "+s.typ]++
 		}
@@ -63,7 +63,7 @@ func checkIndexes(t failer, table *Table) {
 	for typ, p := range table.pools.Scan {
 		got["capped "+typ] = p.capped
 		for _, name := range p.names {
-			got["seat "+name+" "+typ]++
+			got["pooled "+name+" "+typ]++
 		}
 	}
 	maps.DeleteFunc(got, func(_ string, n int) bool { return n == 0 })
@@ -77,10 +77,10 @@ func checkIndexes(t failer, table *Table) {
 	}
 }
 
-func tally[K comparable](counts map[string]int, name string, x index[K]) {
+func tally[K comparable](counts map[string]int, name string, x idIndex[K]) {
 	for s := range x.tree.Scan {
 		if s.byID.Len() == 0 {
-			counts[fmt.Sprint(name, " has an empty shelf")]++
+			counts[fmt.Sprint(name, " has an empty bucket")]++
 		}
 		for id := range s.byID.Scan {
 			counts[fmt.Sprint(name, " ", s.key, " ", api.EntityID{Type: s.typ, ID: id})]++
@@ -119,6 +119,6 @@ func reload(t failer, table *Table) *Table {
 		t.Fatalf("saved\n%s\nloaded\n%s", dump(table), dump(loaded))
 	}
 	checkIndexes(t, loaded)
-	loaded.pace = table.pace
+	loaded.stepLimits = table.stepLimits
 	return loaded
 }

@@ -9,12 +9,12 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// A campaign is a drain or a rebalance. It moves entities in waves: one step
+// migration is a drain or a rebalance. It moves entities in waves: one step
 // begins a bounded number of handovers, and the next is due when all have ended.
 //
 // It keeps no list of moves. Each wave is planned from the table as it is then,
 // going on with a pass over the entities from where the last wave left off.
-type campaign struct {
+type migration struct {
 	subject  string // the name that is drained, or the type that is rebalanced
 	maxMoves int
 	moved    int
@@ -27,9 +27,9 @@ type campaign struct {
 // cursors holds, by name, the first of its entities that a pass has not looked at.
 type cursors map[string]api.EntityID
 
-// A pass yields each entity that it looks at, with the runner that it should
+// A pass yields each entity that it looks at, with the candidate that it should
 // move to or nil, and advances its cursors. The table must not change meanwhile.
-type pass = iter.Seq2[*entity, *runner]
+type pass = iter.Seq2[*entity, *candidate]
 
 func parseMaxMoves(n int64) (int, error) {
 	if n < 0 || n > maxMaxMoves {
@@ -38,19 +38,19 @@ func parseMaxMoves(n int64) (int, error) {
 	return cmp.Or(int(n), defaultMaxMoves), nil
 }
 
-func (t *Table) waveIsDue(c campaign) bool { return c.running && t.waveHasEnded(c) }
+func (t *Table) waveIsDue(c migration) bool { return c.running && t.waveHasEnded(c) }
 
-func (t *Table) waveHasEnded(c campaign) bool {
+func (t *Table) waveHasEnded(c migration) bool {
 	h, ok := t.handovers.seek(handover{since: c.wave}, "")
 	return !ok || h.key.since != c.wave
 }
 
-func (t *Table) resumes(cmd *pb.Resume, c campaign) bool {
+func (t *Table) resumes(cmd *pb.Resume, c migration) bool {
 	return c.wave == cmd.GetSince() && t.waveIsDue(c)
 }
 
-// advance begins the campaign's next wave. It stops running at the end of a pass, if that leaves nothing under way.
-func (s *step) advance(c campaign, reason api.Reason, plan func(cursors) pass) campaign {
+// advance begins the migration's next wave. It stops running at the end of a pass, if that leaves nothing under way.
+func (s *step) advance(c migration, reason api.Reason, plan func(cursors) pass) migration {
 	type move struct {
 		e  *entity
 		to string
@@ -62,7 +62,7 @@ func (s *step) advance(c campaign, reason api.Reason, plan func(cursors) pass) c
 		if to != nil {
 			moves = append(moves, move{e, to.Name})
 		}
-		if looked++; len(moves) == c.maxMoves || looked == s.pace.timer {
+		if looked++; len(moves) == c.maxMoves || looked == s.stepLimits.timer {
 			finished = false
 			break
 		}
@@ -70,7 +70,7 @@ func (s *step) advance(c campaign, reason api.Reason, plan func(cursors) pass) c
 	for _, m := range moves {
 		s.beginHandover(m.e, reason, m.to)
 	}
-	s.touch()
+	s.markChanged()
 
 	c.wave, c.cursors, c.running = s.at.Revision, at, true
 	c.moved += len(moves)
@@ -87,7 +87,7 @@ const (
 	maxStuck     = 1000
 )
 
-func addMove(p *api.Plan, e *entity, to *runner) {
+func addMove(p *api.Plan, e *entity, to *candidate) {
 	if p.MoveCount++; len(p.Moves) < maxPlanMoves {
 		p.Moves = append(p.Moves, api.Move{EntityID: e.id, From: e.owner(), To: to.Name})
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// A runner is a member or a worker, as the elections of one type see it.
-type runner struct {
+// candidate is a member or a worker, as the elections of one type see it.
+type candidate struct {
 	Contender
 	incarnation *incarnation // nil unless it is alive
 	drained     bool
@@ -15,14 +15,14 @@ type runner struct {
 	queuedFor   *entity // the last entity in whose own queue it was met
 }
 
-func (r *runner) available() bool { return r.incarnation != nil && !r.drained }
+func (r *candidate) available() bool { return r.incarnation != nil && !r.drained }
 
-func (r *runner) hasRoom() bool { return r.capacity == 0 || r.Load < r.capacity }
+func (r *candidate) hasRoom() bool { return r.capacity == 0 || r.Load < r.capacity }
 
-func (r *runner) canTake() bool { return r.available() && r.hasRoom() }
+func (r *candidate) canTake() bool { return r.available() && r.hasRoom() }
 
 // obstacle completes the sentence "it cannot take an entity, because it is", or returns "".
-func (r *runner) obstacle() string {
+func (r *candidate) obstacle() string {
 	switch {
 	case r.incarnation == nil:
 		return string(api.Unreachable)
@@ -34,41 +34,41 @@ func (r *runner) obstacle() string {
 	return ""
 }
 
-// A field is the runners of one type. It looks each up in the table once, and
+// candidateSet is the candidates of one type. It looks each up in the table once, and
 // from then on keeps its load by itself. So thousands of elections cost little
 // more than a walk over the pool each, and a plan can move load that the table does not.
-type field struct {
+type candidateSet struct {
 	table    *Table
 	typ      string
 	strategy api.Strategy
-	rule     rule
-	byName   map[string]*runner
-	pooled   []*runner // the available, in the pool's order; nil until needed
+	chooser  chooser
+	byName   map[string]*candidate
+	pooled   []*candidate // the available, in the pool's order; nil until needed
 }
 
-// fields makes each type's field when it is first needed.
-type fields struct {
+// candidateSets makes each type's set when it is first needed.
+type candidateSets struct {
 	table  *Table
-	byType map[string]*field
+	byType map[string]*candidateSet
 }
 
-func (t *Table) newField(typ string) *field {
+func (t *Table) newCandidateSet(typ string) *candidateSet {
 	strategy := t.Policy(typ).Strategy
-	return &field{table: t, typ: typ, strategy: strategy, rule: t.rule(strategy), byName: map[string]*runner{}}
+	return &candidateSet{table: t, typ: typ, strategy: strategy, chooser: t.chooser(strategy), byName: map[string]*candidate{}}
 }
 
-func (fs *fields) of(typ string) *field {
+func (fs *candidateSets) of(typ string) *candidateSet {
 	if fs.byType == nil {
-		fs.byType = map[string]*field{}
+		fs.byType = map[string]*candidateSet{}
 	}
 	if fs.byType[typ] == nil {
-		fs.byType[typ] = fs.table.newField(typ)
+		fs.byType[typ] = fs.table.newCandidateSet(typ)
 	}
 	return fs.byType[typ]
 }
 
 // shift follows a change that the table has made to two loads. Runners that have not been looked up need none.
-func (fs *fields) shift(typ, from, to string) {
+func (fs *candidateSets) shift(typ, from, to string) {
 	f := fs.byType[typ]
 	if f == nil {
 		return
@@ -81,12 +81,12 @@ func (fs *fields) shift(typ, from, to string) {
 	}
 }
 
-func (f *field) runner(name string) *runner {
+func (f *candidateSet) candidate(name string) *candidate {
 	r := f.byName[name]
 	if r == nil {
-		s, _ := f.table.seat(name, f.typ)
+		s, _ := f.table.poolEntry(name, f.typ)
 		l := f.table.load(name, f.typ)
-		r = &runner{
+		r = &candidate{
 			Contender:   Contender{Name: name, Weight: max(s.Weight, 1), Load: l.owned + l.coming},
 			incarnation: f.table.eligible(name), drained: f.table.drained(name), capacity: s.Capacity,
 		}
@@ -95,12 +95,12 @@ func (f *field) runner(name string) *runner {
 	return r
 }
 
-func (f *field) pool() []*runner {
+func (f *candidateSet) pool() []*candidate {
 	if f.pooled == nil {
 		p, _ := f.table.pools.Get(f.typ)
-		f.pooled = make([]*runner, 0, len(p.names))
+		f.pooled = make([]*candidate, 0, len(p.names))
 		for _, name := range p.names {
-			if r := f.runner(name); r.available() {
+			if r := f.candidate(name); r.available() {
 				f.pooled = append(f.pooled, r)
 			}
 		}
@@ -109,13 +109,13 @@ func (f *field) pool() []*runner {
 }
 
 // contenders yields those that could take the entity: its own queue, and behind that the pool.
-func (f *field) contenders(e *entity) iter.Seq[*runner] {
-	return func(yield func(*runner) bool) {
+func (f *candidateSet) contenders(e *entity) iter.Seq[*candidate] {
+	return func(yield func(*candidate) bool) {
 		if !e.wanted() {
 			return
 		}
 		for _, c := range e.queue {
-			r := f.runner(c.name)
+			r := f.candidate(c.name)
 			if r.queuedFor = e; r.canTake() && !yield(r) {
 				return
 			}
@@ -129,20 +129,20 @@ func (f *field) contenders(e *entity) iter.Seq[*runner] {
 }
 
 // winner returns who would own the entity if it were free, or nil, and what chose it.
-func (f *field) winner(e *entity) (*incarnation, api.Strategy) {
-	if name := e.bearer(); name != "" {
+func (f *candidateSet) winner(e *entity) (*incarnation, api.Strategy) {
+	if name := e.countsFor(); name != "" {
 		// The entity does not stand in its own way.
-		r := f.runner(name)
+		r := f.candidate(name)
 		r.Load--
 		defer func() { r.Load++ }()
-		if name == e.successor && r.canTake() && f.table.stands(e, name) {
+		if name == e.successor && r.canTake() && f.table.isCandidate(e, name) {
 			return r.incarnation, ""
 		}
 	}
 	if f.table.moratorium.wait > 0 {
 		return nil, "" // without the strategy, which a program that only restores a backup may lack
 	}
-	if r := f.rule(e.id, f.contenders(e)); r != nil {
+	if r := f.chooser(e.id, f.contenders(e)); r != nil {
 		return r.incarnation, f.strategy
 	}
 	return nil, ""

@@ -19,12 +19,12 @@ const (
 
 // A process is one run of another node.
 type process struct {
-	card
+	nodeMeta
 	addr string
 	live bool
 }
 
-func (p process) verdict() api.Liveness {
+func (p process) status() api.Liveness {
 	switch {
 	case p.leaving:
 		return api.Removed
@@ -35,13 +35,13 @@ func (p process) verdict() api.Liveness {
 	}
 }
 
-// A lineage is the processes of one node, in the order of first hearing of
+// processList is the processes of one node, in the order of first hearing of
 // them. After a quick restart, memberlist takes more than one to be live.
-type lineage []process
+type processList []process
 
 // newest picks the process that speaks for the node: one that is live, then
 // one that no other claims to replace, then the one heard of last.
-func (l lineage) newest() process {
+func (l processList) newest() process {
 	best, bestRank := l[0], -1
 	for _, p := range l {
 		rank := 0
@@ -58,40 +58,40 @@ func (l lineage) newest() process {
 	return best
 }
 
-func (l lineage) index(of incarnation) int {
+func (l processList) index(of incarnation) int {
 	return slices.IndexFunc(l, func(p process) bool { return p.incarnation == of })
 }
 
-// The roster is what this node knows of itself and of the others. Memberlist
+// peerTable is what this node knows of itself and of the others. Memberlist
 // calls it under its own lock, so no method blocks or calls memberlist.
-type roster struct {
+type peerTable struct {
 	// predecessors carries other processes heard of under this node's ID. One
 	// that does not fit is dropped, and peers soon find it dead.
 	predecessors chan incarnation
 
 	mu       sync.Mutex
-	self     card
-	nodes    map[string]lineage // by ID; never empty
-	departed []string           // IDs with no live process, oldest first
+	self     nodeMeta
+	nodes    map[string]processList // by ID; never empty
+	departed []string               // IDs with no live process, oldest first
 	changed  chan struct{}
 }
 
-func newRoster(self card) *roster {
-	return &roster{
+func newPeerTable(self nodeMeta) *peerTable {
+	return &peerTable{
 		predecessors: make(chan incarnation, maxReplaced),
 		self:         self,
-		nodes:        make(map[string]lineage),
+		nodes:        make(map[string]processList),
 		changed:      make(chan struct{}),
 	}
 }
 
-func (r *roster) own() card {
+func (r *peerTable) own() nodeMeta {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.self
 }
 
-func (r *roster) setOwn(self card) {
+func (r *peerTable) setOwn(self nodeMeta) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.self = self
@@ -104,7 +104,7 @@ func (r *roster) setOwn(self card) {
 }
 
 // record notes that a process has appeared, changed or died.
-func (r *roster) record(p process) {
+func (r *peerTable) record(p process) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.foreignTo(r.self) {
@@ -129,8 +129,8 @@ func (r *roster) record(p process) {
 	r.store(p.ID, l)
 }
 
-// store replaces a node's lineage, or forgets the node if l is empty.
-func (r *roster) store(id string, l lineage) {
+// store replaces a node's processes, or forgets the node if l is empty.
+func (r *peerTable) store(id string, l processList) {
 	if len(l) == 0 && r.nodes[id] == nil {
 		return
 	}
@@ -150,30 +150,30 @@ func (r *roster) store(id string, l lineage) {
 	}
 }
 
-func (r *roster) wake() {
+func (r *peerTable) wake() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.wakeLocked()
 }
 
-func (r *roster) wakeLocked() {
+func (r *peerTable) wakeLocked() {
 	close(r.changed)
 	r.changed = make(chan struct{})
 }
 
-func (r *roster) peers() ([]Peer, <-chan struct{}) {
+func (r *peerTable) peers() ([]Peer, <-chan struct{}) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	peers := []Peer{{r.self.Meta, process{card: r.self, live: true}.verdict()}}
+	peers := []Peer{{r.self.Meta, process{nodeMeta: r.self, live: true}.status()}}
 	for _, l := range r.nodes {
 		p := l.newest()
-		peers = append(peers, Peer{p.Meta, p.verdict()})
+		peers = append(peers, Peer{p.Meta, p.status()})
 	}
 	slices.SortFunc(peers, func(a, b Peer) int { return cmp.Compare(a.ID, b.ID) })
 	return peers, r.changed
 }
 
-func (r *roster) raftAddr(id string) (string, bool) {
+func (r *peerTable) raftAddr(id string) (string, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if id == r.self.ID {
@@ -188,12 +188,12 @@ func (r *roster) raftAddr(id string) (string, bool) {
 
 // missing returns the gossip addresses of the unreachable nodes, and whether
 // no other node is alive.
-func (r *roster) missing() (addrs []string, alone bool) {
+func (r *peerTable) missing() (addrs []string, alone bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	alone = true
 	for _, l := range r.nodes {
-		switch p := l.newest(); p.verdict() {
+		switch p := l.newest(); p.status() {
 		case api.Alive:
 			alone = false
 		case api.Unreachable:

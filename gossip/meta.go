@@ -29,9 +29,9 @@ type Meta struct {
 }
 
 const (
-	// cardVersion changes only with a layout that older nodes would misread.
-	// New fields go at the end, where decodeCard ignores them.
-	cardVersion = 1
+	// metaVersion changes only with a layout that older nodes would misread.
+	// New fields go at the end, where decodeNodeMeta ignores them.
+	metaVersion = 1
 	idBytes     = 16
 	maxReplaced = 4
 	flagLeaving = 1
@@ -42,8 +42,8 @@ type incarnation uint64
 
 func newIncarnation() incarnation { return incarnation(rand.Uint64()) }
 
-// A card is the metadata that one process gossips.
-type card struct {
+// nodeMeta is the metadata that one process gossips.
+type nodeMeta struct {
 	Meta
 	// leaving says that the node is going for good.
 	leaving     bool
@@ -56,23 +56,23 @@ type card struct {
 	dnsAddr string
 }
 
-func (c card) nodeName() string { return fmt.Sprintf("%s-%016x", c.ID, uint64(c.incarnation)) }
+func (c nodeMeta) nodeName() string { return fmt.Sprintf("%s-%016x", c.ID, uint64(c.incarnation)) }
 
-func (c *card) replace(old incarnation) {
+func (c *nodeMeta) replace(old incarnation) {
 	if !slices.Contains(c.replaces, old) {
 		kept := c.replaces[max(0, len(c.replaces)+1-maxReplaced):]
 		c.replaces = append(slices.Clone(kept), old)
 	}
 }
 
-// foreignTo reports whether both cards have a cluster, and not the same one.
-func (c card) foreignTo(other card) bool {
+// foreignTo reports whether both metadata have a cluster, and not the same one.
+func (c nodeMeta) foreignTo(other nodeMeta) bool {
 	return c.Cluster != "" && other.Cluster != "" && c.Cluster != other.Cluster
 }
 
-// check reports whether the card can be encoded, and would still fit with
+// check reports whether the metadata can be encoded, and would still fit with
 // every field of fixed size filled in. Memberlist panics on one that does not.
-func (c card) check() error {
+func (c nodeMeta) check() error {
 	if !isID(c.ID) {
 		return fmt.Errorf("the node id %q is not 32 lower-case hex digits", c.ID)
 	}
@@ -97,10 +97,10 @@ func isID(s string) bool {
 	return err == nil && len(raw) == idBytes && hex.EncodeToString(raw) == s
 }
 
-// encode lays out a card that has passed check: the version, flags and Expect
+// encode lays out metadata that has passed check: the version, flags and Expect
 // in a byte each, the incarnation, then fields that start with their length,
 // then Format in a byte.
-func (c card) encode() []byte {
+func (c nodeMeta) encode() []byte {
 	var flags byte
 	if c.leaving {
 		flags |= flagLeaving
@@ -113,7 +113,7 @@ func (c card) encode() []byte {
 		b, _ := hex.DecodeString(id)
 		return b
 	}
-	b := binary.BigEndian.AppendUint64([]byte{cardVersion, flags, byte(c.Expect)}, uint64(c.incarnation))
+	b := binary.BigEndian.AppendUint64([]byte{metaVersion, flags, byte(c.Expect)}, uint64(c.incarnation))
 	for _, field := range [][]byte{
 		raw(c.ID), raw(c.Cluster), raw(c.Proposal), replaces, []byte(c.Name), []byte(c.RaftAddr), []byte(c.dnsAddr),
 	} {
@@ -122,26 +122,26 @@ func (c card) encode() []byte {
 	return append(b, c.Format)
 }
 
-var errMalformedCard = errors.New("its metadata is malformed")
+var errMalformedMeta = errors.New("its metadata is malformed")
 
-func decodeCard(b []byte) (card, error) {
+func decodeNodeMeta(b []byte) (nodeMeta, error) {
 	const headerBytes = 3 + 8
 	if len(b) < headerBytes {
-		return card{}, errMalformedCard
+		return nodeMeta{}, errMalformedMeta
 	}
-	if b[0] != cardVersion {
-		return card{}, fmt.Errorf("its metadata has version %d, and this release reads version %d", b[0], cardVersion)
+	if b[0] != metaVersion {
+		return nodeMeta{}, fmt.Errorf("its metadata has version %d, and this release reads version %d", b[0], metaVersion)
 	}
 	var fields [7][]byte
 	rest := b[headerBytes:]
 	for i := range fields {
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > uint64(len(rest)-n) {
-			return card{}, errMalformedCard
+			return nodeMeta{}, errMalformedMeta
 		}
 		fields[i], rest = rest[n:][:size], rest[n:][size:]
 	}
-	c := card{
+	c := nodeMeta{
 		Meta: Meta{
 			ID:       hex.EncodeToString(fields[0]),
 			Cluster:  hex.EncodeToString(fields[1]),
@@ -155,7 +155,7 @@ func decodeCard(b []byte) (card, error) {
 		dnsAddr:     string(fields[6]),
 	}
 	if len(fields[3])%8 != 0 || len(fields[3]) > 8*maxReplaced || c.check() != nil {
-		return card{}, errMalformedCard
+		return nodeMeta{}, errMalformedMeta
 	}
 	if len(rest) > 0 {
 		c.Format = rest[0]

@@ -14,7 +14,7 @@ type seenTimer struct {
 }
 
 // checkTimers checks that a key is one wait, which its command ends.
-func (r *referee) checkTimers(m move) {
+func (r *invariantChecker) checkTimers(m move) {
 	standing := map[string]Timer{}
 	for t := range r.table.Timers() {
 		if _, twice := standing[t.Key]; twice || strings.Contains(t.Key, leaseMark) || t.After != 0 && !t.At.IsZero() {
@@ -37,7 +37,7 @@ func (r *referee) checkTimers(m move) {
 
 // checkLateTimers delivers, to a clone, the command of every timer that has
 // gone. Only the lapse of a lease that was since superseded may do anything.
-func (r *referee) checkLateTimers() {
+func (r *invariantChecker) checkLateTimers() {
 	later := r.table.Clone()
 	for _, t := range r.timers {
 		if l, _ := later.leases.Get(t.Lease); !t.gone || l.state == superseded && r.lastRun(t.Lease) == t.revision {
@@ -49,10 +49,10 @@ func (r *referee) checkLateTimers() {
 	}
 }
 
-// checkNobodyWaitsInVain lets every wait but those of the leases run out, on a
+// checkTimersSettleEverything lets every wait but those of the leases run out, on a
 // clone. Then every entity must have a live owner unless no candidate can take
 // it, and no drained name may own what another could.
-func (r *referee) checkNobodyWaitsInVain() {
+func (r *invariantChecker) checkTimersSettleEverything() {
 	later := &driver{t: r.t, Table: r.table.Clone(), revision: r.revision}
 	later.settle()
 	heard := newListener()

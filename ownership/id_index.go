@@ -7,11 +7,11 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// An index files entities under keys. Those under one key are in the order of their ids.
-type index[K comparable] struct{ shelves[K, struct{}] }
+// idIndex files entities under keys. Those under one key are in the order of their ids.
+type idIndex[K comparable] struct{ entityIndex[K, struct{}] }
 
-func newIndex[K comparable](compare func(a, b K) int) index[K] {
-	return index[K]{newShelves[K, struct{}](compare)}
+func newIDIndex[K comparable](compare func(a, b K) int) idIndex[K] {
+	return idIndex[K]{newEntityIndex[K, struct{}](compare)}
 }
 
 // none is the key of what is filed under only one.
@@ -26,10 +26,10 @@ func compareIDs(a, b api.EntityID) int {
 	return strings.Compare(a.ID, b.ID)
 }
 
-func (x *index[K]) clone() index[K] { return index[K]{x.shelves.clone()} }
+func (x *idIndex[K]) clone() idIndex[K] { return idIndex[K]{x.entityIndex.clone()} }
 
 // mark files the entity under the key, or takes it out.
-func (x *index[K]) mark(key K, id api.EntityID, present bool) {
+func (x *idIndex[K]) mark(key K, id api.EntityID, present bool) {
 	if present {
 		x.set(key, id, struct{}{})
 	} else {
@@ -38,7 +38,7 @@ func (x *index[K]) mark(key K, id api.EntityID, present bool) {
 }
 
 // first returns the first entity under the key from start on. If typ is set, it must be of that type.
-func (x *index[K]) first(key K, start api.EntityID, typ string) (api.EntityID, bool) {
+func (x *idIndex[K]) first(key K, start api.EntityID, typ string) (api.EntityID, bool) {
 	if start.Type < typ {
 		start = api.EntityID{Type: typ}
 	}
@@ -49,7 +49,7 @@ func (x *index[K]) first(key K, start api.EntityID, typ string) (api.EntityID, b
 }
 
 // has reports whether some entity of the type is under the key.
-func (x *index[K]) has(key K, typ string) bool {
+func (x *idIndex[K]) has(key K, typ string) bool {
 	_, ok := x.find(key, typ)
 	return ok
 }
@@ -58,7 +58,7 @@ func (x *index[K]) has(key K, typ string) bool {
 func following(id api.EntityID) api.EntityID { return api.EntityID{Type: id.Type, ID: id.ID + "\x00"} }
 
 // list returns the entities under the key. The caller may change them as it goes.
-func (x *index[K]) list(key K) (ids []api.EntityID) {
+func (x *idIndex[K]) list(key K) (ids []api.EntityID) {
 	for id := range x.from(key, api.EntityID{}) {
 		ids = append(ids, id)
 	}
@@ -66,7 +66,7 @@ func (x *index[K]) list(key K) (ids []api.EntityID) {
 }
 
 // groups yields each key once, with its first entity, and steps over the others.
-func (x *index[K]) groups() iter.Seq2[K, api.EntityID] {
+func (x *idIndex[K]) groups() iter.Seq2[K, api.EntityID] {
 	return func(yield func(K, api.EntityID) bool) {
 		for s, ok := x.tree.Min(); ok; s, ok = x.seek(s.key, aboveAllTypes) {
 			if id, _, _ := s.byID.Min(); !yield(s.key, api.EntityID{Type: s.typ, ID: id}) {

@@ -12,8 +12,8 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// A referee applies commands to a table, and checks every promise after each.
-type referee struct {
+// invariantChecker applies commands to a table, and checks every promise after each.
+type invariantChecker struct {
 	t        failer
 	table    *Table
 	revision uint64
@@ -27,8 +27,8 @@ type referee struct {
 	timers  []seenTimer             // every one that ever stood, oldest first
 }
 
-func newReferee(t failer) *referee {
-	return &referee{
+func newInvariantChecker(t failer) *invariantChecker {
+	return &invariantChecker{
 		t: t, table: New(last{}), stopped: map[string]bool{}, now: epoch, heard: newListener(),
 		tokens: map[api.EntityID]uint64{}, asked: map[api.EntityID]uint64{}, changed: map[string]uint64{},
 	}
@@ -42,9 +42,9 @@ type move struct {
 	Outcome
 }
 
-func (r *referee) stamp() Stamp { return Stamp{Revision: r.revision + 1, Time: r.now} }
+func (r *invariantChecker) stamp() Stamp { return Stamp{Revision: r.revision + 1, Time: r.now} }
 
-func (r *referee) apply(cmd command) (Outcome, error) {
+func (r *invariantChecker) apply(cmd command) (Outcome, error) {
 	m := move{cmd: cmd, before: r.table.Clone()}
 	if i := slices.IndexFunc(r.timers, func(t seenTimer) bool { return t.Command == cmd }); i >= 0 {
 		m.timer = &r.timers[i]
@@ -72,7 +72,7 @@ func (r *referee) apply(cmd command) (Outcome, error) {
 	r.checkLeases(m)
 	r.checkTimers(m)
 	r.checkLateTimers()
-	r.checkNobodyWaitsInVain()
+	r.checkTimersSettleEverything()
 	checkIndexes(r.t, r.table)
 
 	public := fmt.Sprint(err, out.Revisions, r.table.Members(), slices.Collect(r.table.Workers("")),
@@ -84,7 +84,7 @@ func (r *referee) apply(cmd command) (Outcome, error) {
 }
 
 // checkEvents checks the numbering, the tokens, and that the events tell the whole story.
-func (r *referee) checkEvents(m move) {
+func (r *invariantChecker) checkEvents(m move) {
 	for i, events := range m.Revisions {
 		for j, e := range events {
 			if e.Revision != r.revision+1+uint64(i) || e.Index != j || !e.Time.Equal(r.now) {
@@ -119,7 +119,7 @@ func (r *referee) checkEvents(m move) {
 
 // checkOneOwner checks that an entity left a lease only once its holder had
 // stopped, and that a holder was asked to stop only for a cause of its own.
-func (r *referee) checkOneOwner(m move) {
+func (r *invariantChecker) checkOneOwner(m move) {
 	for was := range m.before.allEntities {
 		if was.holder == nil {
 			continue
@@ -134,7 +134,7 @@ func (r *referee) checkOneOwner(m move) {
 		if was.phase() == releasing && now.since != was.since {
 			r.t.Fatalf("%v called off or restarted the handover of %v", m.cmd, was.id)
 		}
-		entitled := r.table.runs(was.holder.lease) && r.table.stands(now, now.owner())
+		entitled := r.table.runs(was.holder.lease) && r.table.isCandidate(now, now.owner())
 		if was.phase() == owned && now.phase() == releasing && entitled && !r.wasAskedFor(m, now) {
 			r.t.Fatalf("%v: %v is not sticky", m.cmd, was.id)
 		}
@@ -145,7 +145,7 @@ func (r *referee) checkOneOwner(m move) {
 }
 
 // wasAskedFor reports whether somebody asked for the handover of an entity whose owner is healthy.
-func (r *referee) wasAskedFor(m move, e *entity) bool {
+func (r *invariantChecker) wasAskedFor(m move, e *entity) bool {
 	switch e.reason {
 	case api.ReasonTransferred:
 		return m.cmd.GetTransfer().GetType() == e.id.Type && m.cmd.GetTransfer().GetId() == e.id.ID
@@ -160,7 +160,7 @@ func (r *referee) wasAskedFor(m move, e *entity) bool {
 }
 
 // checkWaves checks that a rebalance never has more handovers under way than it may.
-func (r *referee) checkWaves(m move) {
+func (r *invariantChecker) checkWaves(m move) {
 	for typ, c := range r.table.rebalances.Scan {
 		moving, begun := 0, false
 		for e := range r.table.allEntities {
@@ -176,7 +176,7 @@ func (r *referee) checkWaves(m move) {
 }
 
 // noteStops records the leases whose holders have stopped acting on everything, or have begun again.
-func (r *referee) noteStops(m move) {
+func (r *invariantChecker) noteStops(m move) {
 	r.stopped[m.cmd.GetStopLease().GetLease()] = true
 	r.stopped[m.cmd.GetRemoveWorker().GetLease()] = true
 	if t := m.timer; t != nil && t.Lease != "" && r.lastRun(t.Lease) == t.revision {
@@ -192,7 +192,7 @@ func (r *referee) noteStops(m move) {
 	}
 }
 
-func (r *referee) hasStopped(m move, e *entity) bool {
+func (r *invariantChecker) hasStopped(m move, e *entity) bool {
 	lease := e.holder.lease
 	about := func(ref *pb.EntityRef) bool { return ref.GetType() == e.id.Type && ref.GetId() == e.id.ID }
 	if r.stopped[lease] {
@@ -207,7 +207,7 @@ func (r *referee) hasStopped(m move, e *entity) bool {
 }
 
 // lastRun returns the revision at which the lease's newest timer appeared.
-func (r *referee) lastRun(lease string) (revision uint64) {
+func (r *invariantChecker) lastRun(lease string) (revision uint64) {
 	for _, t := range r.timers {
 		if t.Lease == lease {
 			revision = t.revision
@@ -217,7 +217,7 @@ func (r *referee) lastRun(lease string) (revision uint64) {
 }
 
 // checkLeases checks that a holder can learn of every change to its grants, and is held up by no other.
-func (r *referee) checkLeases(m move) {
+func (r *invariantChecker) checkLeases(m move) {
 	var ended []string
 	for id := range m.before.leases.Scan {
 		if m.before.runs(id) && !r.table.runs(id) {
@@ -243,7 +243,7 @@ func (r *referee) checkLeases(m move) {
 }
 
 // checkChanges checks that a lease's lists before a step, with the step's changes, are its lists after it.
-func (r *referee) checkChanges(m move, lease string) {
+func (r *invariantChecker) checkChanges(m move, lease string) {
 	l, _ := r.table.leases.Get(lease)
 	events := slices.DeleteFunc(slices.Concat(m.Revisions...), func(e api.Event) bool { return e.Owner != l.name && e.PreviousOwner != l.name })
 	changes := r.table.GrantChanges(lease, slices.Values([][]api.Event{events}))

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/memberlist"
 )
 
-var fullCard = card{
+var fullMeta = nodeMeta{
 	Meta:        Meta{Name: "n1", ID: id(1), Cluster: id(2), RaftAddr: "n1.tenure:7421", Expect: 3, Proposal: id(3)},
 	leaving:     true,
 	incarnation: 4,
@@ -16,19 +16,19 @@ var fullCard = card{
 	dnsAddr:     "n1.tenure:7422",
 }
 
-func TestACardMayGainFieldsButNotChangeVersion(t *testing.T) {
-	b := append(fullCard.encode(), "a newer field"...)
-	if got, err := decodeCard(b); err != nil || !reflect.DeepEqual(got, fullCard) {
-		t.Errorf("decodeCard = %+v, %v", got, err)
+func TestMetadataMayGainFieldsButNotChangeVersion(t *testing.T) {
+	b := append(fullMeta.encode(), "a newer field"...)
+	if got, err := decodeNodeMeta(b); err != nil || !reflect.DeepEqual(got, fullMeta) {
+		t.Errorf("decodeNodeMeta = %+v, %v", got, err)
 	}
 	b[0]++
-	if _, err := decodeCard(b); err == nil || !strings.Contains(err.Error(), "version 2") {
-		t.Errorf("decodeCard of a newer version = %v", err)
+	if _, err := decodeNodeMeta(b); err == nil || !strings.Contains(err.Error(), "version 2") {
+		t.Errorf("decodeNodeMeta of a newer version = %v", err)
 	}
 }
 
-func TestACardThatFitsAtTheStartAlwaysFits(t *testing.T) {
-	longest := card{Meta: Meta{ID: id(1)}}
+func TestMetadataThatFitsAtTheStartAlwaysFits(t *testing.T) {
+	longest := nodeMeta{Meta: Meta{ID: id(1)}}
 	for next := longest; next.check() == nil; next.Name += "n" {
 		longest = next
 	}
@@ -37,22 +37,22 @@ func TestACardThatFitsAtTheStartAlwaysFits(t *testing.T) {
 		longest.replace(old)
 	}
 	if size := len(longest.encode()); size != memberlist.MetaMaxSize {
-		t.Errorf("the longest card grows to %d bytes", size)
+		t.Errorf("the longest metadata grows to %d bytes", size)
 	}
 }
 
-func FuzzDecodeCard(f *testing.F) {
-	whole := fullCard.encode()
+func FuzzDecodeNodeMeta(f *testing.F) {
+	whole := fullMeta.encode()
 	for size := range len(whole) + 1 {
 		f.Add(whole[:size])
 	}
 	f.Fuzz(func(t *testing.T, b []byte) {
-		c, err := decodeCard(b)
+		c, err := decodeNodeMeta(b)
 		if err != nil {
 			return
 		}
 		encoded := c.encode()
-		if again, err := decodeCard(encoded); err != nil || !reflect.DeepEqual(again, c) || len(encoded) > memberlist.MetaMaxSize {
+		if again, err := decodeNodeMeta(encoded); err != nil || !reflect.DeepEqual(again, c) || len(encoded) > memberlist.MetaMaxSize {
 			t.Errorf("%+v came back from %d bytes as %+v, %v", c, len(encoded), again, err)
 		}
 	})
