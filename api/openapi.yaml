@@ -1294,6 +1294,8 @@ components:
         spelling: {$ref: '#/components/schemas/Spelling'}
         key_revision: {$ref: '#/components/schemas/Revision'}
         author: {type: string, description: 'In a history, the name of the token that made the change.'}
+        message: {type: string, description: 'In a history, what the writer said of the change.'}
+        created: {type: boolean, description: 'In a history, marks a PUT that is known to have created the key.'}
         moved_to: {type: string}
         entity_type: {type: string}
         entity_id: {type: string}
@@ -1656,6 +1658,7 @@ components:
       properties:
         change_log_bytes: {type: integer}
         change_log_max_bytes: {type: integer}
+        history_bytes: {type: integer, format: int64}
         quota_bytes: {type: integer}
         max_worker_ttl: {$ref: '#/components/schemas/Duration'}
     Usage:
@@ -1666,6 +1669,9 @@ components:
         quota_bytes: {type: integer}
         change_log_bytes: {type: integer}
         change_log_max_bytes: {type: integer}
+        history_bytes: {type: integer, format: int64}
+        history_max_bytes: {type: integer, format: int64}
+        history_held_bytes: {type: integer, format: int64, description: What recent deletes and large writes keep on top of history_bytes.}
     Prefixes: {type: array, items: {type: string}, description: Key prefixes. Each ends in a slash.}
     Types: {type: array, items: {type: string}, description: 'Entity types, or * for all.'}
     TokenRequest:

@@ -28,6 +28,7 @@ func (m *Machine) LoadBackup(r io.Reader) error {
 func (c *contents) dropPast() {
 	c.log, c.requests = changeLog{}, newWindow()
 	c.log.floor, c.requests.floor = c.revision, c.revision
+	c.history = newHistory(moment{c.revision, c.now})
 }
 
 // Summary says what a state holds.
@@ -111,6 +112,7 @@ func (m *Machine) Refound(f Founding) error {
 	s.checkpoint, s.takeover, s.frozenTable = nil, "", nil
 	s.silences = newSilences[string]()
 	s.dropPast()
+	s.eviction = newEviction()
 	m.publish()
 	return nil
 }

@@ -9,10 +9,11 @@ import (
 	"github.com/tenure/tenure/ownership"
 )
 
-// changeLog is the recent revisions. It serves watches, history, rollback and Kafka.
+// changeLog is the recent revisions. It serves watches and Kafka.
 type changeLog struct {
 	revisions fifo[revision] // those without events are left out
 	floor     uint64         // every revision above it is kept
+	erased    uint64         // the last revision with a value that has been forgotten
 	bytes     int64
 }
 
@@ -20,7 +21,7 @@ type changeLog struct {
 type revision struct {
 	number  uint64
 	time    int64
-	author  string // of its changes to keys
+	by      *attribution // of its changes to keys
 	changes []change
 	events  []api.Event
 }
@@ -34,7 +35,7 @@ const (
 )
 
 func (r *revision) size() int64 {
-	size := revisionOverhead
+	size := revisionOverhead + len(r.by.get().message)
 	for _, c := range r.changes {
 		for _, v := range []*version{c.before, c.after} {
 			if v != nil {
@@ -63,28 +64,36 @@ func (l *changeLog) append(r *revision) {
 	l.bytes += r.size()
 }
 
-// trimLog keeps the newest ChangeLogBytes, and what Kafka has not yet received
-// up to ChangeLogMaxBytes. The newest revision stays, however large.
+// trimLog keeps the newest ChangeLogBytes, less what has been erased, and what Kafka has
+// not yet received up to ChangeLogMaxBytes. The newest revision stays, however large.
 func (s *state) trimLog() {
-	for s.log.bytes > s.settings.ChangeLogBytes && s.log.revisions.len > 1 {
+	for s.log.revisions.len > 0 {
 		oldest := s.log.revisions.at(0)
-		number, size := oldest.number, oldest.size()
-		unpublished := s.feed != nil && number > s.checkpoint.GetRevision()
+		surplus := s.log.bytes > s.settings.ChangeLogBytes && s.log.revisions.len > 1
+		if !surplus && oldest.number > s.log.erased {
+			return
+		}
+		unpublished := s.feed != nil && oldest.number > s.checkpoint.GetRevision()
 		if unpublished && s.log.bytes <= s.settings.ChangeLogMaxBytes {
 			return
 		}
+		if s.format == 1 {
+			s.unrecord(oldest)
+		}
+		size := oldest.size()
+		s.log.floor, s.log.bytes = oldest.number, s.log.bytes-size
 		s.log.revisions.drop(size)
-		s.log.bytes -= size
-		s.log.floor = number
 	}
+}
+
+func errCompacted(revision, oldest uint64) error {
+	return compacted(oldest, "revision %d is no longer kept; the oldest available is %d", revision, oldest)
 }
 
 // since yields the revisions after the given one, or fails if some are gone.
 func (l *changeLog) since(after uint64) (iter.Seq[*revision], error) {
 	if after < l.floor {
-		err := api.ErrCompacted.Errorf("revision %d is no longer kept; the oldest available is %d", after, l.floor)
-		err.OldestRevision = l.floor
-		return nil, err
+		return nil, errCompacted(after, l.floor)
 	}
 	return l.revisions.from(sort.Search(l.revisions.len, func(i int) bool { return l.revisions.at(i).number > after })), nil
 }

@@ -80,8 +80,7 @@ func (s *state) setRoute(route *pb.Route) error {
 		return api.ErrTooLarge.Errorf("there are %d routes already, the most for topics of %d partitions; remove one first", most, s.feed.Partitions)
 	}
 	slices.SortFunc(routes, func(a, b *pb.Route) int { return strings.Compare(a.Prefix, b.Prefix) })
-	s.replaceRoutes(routes)
-	return nil
+	return s.replaceRoutes(routes)
 }
 
 func (s *state) deleteRoute(prefix string) error {
@@ -89,8 +88,7 @@ func (s *state) deleteRoute(prefix string) error {
 	if len(routes) == len(s.feed.GetRoutes()) {
 		return api.ErrNotFound.Errorf("no route has the prefix %q", prefix)
 	}
-	s.replaceRoutes(routes)
-	return nil
+	return s.replaceRoutes(routes)
 }
 
 func (s *state) routesWithout(prefix string) []*pb.Route {
@@ -98,9 +96,13 @@ func (s *state) routesWithout(prefix string) []*pb.Route {
 }
 
 // replaceRoutes takes a revision, so that the resync that follows lies above every mirror's.
-func (s *state) replaceRoutes(routes []*pb.Route) {
+func (s *state) replaceRoutes(routes []*pb.Route) error {
+	if err := s.checkSecrets(routes); err != nil {
+		return err
+	}
 	s.feed = &pb.Feed{Topic: s.feed.Topic, Prefix: s.feed.Prefix, Partitions: s.feed.Partitions, Routes: routes}
 	s.revision++
+	return nil
 }
 
 // maxLift leaves room below 2^53, the largest integer that JSON readers keep exact.

@@ -23,7 +23,12 @@ func RaiseFormat() *pb.Command {
 	return &pb.Command{Op: &pb.Command_RaiseFormat{RaiseFormat: Format}}
 }
 
-func (s *state) raiseFormat(format uint32) { s.format = max(s.format, format) }
+func (s *state) raiseFormat(format uint32) {
+	if s.format == 1 && format > 1 {
+		s.budgetHistory()
+	}
+	s.format = max(s.format, format)
+}
 
 // Format returns the format that the cluster writes. It never falls.
 func (v *View) Format() uint32 { return v.format }

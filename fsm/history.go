@@ -1,196 +1,157 @@
 package fsm
 
 import (
-	"bytes"
-	"iter"
-	"maps"
-	"slices"
+	"cmp"
+	"math"
 	"strings"
 
+	"github.com/tidwall/btree"
+
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/pb"
 )
+
+// history holds the versions that have been replaced or deleted, by key. The
+// present version of a key is not in it, so a key that was written once costs nothing here.
+//
+// What the history has lost can always be told, so a read of the past is exact or refused:
+//   - everything below floor is lost;
+//   - a version says when its key was created, so it shows that the versions in between are lost;
+//   - any other loss is in gaps.
+//
+// In format 1 it holds just what the change log does, and is rebuilt from that.
+type history struct {
+	entries *btree.BTreeG[*entry]
+	gaps    gaps
+	floor   moment
+}
+
+// entry is a version, and the change that ended it. It is never changed.
+type entry struct {
+	key     string
+	version *version // nil if it has been forgotten
+	end     moment
+	by      *attribution
+	index   int32 // of the change in its revision
+	deleted bool
+	// held marks an entry that is kept on top of the history's budget for now.
+	held bool
+}
+
+// moment is a revision and its time.
+type moment struct {
+	revision uint64
+	time     int64
+}
+
+// attribution says who made a change, and why. The changes of one command share it, and it is nil if empty.
+type attribution struct{ author, message string }
+
+func (a *attribution) get() attribution {
+	if a == nil {
+		return attribution{}
+	}
+	return *a
+}
+
+// attribute notes the author and the message of the command being applied.
+func (s *state) attribute(message string) {
+	if s.format == 1 {
+		message = ""
+	}
+	if by := (attribution{s.author, message}); by != s.by.get() {
+		s.by = newAttribution(by)
+	}
+}
+
+func newAttribution(by attribution) *attribution {
+	if by == (attribution{}) {
+		return nil
+	}
+	return new(by)
+}
+
+func newHistory(floor moment) history {
+	before := func(a, b *entry) bool {
+		if order := strings.Compare(a.key, b.key); order != 0 {
+			return order < 0
+		}
+		return endsBefore(a, b)
+	}
+	return history{entries: btree.NewBTreeGOptions(before, treeOptions), gaps: newGaps(), floor: floor}
+}
+
+var treeOptions = btree.Options{Degree: treeDegree, NoLocks: true}
+
+func endsBefore(a, b *entry) bool {
+	return cmp.Or(cmp.Compare(a.end.revision, b.end.revision), cmp.Compare(a.index, b.index)) < 0
+}
+
+func (h *history) freeze() history {
+	return history{entries: h.entries.Copy(), gaps: gaps{h.gaps.byFirst.Copy()}, floor: h.floor}
+}
+
+// record adds the versions that a revision ends.
+func (s *state) record(r *revision) {
+	for i, c := range r.changes {
+		if c.before == nil {
+			continue
+		}
+		e := &entry{key: c.before.key, version: c.before, end: moment{r.number, r.time}, index: int32(i), deleted: c.after == nil}
+		// A key that went with its lease cannot be rolled back, so holding it would gain nothing.
+		e.held = (e.deleted || len(r.changes) > bulkChanges) && c.before.lease == ""
+		if e.deleted {
+			e.by = r.by
+		}
+		s.addEntry(e)
+	}
+}
+
+// endedBy returns the entry that a revision's i-th change made, or nil if it is gone.
+func (h *history) endedBy(r *revision, i int) *entry {
+	e, _ := h.entries.Get(&entry{key: r.changes[i].key(), end: moment{revision: r.number}, index: int32(i)})
+	return e
+}
+
+// firstAfter returns the first entry that ends after a revision of a key: its own, or else a later key's, or nil.
+func (h *history) firstAfter(key string, revision uint64) (first *entry) {
+	h.entries.Ascend(&entry{key: key, end: moment{revision: revision}, index: math.MaxInt32}, func(e *entry) bool {
+		first = e
+		return false
+	})
+	return first
+}
+
+// in visits the entries of a span, by key and then from the oldest.
+func (h *history) in(keys span, visit func(*entry)) {
+	h.entries.Ascend(&entry{key: keys.from}, func(e *entry) bool {
+		if e.key < keys.to {
+			visit(e)
+		}
+		return e.key < keys.to
+	})
+}
 
 // Scope is one key or, if Key is "", every key under a prefix.
 type Scope struct{ Key, Prefix string }
 
-func (s Scope) holds(key string) bool {
+// span is the keys from one up to, and without, another.
+type span struct{ from, to string }
+
+func (s Scope) span() span {
 	if s.Key != "" {
-		return key == s.Key
+		return span{s.Key, s.Key + "\x00"}
 	}
-	return strings.HasPrefix(key, s.Prefix)
+	return span{s.Prefix, s.Prefix + "\xff"} // No key holds that byte.
 }
 
-// net returns, for each key in scope that changed between two revisions, how it
-// was at the first and at the second. The changes are in the order of their keys.
-// Each change in the log carries the version before it, so the past needs no
-// tree of its own: it is the present, less what has changed since.
-func (c *contents) net(scope Scope, from, to uint64) ([]change, error) {
-	if newest := max(from, to); newest > c.revision {
-		return nil, api.ErrInvalid.Errorf("revision %d does not exist yet; the newest is %d", newest, c.revision)
-	}
-	revisions, err := c.log.since(from)
-	if err != nil {
-		return nil, err
-	}
-	byKey := map[string]change{}
-	for r := range revisions {
-		if r.number > to {
-			break
-		}
-		for _, step := range r.changes {
-			if key := step.key(); scope.holds(key) {
-				if earlier, ok := byKey[key]; ok {
-					step.before = earlier.before
-				}
-				byKey[key] = step
-			}
-		}
-	}
-	var changes []change
-	for _, key := range slices.Sorted(maps.Keys(byKey)) {
-		if whole := byKey[key]; whole != (change{}) {
-			changes = append(changes, whole)
-		}
-	}
-	return changes, nil
-}
+func (s span) after(key string) span { return span{max(s.from, key+"\x00"), s.to} }
 
-// ItemAt returns a key as it was at a revision.
-func (v *View) ItemAt(revision uint64, key string) (api.Item, bool, error) {
-	changed, err := v.net(Scope{Key: key}, revision, v.revision)
-	if err != nil {
-		return api.Item{}, false, err
-	}
-	was := v.get(key)
-	if len(changed) > 0 {
-		was = changed[0].before
-	}
-	if was == nil {
-		return api.Item{}, false, nil
-	}
-	return was.item(), true, nil
-}
+func (s span) holds(key string) bool { return s.from <= key && key < s.to }
 
-// ItemsAt is Items at a revision.
-func (v *View) ItemsAt(revision uint64, prefix, after string) (iter.Seq[api.Item], error) {
-	changed, err := v.net(Scope{Prefix: prefix}, revision, v.revision)
-	if err != nil {
-		return nil, err
-	}
-	changed = slices.DeleteFunc(changed, func(c change) bool { return c.before == nil || c.key() <= after })
-	return func(yield func(api.Item) bool) {
-		undone := changed
-		for current := range v.scan(prefix, after) {
-			for ; len(undone) > 0 && undone[0].key() <= current.key; undone = undone[1:] {
-				if !yield(undone[0].before.item()) {
-					return
-				}
-			}
-			if current.revision <= revision && !yield(current.item()) {
-				return
-			}
-		}
-		for _, c := range undone {
-			if !yield(c.before.item()) {
-				return
-			}
-		}
-	}, nil
-}
+func (s span) isOneKey() bool { return s.to == s.from+"\x00" }
 
-// Diff returns the keys whose values differ between two revisions, in order.
-// Either revision may be the later one.
-func (v *View) Diff(scope Scope, from, to uint64) ([]api.Change, error) {
-	changed, err := v.net(scope, min(from, to), max(from, to))
-	if err != nil {
-		return nil, err
-	}
-	if from > to {
-		for i, c := range changed {
-			changed[i] = change{before: c.after, after: c.before}
-		}
-	}
-	return describe(slices.DeleteFunc(changed, change.keepsValue)), nil
-}
-
-func (c change) keepsValue() bool {
-	if c.before == nil || c.after == nil {
-		return c.before == c.after
-	}
-	return bytes.Equal(c.before.value, c.after.value)
-}
-
-func describe(changes []change) []api.Change {
-	side := func(v *version) *api.Item {
-		if v == nil {
-			return nil
-		}
-		return new(v.item())
-	}
-	described := make([]api.Change, len(changes))
-	for i, c := range changes {
-		described[i] = api.Change{Key: c.key(), Before: side(c.before), After: side(c.after)}
-	}
-	return described
-}
-
-// History yields a key's changes, newest first. The last one may be older than
-// the change log: it is the version that the oldest change kept replaced.
-func (v *View) History(key string) iter.Seq[api.Event] {
-	return func(yield func(api.Event) bool) {
-		earliest, more := v.get(key), true
-		for n := v.log.revisions.len - 1; n >= 0 && more; n-- {
-			r := v.log.revisions.at(n)
-			for i := len(r.changes) - 1; i >= 0 && more; i-- {
-				if r.changes[i].key() == key {
-					e := r.event(i)
-					e.Author = r.author
-					earliest, more = r.changes[i].before, yield(e)
-				}
-			}
-		}
-		if more && earliest != nil {
-			yield(api.Event{
-				Type: api.EventPut, Key: key, Value: earliest.value, KeyInfo: earliest.info(), Author: earliest.author,
-				Revision: earliest.revision, Time: timeOf(earliest.time),
-			})
-		}
-	}
-}
-
-// planRollback returns the changes that make the scope as it was at a revision.
-// A key that was tied to a lease comes back only while that lease runs.
-func (c *contents) planRollback(scope Scope, revision uint64) ([]change, error) {
-	changes, err := c.net(scope, revision, c.revision)
-	if err != nil {
-		return nil, err
-	}
-	for i, since := range changes {
-		changes[i] = change{before: since.after}
-		if was := since.before; was != nil && (was.lease == "" || c.leaseRuns(was.lease)) {
-			changes[i].after = c.next(since.after, *was)
-		}
-	}
-	changes = slices.DeleteFunc(changes, change.keepsValue)
-	if len(changes) > api.MaxRevisionEvents {
-		return nil, api.ErrTooLarge.Errorf("the rollback changes %d keys, and one revision holds %d; roll back longer prefixes, one at a time",
-			len(changes), api.MaxRevisionEvents)
-	}
-	if err := c.checkChanges(changes); err != nil {
-		return nil, err
-	}
-	return changes, nil
-}
-
-// PlanRollback returns what a rollback to the revision would change.
-func (v *View) PlanRollback(scope Scope, revision uint64) ([]api.Change, error) {
-	changes, err := v.planRollback(scope, revision)
-	return describe(changes), err
-}
-
-func (s *state) rollback(cmd *pb.Rollback) (changed uint64, err error) {
-	changes, err := s.planRollback(Scope{Key: cmd.Key, Prefix: cmd.Prefix}, cmd.Revision)
-	s.commit(changes)
-	return uint64(len(changes)), err
+func compacted(oldest uint64, format string, args ...any) error {
+	err := api.ErrCompacted.Errorf(format, args...)
+	err.OldestRevision = oldest
+	return err
 }

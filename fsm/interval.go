@@ -216,24 +216,3 @@ func (s *state) compact(revision uint64) error {
 	s.compacted = revision
 	return nil
 }
-
-// betweenAt is between at a past revision.
-func (c *contents) betweenAt(revision uint64, from, to string) (iter.Seq[*version], error) {
-	changed, err := c.net(Scope{}, revision, c.revision)
-	if err != nil {
-		return nil, err
-	}
-	var was []*version
-	for _, step := range changed {
-		if step.before != nil && from <= step.key() && step.key() < to {
-			was = append(was, step.before)
-		}
-	}
-	for v := range c.between(from, to) {
-		if v.revision <= revision {
-			was = append(was, v)
-		}
-	}
-	slices.SortFunc(was, func(a, b *version) int { return strings.Compare(a.key, b.key) })
-	return slices.Values(was), nil
-}

@@ -17,10 +17,11 @@ type version struct {
 	revision uint64
 	time     int64
 	lease    string
-	author   string
+	by       *attribution
 	// created and count are the key's create revision and its number of writes, or 0 in format 1.
 	created, count uint64
 	spelling       pb.Spelling
+	index          int32 // of its change in the revision
 }
 
 func (v *version) info() api.KeyInfo {
@@ -88,7 +89,7 @@ func (s *state) commit(changes []change) {
 		return
 	}
 	s.revision++
-	for _, c := range changes {
+	for i, c := range changes {
 		if c.before != nil && c.before.lease != "" {
 			s.leased.Delete(leasedKey(c.before.lease, c.before.key))
 		}
@@ -96,7 +97,7 @@ func (s *state) commit(changes []change) {
 		if c.after == nil {
 			s.keys.Delete(c.before.key)
 		} else {
-			c.after.author = s.author
+			c.after.by, c.after.index = s.by, int32(i)
 			s.store(c.after)
 		}
 	}
@@ -105,7 +106,9 @@ func (s *state) commit(changes []change) {
 			s.dropUnusedLease(c.before.lease)
 		}
 	}
-	s.log.append(&revision{number: s.revision, time: s.now, author: s.author, changes: changes})
+	r := revision{number: s.revision, time: s.now, by: s.by, changes: changes}
+	s.log.append(&r)
+	s.record(&r)
 }
 
 func (s *state) store(v *version) {

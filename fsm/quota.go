@@ -47,10 +47,11 @@ func (c *contents) checkOwnership(cmd *pb.OwnershipCommand) error {
 	return c.checkQuota(c.table.Growth(cmd))
 }
 
-// Usage returns how much the store and the change log hold, and may.
+// Usage returns how much the store, the change log and the history hold, and may.
 func (v *View) Usage() api.Usage {
 	return api.Usage{
 		StoreBytes: v.storeBytes(), QuotaBytes: v.settings.QuotaBytes,
 		ChangeLogBytes: v.log.bytes, ChangeLogMaxBytes: v.settings.ChangeLogMaxBytes,
+		HistoryBytes: v.historyBytes, HistoryMaxBytes: v.settings.HistoryBytes, HistoryHeldBytes: v.heldBytes,
 	}
 }

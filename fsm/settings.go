@@ -12,6 +12,7 @@ import (
 const (
 	minChangeLogBytes = 1 << 10
 	maxChangeLogBytes = 64 << 30
+	minHistoryBytes   = 1 << 10
 	minQuotaBytes     = 1 << 10
 )
 
@@ -26,9 +27,14 @@ func (s *state) changeSettings(change *pb.Settings) error {
 		QuotaBytes:        cmp.Or(change.QuotaBytes, s.settings.QuotaBytes),
 		MaxWorkerTtl:      cmp.Or(change.MaxWorkerTtl, s.settings.MaxWorkerTtl),
 	}
+	if s.format > 1 {
+		next.HistoryBytes = cmp.Or(change.HistoryBytes, s.settings.HistoryBytes)
+	}
 	switch ttl := time.Duration(next.MaxWorkerTtl); {
 	case next.QuotaBytes < minQuotaBytes:
 		return api.ErrInvalid.Errorf("quota_bytes is %d; it must be at least %d", next.QuotaBytes, minQuotaBytes)
+	case s.format > 1 && next.HistoryBytes < minHistoryBytes:
+		return api.ErrInvalid.Errorf("history_bytes is %d; it must be at least %d", next.HistoryBytes, minHistoryBytes)
 	case ttl < time.Second || ttl > ownership.MaxTTL:
 		return api.ErrInvalid.Errorf("max_worker_ttl is %v; it must be from 1s to %.0fm", ttl, ownership.MaxTTL.Minutes())
 	case next.ChangeLogBytes < minChangeLogBytes:

@@ -29,7 +29,8 @@ func (v *View) writeSnapshot(w io.Writer) error {
 		Compacted: v.compacted, LastLeaseSerial: v.keyLeases.lastSerial,
 	}
 	if v.format > 1 {
-		header.Format = v.format
+		header.Format, header.Rules, header.ChangeLogErased = v.format, v.rules, v.log.erased
+		header.HistoryFloor, header.HistoryFloorTime = v.history.floor.revision, v.history.floor.time
 	}
 	f.write(&pb.Frame{Piece: &pb.Frame_Header{Header: header}})
 	v.tokens.byName.Scan(func(_ string, t *token) bool {
@@ -42,17 +43,10 @@ func (v *View) writeSnapshot(w io.Writer) error {
 		f.write(&pb.Frame{Piece: &pb.Frame_KeyLeaseSilences{KeyLeaseSilences: RecordKeyLeaseSilences(update).GetTimeKeyLeases()}})
 	}
 	v.keys.Scan(func(_ string, key *version) bool {
-		return f.write(&pb.Frame{Piece: &pb.Frame_Key{Key: key.encode()}})
+		return f.write(&pb.Frame{Piece: &pb.Frame_Key{Key: v.encodeVersion(key)}})
 	})
-	for r := range v.log.revisions.from(0) {
-		f.write(&pb.Frame{Piece: &pb.Frame_Revision{Revision: &pb.LoggedRevision{Number: r.number, Time: r.time, Author: r.author}}})
-		for _, c := range r.changes {
-			f.write(&pb.Frame{Piece: &pb.Frame_Change{Change: &pb.LoggedChange{Before: c.before.encode(), After: c.after.encode()}}})
-		}
-		for _, e := range r.events {
-			f.write(&pb.Frame{Piece: &pb.Frame_Event{Event: pb.NewLoggedEvent(e)}})
-		}
-	}
+	v.writeHistory(f)
+	v.writeChangeLog(f)
 	for r := range v.requests.queue.from(0) {
 		f.write(&pb.Frame{Piece: &pb.Frame_Request{Request: r.encode()}})
 	}
@@ -90,7 +84,8 @@ func readSnapshot(r io.Reader, strategies ...ownership.Strategy) (*state, error)
 	s.cluster, s.index, s.revision, s.now = h.Cluster, h.Index, h.Revision, h.Time
 	s.settings, s.feed, s.takeover, s.checkpoint = h.Settings, h.Feed, h.Takeover, h.Checkpoint
 	s.log.floor, s.requests.floor = h.ChangeLogFloor, h.RequestFloor
-	s.compacted = h.Compacted
+	s.compacted, s.rules, s.log.erased = h.Compacted, h.Rules, h.ChangeLogErased
+	s.history.floor = moment{h.HistoryFloor, h.HistoryFloorTime}
 
 	for t := range section(f, (*pb.Frame).GetToken) {
 		s.tokens = s.tokens.with(decodeToken(t))
@@ -102,15 +97,8 @@ func readSnapshot(r io.Reader, strategies ...ownership.Strategy) (*state, error)
 	for times := range section(f, (*pb.Frame).GetKeyLeaseSilences) {
 		s.timeKeyLeases(times)
 	}
-	for key := range section(f, (*pb.Frame).GetKey) {
-		s.store(decodeVersion(key))
-	}
-	for logged := range section(f, (*pb.Frame).GetRevision) {
-		r, err := readRevision(f, logged)
-		if err != nil {
-			return nil, err
-		}
-		s.log.append(r)
+	if err := s.readKeys(f); err != nil {
+		return nil, cmp.Or(f.err, err)
 	}
 	for r := range section(f, (*pb.Frame).GetRequest) {
 		s.requests.add(decodeRemembered(r))
@@ -136,43 +124,6 @@ func section[T any](f *frameReader, piece func(*pb.Frame) *T) iter.Seq[*T] {
 				return
 			}
 		}
-	}
-}
-
-func readRevision(f *frameReader, logged *pb.LoggedRevision) (*revision, error) {
-	r := &revision{number: logged.Number, time: logged.Time, author: logged.Author}
-	for encoded := range section(f, (*pb.Frame).GetChange) {
-		c := change{decodeVersion(encoded.Before), decodeVersion(encoded.After)}
-		if c == (change{}) {
-			return nil, fmt.Errorf("%w: revision %d has an empty change", errDamaged, r.number)
-		}
-		r.changes = append(r.changes, c)
-	}
-	for encoded := range section(f, (*pb.Frame).GetEvent) {
-		e := encoded.API()
-		e.Revision, e.Index, e.Time = r.number, len(r.events), timeOf(r.time)
-		r.events = append(r.events, e)
-	}
-	return r, nil
-}
-
-func (v *version) encode() *pb.Version {
-	if v == nil {
-		return nil
-	}
-	return &pb.Version{
-		Key: v.key, Value: v.value, Revision: v.revision, Time: v.time, Lease: v.lease, Author: v.author,
-		CreateRevision: v.created, Count: v.count, Spelling: v.spelling,
-	}
-}
-
-func decodeVersion(v *pb.Version) *version {
-	if v == nil {
-		return nil
-	}
-	return &version{
-		key: v.Key, value: v.Value, revision: v.Revision, time: v.Time, lease: v.Lease, author: v.Author,
-		created: v.CreateRevision, count: v.Count, spelling: v.Spelling,
 	}
 }
 

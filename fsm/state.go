@@ -42,6 +42,10 @@ type contents struct {
 
 	silences Silences[string] // of the table's timers
 
+	history history
+	audit   fifo[*pb.AuditRecord]
+	rules   *pb.RuleSet // nil while there are none
+
 	tokens tokens
 
 	requests, idempotencyKeys window
@@ -53,6 +57,9 @@ type state struct {
 	slab   []byte // see remember
 	author string // of the command being applied
 	scoped bool   // its author is a token with a scope
+	by     *attribution
+
+	eviction eviction
 
 	frozenTable *ownership.Table // the last view's, or nil if the table has changed since
 	// diverged is why this replica could not do what the others did. Nobody may see the state once it is set.
@@ -60,7 +67,7 @@ type state struct {
 }
 
 func newState(strategies ...ownership.Strategy) *state {
-	return &state{contents: contents{
+	return &state{eviction: newEviction(), contents: contents{
 		format:          1,
 		settings:        defaultSettings(),
 		keys:            btree.NewMap[string, *version](treeDegree),
@@ -68,6 +75,7 @@ func newState(strategies ...ownership.Strategy) *state {
 		keyLeases:       newKeyLeases(),
 		table:           ownership.New(strategies...),
 		silences:        newSilences[string](),
+		history:         newHistory(moment{}),
 		tokens:          newTokens(),
 		requests:        newWindow(),
 		idempotencyKeys: newWindow(),
@@ -81,6 +89,7 @@ func (s *state) freeze() *View {
 	v := &View{contents: s.contents, superseded: make(chan struct{})}
 	v.table, v.silences = s.frozenTable, s.silences.freeze()
 	v.keys, v.leased, v.keyLeases = s.keys.Copy(), s.leased.Copy(), s.keyLeases.freeze()
+	v.history, v.historyBytes, v.heldBytes = s.history.freeze(), s.eviction.budgeted.bytes, s.eviction.held.bytes
 	v.requests, v.idempotencyKeys = s.requests.freeze(), s.idempotencyKeys.freeze()
 	return v
 }
@@ -94,9 +103,14 @@ func (s *state) applyEntry(entry *pb.Entry, index, term uint64) []*pb.Result {
 			results[i] = s.refuse(api.ErrNoLeader.Errorf("decided in term %d, which has ended", cmd.Term))
 			continue
 		}
+		if s.checkedAgainstOtherRules(cmd) {
+			results[i] = s.refuse(errRulesChanged)
+			continue
+		}
 		results[i] = s.applyOnce(cmd)
 	}
 	s.trimLog()
+	s.trimHistory()
 	return results
 }
 
@@ -106,7 +120,8 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 	if err != nil {
 		return s.refuse(err)
 	}
-	result := new(pb.Result)
+	s.attribute(cmd.Message)
+	result, audited := new(pb.Result), s.auditRecord(cmd)
 	switch op := cmd.Op.(type) {
 	case *pb.Command_Txn:
 		err = s.txn(op.Txn, result)
@@ -122,6 +137,12 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 		result.Changed = s.deletePrefix(op.DeletePrefix.Prefix)
 	case *pb.Command_Rollback:
 		result.Changed, err = s.rollback(op.Rollback)
+	case *pb.Command_Forget:
+		result.Changed = s.forget(op.Forget)
+	case *pb.Command_SetRule:
+		err = s.setRule(op.SetRule)
+	case *pb.Command_RemoveRule:
+		err = s.removeRule(op.RemoveRule)
 	case *pb.Command_Ownership:
 		err = s.own(op.Ownership, result)
 	case *pb.Command_RecordSilences:
@@ -136,7 +157,7 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 		err = s.changeSettings(op.ChangeSettings)
 		result.Settings = s.settings
 	case *pb.Command_EnableFeed:
-		err = s.enableFeed(op.EnableFeed)
+		err = s.enableFeed(s.withholdSecrets(op.EnableFeed))
 	case *pb.Command_SetRoute:
 		err = s.setRoute(op.SetRoute)
 		result.Routes = s.feed.GetRoutes()
@@ -157,6 +178,7 @@ func (s *state) apply(cmd *pb.Command) *pb.Result {
 	if err != nil {
 		return s.refuse(err)
 	}
+	s.addToAudit(audited)
 	result.Revision = s.revision
 	return result
 }

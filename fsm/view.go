@@ -13,6 +13,8 @@ import (
 type View struct {
 	contents
 	superseded chan struct{}
+
+	historyBytes, heldBytes int64
 }
 
 // Superseded is closed once there is a newer view.
@@ -27,7 +29,7 @@ func (v *View) Index() uint64 { return v.index }
 // Revision returns the store's revision.
 func (v *View) Revision() uint64 { return v.revision }
 
-// Oldest returns the oldest revision that can be read, or followed from.
+// Oldest returns the oldest revision that can be followed from. The history may reach further back.
 func (v *View) Oldest() uint64 { return v.log.floor }
 
 // Len returns the number of keys.

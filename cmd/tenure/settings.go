@@ -19,7 +19,7 @@ func newSettingsCommand(flags *clientFlags) *cobra.Command {
 		Use:   "settings",
 		Short: "Show or change the replicated settings",
 		Example: `  tenure settings
-  tenure settings --change-log-bytes 128MiB
+  tenure settings --history-bytes 256MiB
   tenure settings --quota-bytes 4GiB --max-worker-ttl 2m`,
 		Args: arguments(0, 0),
 		RunE: flags.run(func(ctx context.Context, c *client.Client, p *printer, _ []string) (err error) {
@@ -35,15 +35,17 @@ func newSettingsCommand(flags *clientFlags) *cobra.Command {
 			return reportTable(p, settings, "SETTING\tVALUE", [][]string{
 				{"change-log-bytes", byteSize(settings.ChangeLogBytes).String()},
 				{"change-log-max-bytes", byteSize(settings.ChangeLogMaxBytes).String()},
+				{"history-bytes", byteSize(settings.HistoryBytes).String()},
 				{"quota-bytes", byteSize(settings.QuotaBytes).String()},
 				{"max-worker-ttl", settings.MaxWorkerTTL.String()},
 			})
 		}),
 	}
 	cmd.Flags().Var((*byteSize)(&change.ChangeLogBytes), "change-log-bytes",
-		"how much of the newest changes is kept for history, watches and rollback")
+		"how much of the newest changes is kept for watches and Kafka")
 	cmd.Flags().Var((*byteSize)(&change.ChangeLogMaxBytes), "change-log-max-bytes",
 		"how far the change log may grow to keep what Kafka has not yet received")
+	cmd.Flags().Var((*byteSize)(&change.HistoryBytes), "history-bytes", "how much of the keys' past versions is kept, for history and rollback")
 	cmd.Flags().Var((*byteSize)(&change.QuotaBytes), "quota-bytes", "how much the keys and the entities may take up")
 	cmd.Flags().Func("max-worker-ttl", "the longest `TTL` that a worker may choose", func(s string) error {
 		ttl, err := time.ParseDuration(s)

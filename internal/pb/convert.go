@@ -80,7 +80,7 @@ func APIRoutes(routes []*Route) api.Routes {
 func NewSettings(s api.Settings) *Settings {
 	return &Settings{
 		ChangeLogBytes: s.ChangeLogBytes, ChangeLogMaxBytes: s.ChangeLogMaxBytes,
-		QuotaBytes: s.QuotaBytes, MaxWorkerTtl: int64(s.MaxWorkerTTL),
+		HistoryBytes: s.HistoryBytes, QuotaBytes: s.QuotaBytes, MaxWorkerTtl: int64(s.MaxWorkerTTL),
 	}
 }
 
@@ -88,7 +88,7 @@ func NewSettings(s api.Settings) *Settings {
 func (s *Settings) API() api.Settings {
 	return api.Settings{
 		ChangeLogBytes: s.GetChangeLogBytes(), ChangeLogMaxBytes: s.GetChangeLogMaxBytes(),
-		QuotaBytes: s.GetQuotaBytes(), MaxWorkerTTL: api.Duration(s.GetMaxWorkerTtl()),
+		HistoryBytes: s.GetHistoryBytes(), QuotaBytes: s.GetQuotaBytes(), MaxWorkerTTL: api.Duration(s.GetMaxWorkerTtl()),
 	}
 }
 

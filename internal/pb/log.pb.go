@@ -145,11 +145,18 @@ type Command struct {
 	Token uint64 `protobuf:"varint,31,opt,name=token,proto3" json:"token,omitempty"`
 	// A candidate that such a token acts for, and which must be its own worker.
 	ActsFor string `protobuf:"bytes,32,opt,name=acts_for,json=actsFor,proto3" json:"acts_for,omitempty"`
+	// Why it was asked for, in the caller's words. It needs format 2.
+	Message string `protobuf:"bytes,65,opt,name=message,proto3" json:"message,omitempty"`
+	// The revision of the rules that the leader checked it against.
+	RulesChecked uint64 `protobuf:"varint,66,opt,name=rules_checked,json=rulesChecked,proto3" json:"rules_checked,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Command_Txn
 	//	*Command_DeletePrefix
 	//	*Command_Rollback
+	//	*Command_Forget
+	//	*Command_SetRule
+	//	*Command_RemoveRule
 	//	*Command_Ownership
 	//	*Command_NameCluster
 	//	*Command_ChangeSettings
@@ -244,6 +251,20 @@ func (x *Command) GetActsFor() string {
 	return ""
 }
 
+func (x *Command) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Command) GetRulesChecked() uint64 {
+	if x != nil {
+		return x.RulesChecked
+	}
+	return 0
+}
+
 func (x *Command) GetOp() isCommand_Op {
 	if x != nil {
 		return x.Op
@@ -276,6 +297,33 @@ func (x *Command) GetRollback() *Rollback {
 		}
 	}
 	return nil
+}
+
+func (x *Command) GetForget() *Forget {
+	if x != nil {
+		if x, ok := x.Op.(*Command_Forget); ok {
+			return x.Forget
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetRule() *Rule {
+	if x != nil {
+		if x, ok := x.Op.(*Command_SetRule); ok {
+			return x.SetRule
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveRule() string {
+	if x != nil {
+		if x, ok := x.Op.(*Command_RemoveRule); ok {
+			return x.RemoveRule
+		}
+	}
+	return ""
 }
 
 func (x *Command) GetOwnership() *OwnershipCommand {
@@ -447,6 +495,19 @@ type Command_Rollback struct {
 	Rollback *Rollback `protobuf:"bytes,6,opt,name=rollback,proto3,oneof"`
 }
 
+type Command_Forget struct {
+	Forget *Forget `protobuf:"bytes,67,opt,name=forget,proto3,oneof"`
+}
+
+type Command_SetRule struct {
+	SetRule *Rule `protobuf:"bytes,68,opt,name=set_rule,json=setRule,proto3,oneof"`
+}
+
+type Command_RemoveRule struct {
+	// The rule's prefix.
+	RemoveRule string `protobuf:"bytes,69,opt,name=remove_rule,json=removeRule,proto3,oneof"`
+}
+
 type Command_Ownership struct {
 	Ownership *OwnershipCommand `protobuf:"bytes,7,opt,name=ownership,proto3,oneof"`
 }
@@ -525,6 +586,12 @@ func (*Command_Txn) isCommand_Op() {}
 func (*Command_DeletePrefix) isCommand_Op() {}
 
 func (*Command_Rollback) isCommand_Op() {}
+
+func (*Command_Forget) isCommand_Op() {}
+
+func (*Command_SetRule) isCommand_Op() {}
+
+func (*Command_RemoveRule) isCommand_Op() {}
 
 func (*Command_Ownership) isCommand_Op() {}
 
@@ -1313,8 +1380,10 @@ type Settings struct {
 	ChangeLogMaxBytes int64                  `protobuf:"varint,2,opt,name=change_log_max_bytes,json=changeLogMaxBytes,proto3" json:"change_log_max_bytes,omitempty"`
 	QuotaBytes        int64                  `protobuf:"varint,3,opt,name=quota_bytes,json=quotaBytes,proto3" json:"quota_bytes,omitempty"`
 	MaxWorkerTtl      int64                  `protobuf:"varint,4,opt,name=max_worker_ttl,json=maxWorkerTtl,proto3" json:"max_worker_ttl,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Left out in format 1.
+	HistoryBytes  int64 `protobuf:"varint,65,opt,name=history_bytes,json=historyBytes,proto3" json:"history_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settings) Reset() {
@@ -1371,6 +1440,13 @@ func (x *Settings) GetQuotaBytes() int64 {
 func (x *Settings) GetMaxWorkerTtl() int64 {
 	if x != nil {
 		return x.MaxWorkerTtl
+	}
+	return 0
+}
+
+func (x *Settings) GetHistoryBytes() int64 {
+	if x != nil {
+		return x.HistoryBytes
 	}
 	return 0
 }
@@ -2253,21 +2329,27 @@ var File_log_proto protoreflect.FileDescriptor
 
 const file_log_proto_rawDesc = "" +
 	"\n" +
-	"\tlog.proto\x12\x06tenure\x1a\n" +
+	"\tlog.proto\x12\x06tenure\x1a\rhistory.proto\x1a\n" +
 	"keys.proto\x1a\x0fownership.proto\"H\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12+\n" +
-	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\xd0\t\n" +
+	"\bcommands\x18\x02 \x03(\v2\x0f.tenure.CommandR\bcommands\"\x87\v\n" +
 	"\aCommand\x12+\n" +
 	"\arequest\x18\x01 \x01(\v2\x11.tenure.RequestIDR\arequest\x12?\n" +
 	"\x0fidempotency_key\x18\x02 \x01(\v2\x16.tenure.IdempotencyKeyR\x0eidempotencyKey\x12\x12\n" +
 	"\x04term\x18\x03 \x01(\x04R\x04term\x12\x16\n" +
 	"\x06author\x18\x1e \x01(\tR\x06author\x12\x14\n" +
 	"\x05token\x18\x1f \x01(\x04R\x05token\x12\x19\n" +
-	"\bacts_for\x18  \x01(\tR\aactsFor\x12\x1f\n" +
+	"\bacts_for\x18  \x01(\tR\aactsFor\x12\x18\n" +
+	"\amessage\x18A \x01(\tR\amessage\x12#\n" +
+	"\rrules_checked\x18B \x01(\x04R\frulesChecked\x12\x1f\n" +
 	"\x03txn\x18\x04 \x01(\v2\v.tenure.TxnH\x00R\x03txn\x12;\n" +
 	"\rdelete_prefix\x18\x05 \x01(\v2\x14.tenure.DeletePrefixH\x00R\fdeletePrefix\x12.\n" +
-	"\brollback\x18\x06 \x01(\v2\x10.tenure.RollbackH\x00R\brollback\x128\n" +
+	"\brollback\x18\x06 \x01(\v2\x10.tenure.RollbackH\x00R\brollback\x12(\n" +
+	"\x06forget\x18C \x01(\v2\x0e.tenure.ForgetH\x00R\x06forget\x12)\n" +
+	"\bset_rule\x18D \x01(\v2\f.tenure.RuleH\x00R\asetRule\x12!\n" +
+	"\vremove_rule\x18E \x01(\tH\x00R\n" +
+	"removeRule\x128\n" +
 	"\townership\x18\a \x01(\v2\x18.tenure.OwnershipCommandH\x00R\townership\x128\n" +
 	"\fname_cluster\x18\b \x01(\v2\x13.tenure.NameClusterH\x00R\vnameCluster\x12;\n" +
 	"\x0fchange_settings\x18\t \x01(\v2\x10.tenure.SettingsH\x00R\x0echangeSettings\x12/\n" +
@@ -2355,13 +2437,14 @@ const file_log_proto_rawDesc = "" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x1a\n" +
 	"\brevision\x18\x03 \x01(\x04R\brevision\"\x1d\n" +
 	"\vNameCluster\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\xac\x01\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\xd1\x01\n" +
 	"\bSettings\x12(\n" +
 	"\x10change_log_bytes\x18\x01 \x01(\x03R\x0echangeLogBytes\x12/\n" +
 	"\x14change_log_max_bytes\x18\x02 \x01(\x03R\x11changeLogMaxBytes\x12\x1f\n" +
 	"\vquota_bytes\x18\x03 \x01(\x03R\n" +
 	"quotaBytes\x12$\n" +
-	"\x0emax_worker_ttl\x18\x04 \x01(\x03R\fmaxWorkerTtl\"{\n" +
+	"\x0emax_worker_ttl\x18\x04 \x01(\x03R\fmaxWorkerTtl\x12#\n" +
+	"\rhistory_bytes\x18A \x01(\x03R\fhistoryBytes\"{\n" +
 	"\x04Feed\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1e\n" +
 	"\n" +
@@ -2476,15 +2559,17 @@ var file_log_proto_goTypes = []any{
 	(*Checkpoint_Topic)(nil),       // 23: tenure.Checkpoint.Topic
 	(*Checkpoint_TopicID)(nil),     // 24: tenure.Checkpoint.TopicID
 	(*EntityResult_Candidate)(nil), // 25: tenure.EntityResult.Candidate
-	(*OwnershipCommand)(nil),       // 26: tenure.OwnershipCommand
-	(*Silences)(nil),               // 27: tenure.Silences
-	(*KeyLease)(nil),               // 28: tenure.KeyLease
-	(*KeyLeaseTimes)(nil),          // 29: tenure.KeyLeaseTimes
-	(*Compare)(nil),                // 30: tenure.Compare
-	(*EntityRef)(nil),              // 31: tenure.EntityRef
-	(Spelling)(0),                  // 32: tenure.Spelling
-	(*Range)(nil),                  // 33: tenure.Range
-	(*KeyValue)(nil),               // 34: tenure.KeyValue
+	(*Forget)(nil),                 // 26: tenure.Forget
+	(*Rule)(nil),                   // 27: tenure.Rule
+	(*OwnershipCommand)(nil),       // 28: tenure.OwnershipCommand
+	(*Silences)(nil),               // 29: tenure.Silences
+	(*KeyLease)(nil),               // 30: tenure.KeyLease
+	(*KeyLeaseTimes)(nil),          // 31: tenure.KeyLeaseTimes
+	(*Compare)(nil),                // 32: tenure.Compare
+	(*EntityRef)(nil),              // 33: tenure.EntityRef
+	(Spelling)(0),                  // 34: tenure.Spelling
+	(*Range)(nil),                  // 35: tenure.Range
+	(*KeyValue)(nil),               // 36: tenure.KeyValue
 }
 var file_log_proto_depIdxs = []int32{
 	2,  // 0: tenure.Entry.commands:type_name -> tenure.Command
@@ -2493,47 +2578,49 @@ var file_log_proto_depIdxs = []int32{
 	6,  // 3: tenure.Command.txn:type_name -> tenure.Txn
 	10, // 4: tenure.Command.delete_prefix:type_name -> tenure.DeletePrefix
 	11, // 5: tenure.Command.rollback:type_name -> tenure.Rollback
-	26, // 6: tenure.Command.ownership:type_name -> tenure.OwnershipCommand
-	12, // 7: tenure.Command.name_cluster:type_name -> tenure.NameCluster
-	13, // 8: tenure.Command.change_settings:type_name -> tenure.Settings
-	14, // 9: tenure.Command.enable_feed:type_name -> tenure.Feed
-	15, // 10: tenure.Command.set_route:type_name -> tenure.Route
-	16, // 11: tenure.Command.delete_route:type_name -> tenure.DeleteRoute
-	17, // 12: tenure.Command.takeover:type_name -> tenure.Takeover
-	18, // 13: tenure.Command.record_checkpoint:type_name -> tenure.Checkpoint
-	20, // 14: tenure.Command.refuse:type_name -> tenure.Refusal
-	3,  // 15: tenure.Command.create_token:type_name -> tenure.Token
-	27, // 16: tenure.Command.record_silences:type_name -> tenure.Silences
-	28, // 17: tenure.Command.grant_key_lease:type_name -> tenure.KeyLease
-	29, // 18: tenure.Command.time_key_leases:type_name -> tenure.KeyLeaseTimes
-	7,  // 19: tenure.Txn.conditions:type_name -> tenure.Condition
-	9,  // 20: tenure.Txn.then:type_name -> tenure.Op
-	9,  // 21: tenure.Txn.otherwise:type_name -> tenure.Op
-	8,  // 22: tenure.Condition.fence:type_name -> tenure.Fence
-	30, // 23: tenure.Condition.compare:type_name -> tenure.Compare
-	31, // 24: tenure.Fence.entity:type_name -> tenure.EntityRef
-	0,  // 25: tenure.Op.kind:type_name -> tenure.Op.Kind
-	32, // 26: tenure.Op.spelling:type_name -> tenure.Spelling
-	33, // 27: tenure.Op.range:type_name -> tenure.Range
-	6,  // 28: tenure.Op.txn:type_name -> tenure.Txn
-	15, // 29: tenure.Feed.routes:type_name -> tenure.Route
-	15, // 30: tenure.Checkpoint.routes:type_name -> tenure.Route
-	23, // 31: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
-	24, // 32: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
-	20, // 33: tenure.Result.refusal:type_name -> tenure.Refusal
-	21, // 34: tenure.Result.ops:type_name -> tenure.OpResult
-	22, // 35: tenure.Result.entity:type_name -> tenure.EntityResult
-	15, // 36: tenure.Result.routes:type_name -> tenure.Route
-	13, // 37: tenure.Result.settings:type_name -> tenure.Settings
-	34, // 38: tenure.OpResult.keys:type_name -> tenure.KeyValue
-	21, // 39: tenure.OpResult.ops:type_name -> tenure.OpResult
-	31, // 40: tenure.EntityResult.entity:type_name -> tenure.EntityRef
-	25, // 41: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	26, // 6: tenure.Command.forget:type_name -> tenure.Forget
+	27, // 7: tenure.Command.set_rule:type_name -> tenure.Rule
+	28, // 8: tenure.Command.ownership:type_name -> tenure.OwnershipCommand
+	12, // 9: tenure.Command.name_cluster:type_name -> tenure.NameCluster
+	13, // 10: tenure.Command.change_settings:type_name -> tenure.Settings
+	14, // 11: tenure.Command.enable_feed:type_name -> tenure.Feed
+	15, // 12: tenure.Command.set_route:type_name -> tenure.Route
+	16, // 13: tenure.Command.delete_route:type_name -> tenure.DeleteRoute
+	17, // 14: tenure.Command.takeover:type_name -> tenure.Takeover
+	18, // 15: tenure.Command.record_checkpoint:type_name -> tenure.Checkpoint
+	20, // 16: tenure.Command.refuse:type_name -> tenure.Refusal
+	3,  // 17: tenure.Command.create_token:type_name -> tenure.Token
+	29, // 18: tenure.Command.record_silences:type_name -> tenure.Silences
+	30, // 19: tenure.Command.grant_key_lease:type_name -> tenure.KeyLease
+	31, // 20: tenure.Command.time_key_leases:type_name -> tenure.KeyLeaseTimes
+	7,  // 21: tenure.Txn.conditions:type_name -> tenure.Condition
+	9,  // 22: tenure.Txn.then:type_name -> tenure.Op
+	9,  // 23: tenure.Txn.otherwise:type_name -> tenure.Op
+	8,  // 24: tenure.Condition.fence:type_name -> tenure.Fence
+	32, // 25: tenure.Condition.compare:type_name -> tenure.Compare
+	33, // 26: tenure.Fence.entity:type_name -> tenure.EntityRef
+	0,  // 27: tenure.Op.kind:type_name -> tenure.Op.Kind
+	34, // 28: tenure.Op.spelling:type_name -> tenure.Spelling
+	35, // 29: tenure.Op.range:type_name -> tenure.Range
+	6,  // 30: tenure.Op.txn:type_name -> tenure.Txn
+	15, // 31: tenure.Feed.routes:type_name -> tenure.Route
+	15, // 32: tenure.Checkpoint.routes:type_name -> tenure.Route
+	23, // 33: tenure.Checkpoint.topics:type_name -> tenure.Checkpoint.Topic
+	24, // 34: tenure.Checkpoint.topic_ids:type_name -> tenure.Checkpoint.TopicID
+	20, // 35: tenure.Result.refusal:type_name -> tenure.Refusal
+	21, // 36: tenure.Result.ops:type_name -> tenure.OpResult
+	22, // 37: tenure.Result.entity:type_name -> tenure.EntityResult
+	15, // 38: tenure.Result.routes:type_name -> tenure.Route
+	13, // 39: tenure.Result.settings:type_name -> tenure.Settings
+	36, // 40: tenure.OpResult.keys:type_name -> tenure.KeyValue
+	21, // 41: tenure.OpResult.ops:type_name -> tenure.OpResult
+	33, // 42: tenure.EntityResult.entity:type_name -> tenure.EntityRef
+	25, // 43: tenure.EntityResult.candidates:type_name -> tenure.EntityResult.Candidate
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_log_proto_init() }
@@ -2541,12 +2628,16 @@ func file_log_proto_init() {
 	if File_log_proto != nil {
 		return
 	}
+	file_history_proto_init()
 	file_keys_proto_init()
 	file_ownership_proto_init()
 	file_log_proto_msgTypes[1].OneofWrappers = []any{
 		(*Command_Txn)(nil),
 		(*Command_DeletePrefix)(nil),
 		(*Command_Rollback)(nil),
+		(*Command_Forget)(nil),
+		(*Command_SetRule)(nil),
+		(*Command_RemoveRule)(nil),
 		(*Command_Ownership)(nil),
 		(*Command_NameCluster)(nil),
 		(*Command_ChangeSettings)(nil),

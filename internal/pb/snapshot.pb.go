@@ -31,6 +31,9 @@ type Frame struct {
 	//	*Frame_KeyLease
 	//	*Frame_KeyLeaseSilences
 	//	*Frame_Key
+	//	*Frame_HistoryEntry
+	//	*Frame_HistoryGap
+	//	*Frame_Audit
 	//	*Frame_Revision
 	//	*Frame_Change
 	//	*Frame_Event
@@ -121,6 +124,33 @@ func (x *Frame) GetKey() *Version {
 	if x != nil {
 		if x, ok := x.Piece.(*Frame_Key); ok {
 			return x.Key
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetHistoryEntry() *HistoryEntry {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_HistoryEntry); ok {
+			return x.HistoryEntry
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetHistoryGap() *HistoryGap {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_HistoryGap); ok {
+			return x.HistoryGap
+		}
+	}
+	return nil
+}
+
+func (x *Frame) GetAudit() *AuditRecord {
+	if x != nil {
+		if x, ok := x.Piece.(*Frame_Audit); ok {
+			return x.Audit
 		}
 	}
 	return nil
@@ -222,6 +252,18 @@ type Frame_Key struct {
 	Key *Version `protobuf:"bytes,2,opt,name=key,proto3,oneof"`
 }
 
+type Frame_HistoryEntry struct {
+	HistoryEntry *HistoryEntry `protobuf:"bytes,65,opt,name=history_entry,json=historyEntry,proto3,oneof"`
+}
+
+type Frame_HistoryGap struct {
+	HistoryGap *HistoryGap `protobuf:"bytes,66,opt,name=history_gap,json=historyGap,proto3,oneof"`
+}
+
+type Frame_Audit struct {
+	Audit *AuditRecord `protobuf:"bytes,67,opt,name=audit,proto3,oneof"`
+}
+
 type Frame_Revision struct {
 	// A revision of the change log. Its changes or its events follow it.
 	Revision *LoggedRevision `protobuf:"bytes,3,opt,name=revision,proto3,oneof"`
@@ -266,6 +308,12 @@ func (*Frame_KeyLeaseSilences) isFrame_Piece() {}
 
 func (*Frame_Key) isFrame_Piece() {}
 
+func (*Frame_HistoryEntry) isFrame_Piece() {}
+
+func (*Frame_HistoryGap) isFrame_Piece() {}
+
+func (*Frame_Audit) isFrame_Piece() {}
+
 func (*Frame_Revision) isFrame_Piece() {}
 
 func (*Frame_Change) isFrame_Piece() {}
@@ -295,9 +343,15 @@ type Header struct {
 	ChangeLogFloor uint64                 `protobuf:"varint,9,opt,name=change_log_floor,json=changeLogFloor,proto3" json:"change_log_floor,omitempty"`
 	RequestFloor   uint64                 `protobuf:"varint,10,opt,name=request_floor,json=requestFloor,proto3" json:"request_floor,omitempty"`
 	// The format that the cluster writes. Left out in format 1.
-	Format          uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
-	Compacted       uint64 `protobuf:"varint,12,opt,name=compacted,proto3" json:"compacted,omitempty"`
-	LastLeaseSerial uint64 `protobuf:"varint,13,opt,name=last_lease_serial,json=lastLeaseSerial,proto3" json:"last_lease_serial,omitempty"`
+	Format    uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	Compacted uint64 `protobuf:"varint,12,opt,name=compacted,proto3" json:"compacted,omitempty"`
+	// The oldest revision of the history, and a time by which it had passed.
+	HistoryFloor     uint64 `protobuf:"varint,65,opt,name=history_floor,json=historyFloor,proto3" json:"history_floor,omitempty"`
+	HistoryFloorTime int64  `protobuf:"varint,66,opt,name=history_floor_time,json=historyFloorTime,proto3" json:"history_floor_time,omitempty"`
+	// The change log is to be trimmed past this revision, which holds a forgotten value.
+	ChangeLogErased uint64   `protobuf:"varint,67,opt,name=change_log_erased,json=changeLogErased,proto3" json:"change_log_erased,omitempty"`
+	Rules           *RuleSet `protobuf:"bytes,68,opt,name=rules,proto3" json:"rules,omitempty"`
+	LastLeaseSerial uint64   `protobuf:"varint,13,opt,name=last_lease_serial,json=lastLeaseSerial,proto3" json:"last_lease_serial,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -416,6 +470,34 @@ func (x *Header) GetCompacted() uint64 {
 	return 0
 }
 
+func (x *Header) GetHistoryFloor() uint64 {
+	if x != nil {
+		return x.HistoryFloor
+	}
+	return 0
+}
+
+func (x *Header) GetHistoryFloorTime() int64 {
+	if x != nil {
+		return x.HistoryFloorTime
+	}
+	return 0
+}
+
+func (x *Header) GetChangeLogErased() uint64 {
+	if x != nil {
+		return x.ChangeLogErased
+	}
+	return 0
+}
+
+func (x *Header) GetRules() *RuleSet {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
 func (x *Header) GetLastLeaseSerial() uint64 {
 	if x != nil {
 		return x.LastLeaseSerial
@@ -436,8 +518,11 @@ type Version struct {
 	CreateRevision uint64   `protobuf:"varint,7,opt,name=create_revision,json=createRevision,proto3" json:"create_revision,omitempty"`
 	Count          uint64   `protobuf:"varint,8,opt,name=count,proto3" json:"count,omitempty"`
 	Spelling       Spelling `protobuf:"varint,9,opt,name=spelling,proto3,enum=tenure.Spelling" json:"spelling,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Message        string   `protobuf:"bytes,65,opt,name=message,proto3" json:"message,omitempty"`
+	// Of its change in the revision.
+	Index         int32 `protobuf:"varint,66,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Version) Reset() {
@@ -533,18 +618,145 @@ func (x *Version) GetSpelling() Spelling {
 	return Spelling_EITHER
 }
 
+func (x *Version) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Version) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+// HistoryEntry is a version, and the change that ended it.
+type HistoryEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One of these two is set.
+	Version      *Version `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	ForgottenKey string   `protobuf:"bytes,2,opt,name=forgotten_key,json=forgottenKey,proto3" json:"forgotten_key,omitempty"`
+	Revision     uint64   `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	Time         int64    `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
+	Index        int32    `protobuf:"varint,5,opt,name=index,proto3" json:"index,omitempty"`
+	Deleted      bool     `protobuf:"varint,6,opt,name=deleted,proto3" json:"deleted,omitempty"`
+	// Those of a delete.
+	Author  string `protobuf:"bytes,7,opt,name=author,proto3" json:"author,omitempty"`
+	Message string `protobuf:"bytes,8,opt,name=message,proto3" json:"message,omitempty"`
+	// It does not count against the history's budget yet.
+	Held          bool `protobuf:"varint,9,opt,name=held,proto3" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HistoryEntry) Reset() {
+	*x = HistoryEntry{}
+	mi := &file_snapshot_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HistoryEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HistoryEntry) ProtoMessage() {}
+
+func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_snapshot_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
+func (*HistoryEntry) Descriptor() ([]byte, []int) {
+	return file_snapshot_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HistoryEntry) GetVersion() *Version {
+	if x != nil {
+		return x.Version
+	}
+	return nil
+}
+
+func (x *HistoryEntry) GetForgottenKey() string {
+	if x != nil {
+		return x.ForgottenKey
+	}
+	return ""
+}
+
+func (x *HistoryEntry) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *HistoryEntry) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *HistoryEntry) GetIndex() int32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *HistoryEntry) GetDeleted() bool {
+	if x != nil {
+		return x.Deleted
+	}
+	return false
+}
+
+func (x *HistoryEntry) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *HistoryEntry) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *HistoryEntry) GetHeld() bool {
+	if x != nil {
+		return x.Held
+	}
+	return false
+}
+
 type LoggedRevision struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	Author        string                 `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	Message       string                 `protobuf:"bytes,65,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LoggedRevision) Reset() {
 	*x = LoggedRevision{}
-	mi := &file_snapshot_proto_msgTypes[3]
+	mi := &file_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +768,7 @@ func (x *LoggedRevision) String() string {
 func (*LoggedRevision) ProtoMessage() {}
 
 func (x *LoggedRevision) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[3]
+	mi := &file_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +781,7 @@ func (x *LoggedRevision) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoggedRevision.ProtoReflect.Descriptor instead.
 func (*LoggedRevision) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LoggedRevision) GetNumber() uint64 {
@@ -593,6 +805,14 @@ func (x *LoggedRevision) GetAuthor() string {
 	return ""
 }
 
+func (x *LoggedRevision) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+// In format 2, a side that the snapshot holds elsewhere has only its key.
 type LoggedChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Before        *Version               `protobuf:"bytes,1,opt,name=before,proto3" json:"before,omitempty"`
@@ -603,7 +823,7 @@ type LoggedChange struct {
 
 func (x *LoggedChange) Reset() {
 	*x = LoggedChange{}
-	mi := &file_snapshot_proto_msgTypes[4]
+	mi := &file_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +835,7 @@ func (x *LoggedChange) String() string {
 func (*LoggedChange) ProtoMessage() {}
 
 func (x *LoggedChange) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[4]
+	mi := &file_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +848,7 @@ func (x *LoggedChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoggedChange.ProtoReflect.Descriptor instead.
 func (*LoggedChange) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LoggedChange) GetBefore() *Version {
@@ -667,7 +887,7 @@ type LoggedEvent struct {
 
 func (x *LoggedEvent) Reset() {
 	*x = LoggedEvent{}
-	mi := &file_snapshot_proto_msgTypes[5]
+	mi := &file_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +899,7 @@ func (x *LoggedEvent) String() string {
 func (*LoggedEvent) ProtoMessage() {}
 
 func (x *LoggedEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[5]
+	mi := &file_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +912,7 @@ func (x *LoggedEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoggedEvent.ProtoReflect.Descriptor instead.
 func (*LoggedEvent) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LoggedEvent) GetType() string {
@@ -800,7 +1020,7 @@ type Remembered struct {
 
 func (x *Remembered) Reset() {
 	*x = Remembered{}
-	mi := &file_snapshot_proto_msgTypes[6]
+	mi := &file_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -812,7 +1032,7 @@ func (x *Remembered) String() string {
 func (*Remembered) ProtoMessage() {}
 
 func (x *Remembered) ProtoReflect() protoreflect.Message {
-	mi := &file_snapshot_proto_msgTypes[6]
+	mi := &file_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -825,7 +1045,7 @@ func (x *Remembered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remembered.ProtoReflect.Descriptor instead.
 func (*Remembered) Descriptor() ([]byte, []int) {
-	return file_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Remembered) GetId() []byte {
@@ -867,15 +1087,19 @@ var File_snapshot_proto protoreflect.FileDescriptor
 
 const file_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x0esnapshot.proto\x12\x06tenure\x1a\n" +
-	"keys.proto\x1a\tlog.proto\x1a\x0fownership.proto\"\xfd\x04\n" +
+	"\x0esnapshot.proto\x12\x06tenure\x1a\rhistory.proto\x1a\n" +
+	"keys.proto\x1a\tlog.proto\x1a\x0fownership.proto\"\x9e\x06\n" +
 	"\x05Frame\x12(\n" +
 	"\x06header\x18\x01 \x01(\v2\x0e.tenure.HeaderH\x00R\x06header\x12%\n" +
 	"\x05token\x18\x1e \x01(\v2\r.tenure.TokenH\x00R\x05token\x12/\n" +
 	"\tkey_lease\x18\n" +
 	" \x01(\v2\x10.tenure.KeyLeaseH\x00R\bkeyLease\x12E\n" +
 	"\x12key_lease_silences\x18\v \x01(\v2\x15.tenure.KeyLeaseTimesH\x00R\x10keyLeaseSilences\x12#\n" +
-	"\x03key\x18\x02 \x01(\v2\x0f.tenure.VersionH\x00R\x03key\x124\n" +
+	"\x03key\x18\x02 \x01(\v2\x0f.tenure.VersionH\x00R\x03key\x12;\n" +
+	"\rhistory_entry\x18A \x01(\v2\x14.tenure.HistoryEntryH\x00R\fhistoryEntry\x125\n" +
+	"\vhistory_gap\x18B \x01(\v2\x12.tenure.HistoryGapH\x00R\n" +
+	"historyGap\x12+\n" +
+	"\x05audit\x18C \x01(\v2\x13.tenure.AuditRecordH\x00R\x05audit\x124\n" +
 	"\brevision\x18\x03 \x01(\v2\x16.tenure.LoggedRevisionH\x00R\brevision\x12.\n" +
 	"\x06change\x18\x04 \x01(\v2\x14.tenure.LoggedChangeH\x00R\x06change\x12+\n" +
 	"\x05event\x18\x05 \x01(\v2\x13.tenure.LoggedEventH\x00R\x05event\x12.\n" +
@@ -884,7 +1108,7 @@ const file_snapshot_proto_rawDesc = "" +
 	"\bsilences\x18- \x01(\v2\x10.tenure.SilencesH\x00R\bsilences\x127\n" +
 	"\townership\x18\b \x01(\v2\x17.tenure.OwnershipRecordH\x00R\townership\x12\x12\n" +
 	"\x03end\x18\t \x01(\x04H\x00R\x03endB\a\n" +
-	"\x05piece\"\xb9\x03\n" +
+	"\x05piece\"\xdf\x04\n" +
 	"\x06Header\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1a\n" +
@@ -900,8 +1124,12 @@ const file_snapshot_proto_rawDesc = "" +
 	"\rrequest_floor\x18\n" +
 	" \x01(\x04R\frequestFloor\x12\x16\n" +
 	"\x06format\x18\v \x01(\rR\x06format\x12\x1c\n" +
-	"\tcompacted\x18\f \x01(\x04R\tcompacted\x12*\n" +
-	"\x11last_lease_serial\x18\r \x01(\x04R\x0flastLeaseSerial\"\xfc\x01\n" +
+	"\tcompacted\x18\f \x01(\x04R\tcompacted\x12#\n" +
+	"\rhistory_floor\x18A \x01(\x04R\fhistoryFloor\x12,\n" +
+	"\x12history_floor_time\x18B \x01(\x03R\x10historyFloorTime\x12*\n" +
+	"\x11change_log_erased\x18C \x01(\x04R\x0fchangeLogErased\x12%\n" +
+	"\x05rules\x18D \x01(\v2\x0f.tenure.RuleSetR\x05rules\x12*\n" +
+	"\x11last_lease_serial\x18\r \x01(\x04R\x0flastLeaseSerial\"\xac\x02\n" +
 	"\aVersion\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
@@ -911,11 +1139,24 @@ const file_snapshot_proto_rawDesc = "" +
 	"\x06author\x18\x06 \x01(\tR\x06author\x12'\n" +
 	"\x0fcreate_revision\x18\a \x01(\x04R\x0ecreateRevision\x12\x14\n" +
 	"\x05count\x18\b \x01(\x04R\x05count\x12,\n" +
-	"\bspelling\x18\t \x01(\x0e2\x10.tenure.SpellingR\bspelling\"T\n" +
+	"\bspelling\x18\t \x01(\x0e2\x10.tenure.SpellingR\bspelling\x12\x18\n" +
+	"\amessage\x18A \x01(\tR\amessage\x12\x14\n" +
+	"\x05index\x18B \x01(\x05R\x05index\"\x84\x02\n" +
+	"\fHistoryEntry\x12)\n" +
+	"\aversion\x18\x01 \x01(\v2\x0f.tenure.VersionR\aversion\x12#\n" +
+	"\rforgotten_key\x18\x02 \x01(\tR\fforgottenKey\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x03R\x04time\x12\x14\n" +
+	"\x05index\x18\x05 \x01(\x05R\x05index\x12\x18\n" +
+	"\adeleted\x18\x06 \x01(\bR\adeleted\x12\x16\n" +
+	"\x06author\x18\a \x01(\tR\x06author\x12\x18\n" +
+	"\amessage\x18\b \x01(\tR\amessage\x12\x12\n" +
+	"\x04held\x18\t \x01(\bR\x04held\"n\n" +
 	"\x0eLoggedRevision\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x16\n" +
-	"\x06author\x18\x03 \x01(\tR\x06author\"^\n" +
+	"\x06author\x18\x03 \x01(\tR\x06author\x12\x18\n" +
+	"\amessage\x18A \x01(\tR\amessage\"^\n" +
 	"\fLoggedChange\x12'\n" +
 	"\x06before\x18\x01 \x01(\v2\x0f.tenure.VersionR\x06before\x12%\n" +
 	"\x05after\x18\x02 \x01(\v2\x0f.tenure.VersionR\x05after\"\xde\x02\n" +
@@ -955,49 +1196,58 @@ func file_snapshot_proto_rawDescGZIP() []byte {
 	return file_snapshot_proto_rawDescData
 }
 
-var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_snapshot_proto_goTypes = []any{
 	(*Frame)(nil),           // 0: tenure.Frame
 	(*Header)(nil),          // 1: tenure.Header
 	(*Version)(nil),         // 2: tenure.Version
-	(*LoggedRevision)(nil),  // 3: tenure.LoggedRevision
-	(*LoggedChange)(nil),    // 4: tenure.LoggedChange
-	(*LoggedEvent)(nil),     // 5: tenure.LoggedEvent
-	(*Remembered)(nil),      // 6: tenure.Remembered
-	(*Token)(nil),           // 7: tenure.Token
-	(*KeyLease)(nil),        // 8: tenure.KeyLease
-	(*KeyLeaseTimes)(nil),   // 9: tenure.KeyLeaseTimes
-	(*Silences)(nil),        // 10: tenure.Silences
-	(*OwnershipRecord)(nil), // 11: tenure.OwnershipRecord
-	(*Settings)(nil),        // 12: tenure.Settings
-	(*Feed)(nil),            // 13: tenure.Feed
-	(*Checkpoint)(nil),      // 14: tenure.Checkpoint
-	(Spelling)(0),           // 15: tenure.Spelling
+	(*HistoryEntry)(nil),    // 3: tenure.HistoryEntry
+	(*LoggedRevision)(nil),  // 4: tenure.LoggedRevision
+	(*LoggedChange)(nil),    // 5: tenure.LoggedChange
+	(*LoggedEvent)(nil),     // 6: tenure.LoggedEvent
+	(*Remembered)(nil),      // 7: tenure.Remembered
+	(*Token)(nil),           // 8: tenure.Token
+	(*KeyLease)(nil),        // 9: tenure.KeyLease
+	(*KeyLeaseTimes)(nil),   // 10: tenure.KeyLeaseTimes
+	(*HistoryGap)(nil),      // 11: tenure.HistoryGap
+	(*AuditRecord)(nil),     // 12: tenure.AuditRecord
+	(*Silences)(nil),        // 13: tenure.Silences
+	(*OwnershipRecord)(nil), // 14: tenure.OwnershipRecord
+	(*Settings)(nil),        // 15: tenure.Settings
+	(*Feed)(nil),            // 16: tenure.Feed
+	(*Checkpoint)(nil),      // 17: tenure.Checkpoint
+	(*RuleSet)(nil),         // 18: tenure.RuleSet
+	(Spelling)(0),           // 19: tenure.Spelling
 }
 var file_snapshot_proto_depIdxs = []int32{
 	1,  // 0: tenure.Frame.header:type_name -> tenure.Header
-	7,  // 1: tenure.Frame.token:type_name -> tenure.Token
-	8,  // 2: tenure.Frame.key_lease:type_name -> tenure.KeyLease
-	9,  // 3: tenure.Frame.key_lease_silences:type_name -> tenure.KeyLeaseTimes
+	8,  // 1: tenure.Frame.token:type_name -> tenure.Token
+	9,  // 2: tenure.Frame.key_lease:type_name -> tenure.KeyLease
+	10, // 3: tenure.Frame.key_lease_silences:type_name -> tenure.KeyLeaseTimes
 	2,  // 4: tenure.Frame.key:type_name -> tenure.Version
-	3,  // 5: tenure.Frame.revision:type_name -> tenure.LoggedRevision
-	4,  // 6: tenure.Frame.change:type_name -> tenure.LoggedChange
-	5,  // 7: tenure.Frame.event:type_name -> tenure.LoggedEvent
-	6,  // 8: tenure.Frame.request:type_name -> tenure.Remembered
-	6,  // 9: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
-	10, // 10: tenure.Frame.silences:type_name -> tenure.Silences
-	11, // 11: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
-	12, // 12: tenure.Header.settings:type_name -> tenure.Settings
-	13, // 13: tenure.Header.feed:type_name -> tenure.Feed
-	14, // 14: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
-	15, // 15: tenure.Version.spelling:type_name -> tenure.Spelling
-	2,  // 16: tenure.LoggedChange.before:type_name -> tenure.Version
-	2,  // 17: tenure.LoggedChange.after:type_name -> tenure.Version
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	3,  // 5: tenure.Frame.history_entry:type_name -> tenure.HistoryEntry
+	11, // 6: tenure.Frame.history_gap:type_name -> tenure.HistoryGap
+	12, // 7: tenure.Frame.audit:type_name -> tenure.AuditRecord
+	4,  // 8: tenure.Frame.revision:type_name -> tenure.LoggedRevision
+	5,  // 9: tenure.Frame.change:type_name -> tenure.LoggedChange
+	6,  // 10: tenure.Frame.event:type_name -> tenure.LoggedEvent
+	7,  // 11: tenure.Frame.request:type_name -> tenure.Remembered
+	7,  // 12: tenure.Frame.idempotency_key:type_name -> tenure.Remembered
+	13, // 13: tenure.Frame.silences:type_name -> tenure.Silences
+	14, // 14: tenure.Frame.ownership:type_name -> tenure.OwnershipRecord
+	15, // 15: tenure.Header.settings:type_name -> tenure.Settings
+	16, // 16: tenure.Header.feed:type_name -> tenure.Feed
+	17, // 17: tenure.Header.checkpoint:type_name -> tenure.Checkpoint
+	18, // 18: tenure.Header.rules:type_name -> tenure.RuleSet
+	19, // 19: tenure.Version.spelling:type_name -> tenure.Spelling
+	2,  // 20: tenure.HistoryEntry.version:type_name -> tenure.Version
+	2,  // 21: tenure.LoggedChange.before:type_name -> tenure.Version
+	2,  // 22: tenure.LoggedChange.after:type_name -> tenure.Version
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_snapshot_proto_init() }
@@ -1005,6 +1255,7 @@ func file_snapshot_proto_init() {
 	if File_snapshot_proto != nil {
 		return
 	}
+	file_history_proto_init()
 	file_keys_proto_init()
 	file_log_proto_init()
 	file_ownership_proto_init()
@@ -1014,6 +1265,9 @@ func file_snapshot_proto_init() {
 		(*Frame_KeyLease)(nil),
 		(*Frame_KeyLeaseSilences)(nil),
 		(*Frame_Key)(nil),
+		(*Frame_HistoryEntry)(nil),
+		(*Frame_HistoryGap)(nil),
+		(*Frame_Audit)(nil),
 		(*Frame_Revision)(nil),
 		(*Frame_Change)(nil),
 		(*Frame_Event)(nil),
@@ -1029,7 +1283,7 @@ func file_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_snapshot_proto_rawDesc), len(file_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,7 +21,7 @@ func history(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	found := api.History{Events: []api.Event{}, OldestRevision: view.Oldest()}
+	found := api.History{Events: []api.Event{}, OldestRevision: view.OldestOf(fsm.Scope{Key: key})}
 	bytes := 0
 	for e := range view.History(key) {
 		if before != nil && e.Revision >= *before {
