@@ -77,3 +77,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Some entities have no owner. tenure entity get says why."
+  # The time of the last backup that was saved and verified comes from the node exporter
+  # for tenure-backup.service, and from kube-state-metrics for kubernetes-backup.yml.
+  - name: tenure-backup
+    rules:
+      - alert: TenureBackupOld
+        expr: >-
+          time() - (node_textfile_mtime_seconds{file=~"(.*/)?tenure-backup.prom"}
+          or kube_cronjob_status_last_successful_time{cronjob="tenure-backup"}) > 3 * 3600
+        labels: {severity: warning}
+        annotations:
+          summary: "The last good backup is over three hours old. Read the backup job's log."
+      - alert: TenureBackupMissing
+        expr: >-
+          absent(node_textfile_mtime_seconds{file=~"(.*/)?tenure-backup.prom"}
+          or kube_cronjob_status_last_successful_time{cronjob="tenure-backup"})
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "No backup is known to have succeeded. Schedule one, and scrape its exporter."

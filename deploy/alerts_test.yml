@@ -160,3 +160,30 @@ tests:
         exp_alerts:
           - exp_labels: {job: tenure, severity: warning}
             exp_annotations: {summary: "Some entities have no owner. tenure entity get says why."}
+  # Backups succeed for two hours under systemd, and for four under Kubernetes.
+  - interval: 1m
+    input_series:
+      - {series: 'node_textfile_mtime_seconds{file="/var/lib/prometheus/node-exporter/tenure-backup.prom"}', values: 0+60x120 7200x400}
+      - {series: 'node_textfile_mtime_seconds{file="/var/lib/prometheus/node-exporter/other.prom"}', values: 0x520}
+      - {series: 'kube_cronjob_status_last_successful_time{cronjob="tenure-backup"}', values: 0+60x240 14400x280}
+    alert_rule_test:
+      - {eval_time: 4h59m, alertname: TenureBackupOld}
+      - {eval_time: 7h2m, alertname: TenureBackupMissing}
+      - eval_time: 7h2m
+        alertname: TenureBackupOld
+        exp_alerts:
+          - exp_labels: {file: /var/lib/prometheus/node-exporter/tenure-backup.prom, severity: warning}
+            exp_annotations: {summary: "The last good backup is over three hours old. Read the backup job's log."}
+          - exp_labels: {cronjob: tenure-backup, severity: warning}
+            exp_annotations: {summary: "The last good backup is over three hours old. Read the backup job's log."}
+  # No backup ever succeeds.
+  - interval: 1m
+    input_series:
+      - {series: 'node_textfile_mtime_seconds{file="other.prom"}', values: 0x200}
+    alert_rule_test:
+      - {eval_time: 2h59m, alertname: TenureBackupMissing}
+      - eval_time: 3h2m
+        alertname: TenureBackupMissing
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "No backup is known to have succeeded. Schedule one, and scrape its exporter."}

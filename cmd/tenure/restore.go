@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,7 +21,7 @@ func addRestoreFlags(set *pflag.FlagSet) *node.RestoreConfig {
 
 func newRestoreCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restore FILE --data-dir DIR",
+		Use:   "restore FILE|- --data-dir DIR",
 		Short: "Make a new one-node cluster from a backup",
 		Long: `Write the data directory of a new one-node cluster from a backup. "tenure serve"
 starts it under any name, and other nodes then join it with empty directories.
@@ -37,12 +36,12 @@ Nothing is touched if the backup is damaged, or the directory has data.`,
 		if config.DataDir == "" && !config.DryRun {
 			return usageError(cmd, errors.New("--data-dir is missing"))
 		}
-		backup, err := os.Open(args[0])
+		p := flags.printer(cmd)
+		backup, err := openInput(cmd, p, args[0])
 		if err != nil {
 			return err
 		}
 		defer backup.Close()
-		p := flags.printer(cmd)
 		progress := p.startProgress("restoring", -1)
 		r, err := node.Restore(backup, *config)
 		progress.end()
