@@ -28,6 +28,9 @@ func describeChange(c api.Change) string {
 	case c.After == nil:
 		return "- " + key + " = " + showValue(c.Before.Value)
 	}
+	if c.Before.Leased && !c.After.Leased {
+		key += " (no longer tied to a lease)"
+	}
 	before, after := c.Before.Value, c.After.Value
 	lines := []string{"- " + showValue(before), "+ " + showValue(after)}
 	if isDocument(before) && isDocument(after) {

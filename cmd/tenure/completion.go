@@ -64,11 +64,12 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 		"kafka route set": {key}, "kafka route remove": {flags.completeFrom(findRoutes)},
 	}
 	byFlag := map[string]cobra.CompletionFunc{
-		"prefix": key, "read": key, "write": key, "entity-type": typ, "read-type": typ, "write-type": typ, "owner": holder,
+		"prefix": key, "under": key, "read": key, "write": key, "entity-type": typ, "read-type": typ, "write-type": typ, "owner": holder,
 		"data-dir": dir, "file": file, "out": file, "cache": file, "status-file": file,
 		"token-file": file, "secret-file": file, "admin-token-file": file, "tls-ca": file, "tls-cert": file, "tls-key": file,
 		"kafka-tls-ca": file, "kafka-tls-cert": file, "kafka-tls-key": file, "kafka-sasl-password-file": file,
 		"strategy":             oneOf(string(api.StrategyFirst), string(api.StrategyLeastLoaded)),
+		"format":               oneOf("yaml", "json", "properties", "env"),
 		"log-level":            oneOf("debug", "info", "warn", "error"),
 		"kafka-sasl-mechanism": oneOf("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
 	}
@@ -77,6 +78,9 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 	for _, cmd := range allCommands(root) {
 		if places, ok := byCommand[strings.TrimPrefix(cmd.CommandPath(), root.Name()+" ")]; ok {
 			cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+				if strings.HasSuffix(cmd.Use, "...") { // The last argument may be repeated.
+					return places[min(len(args), len(places)-1)](cmd, args, typed)
+				}
 				if len(args) >= len(places) {
 					return anything(cmd, args, typed)
 				}

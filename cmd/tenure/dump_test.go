@@ -29,6 +29,17 @@ func runAgainst(t *testing.T, n *node.Node, stdin []byte, args ...string) []byte
 	return stdout.Bytes()
 }
 
+// fill writes items to a node.
+func fill(t *testing.T, n *node.Node, items []api.Item) {
+	t.Helper()
+	var plan dump.Plan
+	for _, item := range items {
+		plan.Changes = append(plan.Changes, api.Change{Key: item.Key, After: &item})
+	}
+	_, err := dump.Import(t.Context(), n.Client(), plan, func(int) {})
+	check(t, err)
+}
+
 func TestExportAndImportOf100000KeysIsByteIdentical(t *testing.T) {
 	names := []string{"/a//b", "/a/../b", "/100%", "/a+b c?d#e", "/路由/é", `/"\`, "/\u2028\uFEFF", "/<&>"}
 	values := []string{"", "\xff\x00\n", "a\r\n\tb ", "\uFEFF\u2029", "\x1b[0m", "010", "😀"}
@@ -42,9 +53,7 @@ func TestExportAndImportOf100000KeysIsByteIdentical(t *testing.T) {
 	slices.SortFunc(items, func(a, b api.Item) int { return strings.Compare(a.Key, b.Key) })
 
 	source, target := openNode(t), openNode(t)
-	if _, err := dump.Import(t.Context(), source.Client(), items, func(int) {}); err != nil {
-		t.Fatal(err)
-	}
+	fill(t, source, items)
 	runAgainst(t, target, nil, "put", "/", "so that the revisions differ")
 
 	exported := runAgainst(t, source, nil, "export")
@@ -80,8 +89,45 @@ func TestApplyFailsIfAKeyChangedMeanwhile(t *testing.T) {
 			t.Fatal(err)
 		}
 		runAgainst(t, n, nil, "put", prefix+meddled, "theirs")
-		if _, err := plan.Commit(ctx, c); !errors.Is(err, api.ErrPreconditionFailed) {
+		if _, err := dump.Apply(ctx, c, plan); !errors.Is(err, api.ErrPreconditionFailed) {
 			t.Errorf("after a write to the %s key: got %v", meddled, err)
 		}
+	}
+}
+
+// The plan finds keys in short pages, so it is held to the store for keys that are dense, sparse and absent.
+func TestAPlanFindsExactlyTheKeysThatExist(t *testing.T) {
+	n := openNode(t)
+	name := func(i int) string { return fmt.Sprint("/", []string{"a/", "é", "è", "a"}[i%4], i/4) }
+	var stored []api.Item
+	for i := range 2000 {
+		if i%7 != 0 {
+			stored = append(stored, api.Item{Key: name(i)})
+		}
+	}
+	fill(t, n, stored)
+	for _, step := range []int{1, 3, 4, 41, 400, 1999, 3000} {
+		var want []api.Item
+		absent := 0
+		for i := 1; i < 2100; i += step {
+			if want = append(want, api.Item{Key: name(i)}); i%7 == 0 || i >= 2000 {
+				absent++
+			}
+		}
+		plan, err := dump.NewPlan(t.Context(), n.Client(), want, dump.Scope{})
+		if err != nil || len(plan.Changes) != absent || len(plan.Unchanged) != len(want)-absent {
+			t.Errorf("every %d keys: %d changes and %d unchanged, want %d of %d to change; %v", step, len(plan.Changes), len(plan.Unchanged), absent, len(want), err)
+		}
+	}
+}
+
+func TestImportPrunesAKeyOnlyAsItWasRead(t *testing.T) {
+	n := openNode(t)
+	runAgainst(t, n, nil, "put", "/app/old", "1")
+	plan, err := dump.NewPlan(t.Context(), n.Client(), nil, dump.Scope{Prefix: "/app/", Prune: true})
+	check(t, err)
+	runAgainst(t, n, nil, "put", "/app/old", "2")
+	if _, err := dump.Import(t.Context(), n.Client(), plan, func(int) {}); !errors.Is(err, api.ErrPreconditionFailed) {
+		t.Errorf("got %v", err)
 	}
 }

@@ -43,50 +43,55 @@ func Write(w io.Writer, items []api.Item) error {
 
 // exportItem is spelt as in the API, but belongs to the format, which must not change when the API does.
 type exportItem struct {
-	Key    string  `json:"key"`
-	Text   *string `json:"value,omitempty"`
-	Binary []byte  `json:"value_base64,omitempty"`
+	Key      string       `json:"key"`
+	Text     *string      `json:"value,omitempty"`
+	Binary   []byte       `json:"value_base64,omitempty"`
+	Spelling api.Spelling `json:"spelling,omitempty"`
 }
 
 func newExportItem(item api.Item) exportItem {
-	unprintable := func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) }
-	if !utf8.Valid(item.Value) || bytes.ContainsFunc(item.Value, unprintable) {
-		return exportItem{Key: item.Key, Binary: item.Value}
+	if !isText(item.Value) {
+		return exportItem{Key: item.Key, Binary: item.Value, Spelling: item.Spelling}
 	}
-	return exportItem{Key: item.Key, Text: new(string(item.Value))}
+	return exportItem{Key: item.Key, Text: new(string(item.Value)), Spelling: item.Spelling}
 }
 
-func readExport(f *jsonFile, version json.Number) (Dump, error) {
+func isText(value []byte) bool {
+	unprintable := func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune("\t\r\n", r) }
+	return utf8.Valid(value) && !bytes.ContainsFunc(value, unprintable)
+}
+
+func readExport(f *jsonFile, version json.Number, set *itemSet) error {
 	if !equals(version, exportVersion) {
-		return Dump{}, fmt.Errorf("the export has version %q, and this program reads version %d; import it with the release that wrote it", version, exportVersion)
+		return fmt.Errorf("the export has version %q, and this program reads version %d; import it with the release that wrote it", version, exportVersion)
 	}
 	var (
-		set   itemSet
+		held  int
 		count json.Number
 	)
 	readItem := func(line int) error {
-		var (
-			key    string
-			text   *string
-			binary []byte
-		)
-		switch err := f.record(into(f, "key", &key), into(f, "value", &text), into(f, "value_base64", &binary)); {
+		held++
+		var item exportItem
+		err := f.record(into(f, "key", &item.Key), into(f, "value", &item.Text), into(f, "value_base64", &item.Binary), into(f, "spelling", &item.Spelling))
+		switch {
 		case err != nil:
 			return err
-		case (text == nil) == (binary == nil):
-			return atLine(line, fmt.Errorf(`the key %q needs one of "value" and "value_base64"`, key))
-		case text != nil:
-			return set.add(line, key, []byte(*text))
+		case (item.Text == nil) == (item.Binary == nil):
+			return atLine(line, fmt.Errorf(`the key %q needs one of "value" and "value_base64"`, item.Key))
+		case item.Spelling != "" && item.Spelling != api.SpellingSlash && item.Spelling != api.SpellingBare:
+			return atLine(line, fmt.Errorf(`the spelling of %q is %q, and not %q or %q`, item.Key, item.Spelling, api.SpellingSlash, api.SpellingBare))
+		case item.Text != nil:
+			return set.addSpelled(line, item.Key, []byte(*item.Text), item.Spelling)
 		}
-		return set.add(line, key, binary)
+		return set.addSpelled(line, item.Key, item.Binary, item.Spelling)
 	}
-	switch err := f.record(field{"items", func() error { return f.list(readItem) }}, into(f, "count", &count)); {
+	switch err := f.record(f.listOf("items", readItem), into(f, "count", &count)); {
 	case err != nil:
-		return Dump{}, err
+		return err
 	case count == "":
-		return Dump{}, errors.New(`the export has no "count", so it may be truncated; export again`)
-	case !equals(count, len(set.items)):
-		return Dump{}, fmt.Errorf(`the export holds %d keys, but its "count" is %s; export again, or correct the count if you edited the file`, len(set.items), count)
+		return errors.New(`the export has no "count", so it may be truncated; export again`)
+	case !equals(count, held):
+		return fmt.Errorf(`the export holds %d keys, but its "count" is %s; export again, or correct the count if you edited the file`, held, count)
 	}
-	return Dump{Items: set.items}, nil
+	return nil
 }

@@ -9,22 +9,22 @@ import (
 )
 
 func FuzzRead(f *testing.F) {
-	for _, name := range []string{"etcdctl-dump.json", "etcdctl-dump-partial.json", "consul-export.json", "tenure-export.json"} {
+	for _, name := range []string{"etcdctl-dump.json", "etcdctl-dump-partial.json", "consul-export.json", "tenure-export.json", "consul-no-flags.json", "etcd/txn.json", "etcd/v2-recursive.json"} {
 		f.Add([]byte(sample(f, name)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if file, err := Read(bytes.NewReader(data)); err == nil {
+		if file, err := Read(bytes.NewReader(data), ""); err == nil {
 			checkRoundTrip(t, file.Items)
 		}
 	})
 }
 
-func FuzzReadMap(f *testing.F) {
-	for _, name := range []string{"map.yaml", "map.json"} {
+func FuzzConfig(f *testing.F) {
+	for _, name := range []string{"map.yaml", "map.json", "nested.yaml", "merge-key.yaml", "profiles.yaml", "edges.properties", "edges.env"} {
 		f.Add([]byte(sample(f, name)), name)
 	}
 	f.Fuzz(func(t *testing.T, data []byte, name string) {
-		if items, err := ReadMap(bytes.NewReader(data), name); err == nil {
+		if items, err := readConfig(bytes.NewReader(data), name, ConfigOptions{}); err == nil {
 			checkRoundTrip(t, items)
 		}
 	})
@@ -47,7 +47,7 @@ func checkRoundTrip(t *testing.T, items []api.Item) {
 	if err := Write(&exported, items); err != nil {
 		t.Fatal(err)
 	}
-	again, err := Read(&exported)
+	again, err := Read(&exported, "")
 	if err != nil || !maps.Equal(contents(items), contents(again.Items)) {
 		t.Fatalf("exported %q, and read back %q, %v", contents(items), contents(again.Items), err)
 	}

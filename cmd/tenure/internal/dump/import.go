@@ -8,33 +8,52 @@ import (
 	"github.com/tenure/tenure/client"
 )
 
-// batchBytes bounds the keys and values of one transaction. JSON at most doubles
-// them, which stays well inside the API's limit, and other writers wait little.
-const batchBytes = 1 << 20
+// batchSize bounds the changes of one transaction, and their keys and values.
+type batchSize struct{ changes, bytes int }
 
-// Import writes items in as many transactions as they need, and returns the
-// revision of the last. After each it reports how many items are written.
-func Import(ctx context.Context, c *client.Client, items []api.Item, progress func(written int)) (revision uint64, err error) {
-	for written := 0; written < len(items); {
-		ops := nextBatch(items[written:])
-		result, err := c.Txn(ctx, api.Txn{Then: ops})
+// importBatch stays well inside the limits of any cluster, and has other writers wait little.
+var importBatch = batchSize{1000, 1 << 20}
+
+// Import makes a plan's changes in as many transactions as they need, the deletes
+// last. It writes over whatever is there, but deletes a key only as it was read.
+// After each transaction it reports how many changes are made.
+func Import(ctx context.Context, c *client.Client, p Plan, progress func(made int), opts ...client.WriteOption) (Plan, error) {
+	changes := writesFirst(p.Changes)
+	for made := 0; made < len(changes); {
+		txn := nextBatch(changes[made:], importBatch)
+		result, err := c.Txn(ctx, txn, opts...)
 		if err != nil {
-			return 0, fmt.Errorf("the import stopped at %q, with %d of %d keys written, and is safe to run again: %w", ops[0].Key, written, len(items), err)
+			return p, fmt.Errorf("the import stopped at %q, with %d of %d changes made, and is safe to run again: %w", txn.Then[0].Key, made, len(changes), err)
 		}
-		written, revision = written+len(ops), result.Revision
-		progress(written)
+		made, p.Revision = made+len(txn.Then), result.Revision
+		progress(made)
 	}
-	return revision, nil
+	return p, nil
 }
 
-func nextBatch(items []api.Item) (ops []api.Op) {
+func writesFirst(changes []api.Change) (writes []api.Change) {
+	var deletes []api.Change
+	for _, change := range changes {
+		if change.After == nil {
+			deletes = append(deletes, change)
+		} else {
+			writes = append(writes, change)
+		}
+	}
+	return append(writes, deletes...)
+}
+
+func nextBatch(changes []api.Change, limit batchSize) (txn api.Txn) {
 	size := 0
-	for _, item := range items {
-		size += len(item.Key) + len(item.Value)
-		if len(ops) == api.MaxTxnOps || (len(ops) > 0 && size > batchBytes) {
+	for _, change := range changes {
+		op := operation(change)
+		size += len(op.Key) + len(op.Value)
+		if len(txn.Then) == limit.changes || (len(txn.Then) > 0 && size > limit.bytes) {
 			break
 		}
-		ops = append(ops, api.Put(item.Key, item.Value))
+		if txn.Then = append(txn.Then, op); op.Kind == api.OpDelete {
+			txn.If = append(txn.If, guard(change))
+		}
 	}
-	return ops
+	return txn
 }

@@ -12,8 +12,8 @@ import (
 
 func TestEveryBatchFitsATransaction(t *testing.T) {
 	for _, size := range []int{0, 1000, 100_000, api.MaxValueBytes} {
-		items := slices.Repeat([]api.Item{{Key: "/k", Value: bytes.Repeat([]byte(`"`), size)}}, 2*api.MaxTxnOps)
-		ops := nextBatch(items)
+		put := api.Change{Key: "/k", After: &api.Item{Value: bytes.Repeat([]byte(`"`), size)}}
+		ops := nextBatch(slices.Repeat([]api.Change{put}, 2*api.MaxTxnOps), importBatch).Then
 		body, err := json.Marshal(api.Txn{Then: ops})
 		if err != nil || len(ops) == 0 || len(ops) > api.MaxTxnOps || len(body) > api.MaxTxnBytes {
 			t.Errorf("values of %d bytes: a batch has %d operations in %d bytes, %v", size, len(ops), len(body), err)
@@ -23,7 +23,7 @@ func TestEveryBatchFitsATransaction(t *testing.T) {
 
 func TestPlanPastOneTransactionIsRefused(t *testing.T) {
 	plan := Plan{Changes: make([]api.Change, api.MaxTxnOps+1)}
-	if _, err := plan.Commit(t.Context(), nil); !errors.Is(err, api.ErrTooLarge) {
+	if _, err := Apply(t.Context(), nil, plan); !errors.Is(err, api.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
 }

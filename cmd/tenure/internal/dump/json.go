@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/internal/jsoncheck"
 )
@@ -72,6 +73,66 @@ func (f *jsonFile) each(open byte, what string, visit func(line int) error) erro
 
 func (f *jsonFile) list(visit func(line int) error) error { return f.each('[', "a list", visit) }
 
+// unread takes the place of a value that is of no interest, and copies nothing.
+type unread struct{}
+
+func (*unread) UnmarshalJSON([]byte) error { return nil }
+
+func (f *jsonFile) skip() error { return f.dec.Decode(new(unread)) }
+
+// fileHead is the fields by which a dump tells what wrote it.
+type fileHead struct {
+	Format  string
+	Version json.Number
+	Header  struct {
+		ClusterID *unread `json:"cluster_id"`
+	}
+	Action string
+	Node   struct {
+		Dir           bool
+		ModifiedIndex *unread
+	}
+}
+
+func (f *jsonFile) head() (head fileHead) {
+	_ = json.Unmarshal(f.text, &head) // Any other file may have fields of these names and of other types.
+	return head
+}
+
+// fieldNames is the plain names of an object's fields, in order.
+type fieldNames []string
+
+// fieldNames looks ahead at the object that comes next. Any other value has no fields.
+func (f *jsonFile) fieldNames() fieldNames {
+	f.peek()
+	return fieldNamesOf(f.text[f.counted:])
+}
+
+func fieldNamesOf(text []byte) (names fieldNames) {
+	var fields map[string]unread
+	if json.NewDecoder(bytes.NewReader(text)).Decode(&fields) != nil {
+		return nil
+	}
+	for name := range fields {
+		names = append(names, plainName(name))
+	}
+	slices.Sort(names)
+	return names
+}
+
+// plainName is a field's name whichever way a program spells it: mod_revision, modRevision or ModRevision.
+func plainName(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", "")) }
+
+// has reports whether the object has any of the fields.
+func (n fieldNames) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(n, name) })
+}
+
+// only reports whether the object has no other fields.
+func (n fieldNames) only(names ...string) bool {
+	return !slices.ContainsFunc(n, func(name string) bool { return !slices.Contains(names, name) })
+}
+
 func (f *jsonFile) object(visit func(line int, name string) error) error {
 	return f.each('{', "an object", func(line int) error {
 		token, err := f.dec.Token()
@@ -110,14 +171,24 @@ func into[T any](f *jsonFile, name string, target *T) field {
 	}}
 }
 
+// listOf returns the field that is a list, or null in place of an empty one.
+func (f *jsonFile) listOf(name string, visit func(line int) error) field {
+	return field{name, func() error {
+		if first, _ := f.peek(); first == 'n' {
+			return f.skip()
+		}
+		return f.list(visit)
+	}}
+}
+
 // record reads an object. It skips the fields that it is not given, and refuses one that comes twice.
 func (f *jsonFile) record(fields ...field) error {
 	seen := make([]bool, len(fields))
 	return f.object(func(line int, name string) error {
-		i := slices.IndexFunc(fields, func(known field) bool { return known.name == name })
+		i := slices.IndexFunc(fields, func(known field) bool { return strings.EqualFold(known.name, name) })
 		switch {
 		case i < 0:
-			return f.dec.Decode(new(json.RawMessage))
+			return f.skip()
 		case seen[i]:
 			return atLine(line, fmt.Errorf("the field %q is repeated", name))
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/tenure/tenure/api"
@@ -32,32 +33,9 @@ func readText(r io.Reader, limit int64) ([]byte, error) {
 	return text, nil
 }
 
+// withLineFeeds returns text in which every line ends as it does on Unix.
+func withLineFeeds(text []byte) string {
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))
+}
+
 func atLine(line int, err error) error { return fmt.Errorf("line %d: %w", line, err) }
-
-// itemSet gathers a file's items, and refuses those that the store would.
-type itemSet struct {
-	items []api.Item
-	lines map[string]int
-}
-
-func (s *itemSet) add(line int, key string, value []byte) error {
-	if key == "" {
-		return atLine(line, errors.New("the key is missing or empty"))
-	}
-	key, err := api.ParseKey(key)
-	if err == nil {
-		err = api.CheckValue(key, value)
-	}
-	if err != nil {
-		return atLine(line, err)
-	}
-	if first, repeated := s.lines[key]; repeated {
-		return atLine(line, fmt.Errorf("the key %q is repeated from line %d; keep one of the two", key, first))
-	}
-	if s.lines == nil {
-		s.lines = map[string]int{}
-	}
-	s.lines[key] = line
-	s.items = append(s.items, api.Item{Key: key, Value: value})
-	return nil
-}
