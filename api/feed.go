@@ -116,8 +116,9 @@ type KafkaConnection struct {
 	Timeout time.Duration
 
 	// The files that these name are read again whenever Tenure connects anew.
-	TLS  KafkaTLS
-	SASL KafkaSASL
+	TLS   KafkaTLS
+	SASL  KafkaSASL
+	OAuth KafkaOAuth
 }
 
 // KafkaTLS turns TLS on, if any of its fields is set.
@@ -131,7 +132,7 @@ type KafkaTLS struct {
 
 // KafkaSASL has the client log in, if any of its fields is set.
 type KafkaSASL struct {
-	// Mechanism is "PLAIN", "SCRAM-SHA-256" or "SCRAM-SHA-512".
+	// Mechanism is "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512" or "OAUTHBEARER", which takes no user or password.
 	Mechanism string
 	User      string
 	// Password, if it is empty, is what PasswordFile holds, less a final newline.

@@ -179,11 +179,11 @@ func must(t *testing.T, err error) {
 // admin acts as Kafka's operator.
 func (f *feed) admin(act func(sarama.ClusterAdmin) error) {
 	f.t.Helper()
-	client, err := kafka.NewClient(f.t.Context(), f.connection(), func(c *sarama.Config) { c.Metadata.Full = true })
+	config := sarama.NewConfig()
+	config.Version, config.Admin.Timeout = sarama.V2_8_0_0, time.Minute
+	admin, err := sarama.NewClusterAdmin(f.connection().Brokers, config)
 	must(f.t, err)
-	defer client.Close()
-	admin, err := sarama.NewClusterAdminFromClient(client.Client)
-	must(f.t, err)
+	defer admin.Close()
 	must(f.t, act(admin))
 }
 

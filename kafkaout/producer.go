@@ -63,9 +63,9 @@ func fence(ctx context.Context, client *kafka.Client, main string) (*producer, e
 
 // findCoordinator does not leave it to sarama's client, which may sleep for seconds on the way.
 func (p *producer) findCoordinator() error {
-	broker := p.client.LeastLoadedBroker()
-	if broker == nil {
-		return sarama.ErrOutOfBrokers
+	broker, err := p.client.AnyBroker()
+	if err != nil {
+		return err
 	}
 	reply, err := broker.FindCoordinator(&sarama.FindCoordinatorRequest{
 		Version: findCoordinatorVersion, CoordinatorKey: p.transactional, CoordinatorType: sarama.CoordinatorTransaction,

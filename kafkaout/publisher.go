@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/ctxtime"
+	"github.com/tenure/tenure/internal/kafka"
 )
 
 const (
@@ -36,8 +37,9 @@ type Config struct {
 
 // Publisher is one node's publisher. It works only inside Run.
 type Publisher struct {
-	config Config
-	status *status
+	config    Config
+	status    *status
+	connector *kafka.Connector
 	// tune lets tests get between the publisher and its connections.
 	tune []func(*sarama.Config)
 	// committed is the last checkpoint that this node committed, in any term.
@@ -48,7 +50,7 @@ type Publisher struct {
 // New returns a publisher. It does not touch Kafka.
 func New(config Config) *Publisher {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	return &Publisher{config: config, status: newStatus(config.Logger)}
+	return &Publisher{config: config, status: newStatus(config.Logger), connector: kafka.NewConnector(config.Kafka)}
 }
 
 // Run publishes until the term ends, and then returns without waiting for any

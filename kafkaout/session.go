@@ -42,16 +42,10 @@ type moment struct {
 
 // run returns the error that ended the session.
 func (s *session) run(ctx context.Context) (err error) {
-	if s.client, err = kafka.NewClient(ctx, s.config.Kafka, s.tune...); err != nil {
+	if s.client, err = s.connector.Connect(ctx, s.tune...); err != nil {
 		return blockedError(err.Error())
 	}
 	defer s.client.Close()
-	// Cutting its connection does not wake a request that is waiting out a broker's quota.
-	defer context.AfterFunc(ctx, func() {
-		for _, broker := range s.client.Brokers() {
-			_ = broker.Close() // It may never have been opened.
-		}
-	})()
 
 	// Creating a producer fences whoever has the topics, so first be sure that it should be this node.
 	main := s.src.Newest().Feed().Topic

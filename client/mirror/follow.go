@@ -76,9 +76,8 @@ func (s *session) run(ctx context.Context) (err error) {
 	defer s.kafka.Close()
 
 	topic := s.topic()
-	checkpoint, next, err := s.kafka.LastCheckpoint(topic)
-	checkpoints := kafka.NewCursor(kafka.CheckpointPartition(topic), next)
-	for ; err == nil; checkpoint, err = s.kafka.NextCheckpoint(checkpoints) {
+	checkpoint, checkpoints, err := s.kafka.FollowCheckpoints(topic)
+	for ; err == nil; checkpoint, err = checkpoints.Next() {
 		if checkpoint == nil {
 			continue
 		}

@@ -68,10 +68,11 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 		"data-dir": dir, "file": file, "out": file, "cache": file, "status-file": file,
 		"token-file": file, "secret-file": file, "admin-token-file": file, "tls-ca": file, "tls-cert": file, "tls-key": file,
 		"kafka-tls-ca": file, "kafka-tls-cert": file, "kafka-tls-key": file, "kafka-sasl-password-file": file,
+		"kafka-oauth-ca": file, "kafka-oauth-client-secret-file": file, "kafka-oauth-token-file": file,
 		"strategy":             oneOf(string(api.StrategyFirst), string(api.StrategyLeastLoaded)),
 		"format":               oneOf("yaml", "json", "properties", "env"),
 		"log-level":            oneOf("debug", "info", "warn", "error"),
-		"kafka-sasl-mechanism": oneOf("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"),
+		"kafka-sasl-mechanism": oneOf("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"),
 	}
 
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)

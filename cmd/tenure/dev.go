@@ -41,7 +41,7 @@ on the next run.`,
 		cfg.Brokers, cfg.Topic = kafka.connection.Brokers, kafka.topic
 		set.Visit(func(flag *pflag.Flag) {
 			switch name := flag.Name; {
-			case name == "kafka-sasl-password": // The nodes' command lines are shown.
+			case name == "kafka-sasl-password" || name == "kafka-oauth-client-secret": // The nodes' command lines are shown.
 				err = os.Setenv(variablesOf(flag)[0], flag.Value.String())
 			case strings.HasPrefix(name, "kafka-") && name != "kafka-brokers" && name != "kafka-port":
 				cfg.ServeFlags = append(cfg.ServeFlags, "--"+name+"="+flag.Value.String())

@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,11 +100,45 @@ func addKafkaFlags(set *pflag.FlagSet, brokers ...string) *kafkaFlags {
 	set.StringVar(&tls.CAFile, "kafka-tls-ca", "", "the PEM `file` with the authorities of the brokers' certificates (default: the system's)")
 	set.StringVar(&tls.CertFile, "kafka-tls-cert", "", "the PEM `file` with a client certificate for Kafka")
 	set.StringVar(&tls.KeyFile, "kafka-tls-key", "", "the PEM `file` with the key of --kafka-tls-cert")
-	set.StringVar(&sasl.Mechanism, "kafka-sasl-mechanism", "", "log in to Kafka with this `mechanism`: PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512")
+	set.StringVar(&sasl.Mechanism, "kafka-sasl-mechanism", "", "log in to Kafka with this `mechanism`: PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER")
 	set.StringVar(&sasl.User, "kafka-sasl-user", "", "the Kafka `user`")
 	set.StringVar(&sasl.PasswordFile, "kafka-sasl-password-file", "", "the `file` with the Kafka password")
 	set.StringVar(&sasl.Password, "kafka-sasl-password", "", "the Kafka `password`; other users can see a command line, so prefer the file or the variable")
+	oauth := &f.connection.OAuth
+	set.StringVar(&oauth.TokenURL, "kafka-oauth-token-url", "", "the `URL` from which to get OAUTHBEARER's tokens, with client credentials")
+	set.StringVar(&oauth.ClientID, "kafka-oauth-client-id", "", "the OAuth client's `id`")
+	set.StringVar(&oauth.ClientSecretFile, "kafka-oauth-client-secret-file", "", "the `file` with the OAuth client's secret")
+	set.StringVar(&oauth.ClientSecret, "kafka-oauth-client-secret", "", "the OAuth client's `secret`; prefer the file or the variable")
+	set.StringVar(&oauth.Scope, "kafka-oauth-scope", "", "the OAuth `scopes` to ask for, with spaces between them")
+	set.StringVar(&oauth.CAFile, "kafka-oauth-ca", "", "the PEM `file` with the authorities of the token URL's certificate (default: the system's)")
+	set.StringVar(&oauth.TokenFile, "kafka-oauth-token-file", "", "the `file` with a token for OAUTHBEARER, which another program keeps fresh")
+	oauth.Extensions = map[string]string{}
+	set.Var(pairs(oauth.Extensions), "kafka-oauth-extension", "SASL extensions to send with the token, as `NAME=VALUE,…`")
 	return f
+}
+
+// pairs is a flag of NAME=VALUE pairs. Unlike pflag's own it prints as it is typed, so it can be passed on.
+type pairs map[string]string
+
+func (p pairs) Type() string { return "pairs" }
+
+func (p pairs) Set(text string) error {
+	for pair := range strings.SplitSeq(text, ",") {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return fmt.Errorf("%q is not NAME=VALUE", pair)
+		}
+		p[name] = value
+	}
+	return nil
+}
+
+func (p pairs) String() string {
+	var all []string
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		all = append(all, name+"="+p[name])
+	}
+	return strings.Join(all, ",")
 }
 
 // flagsFromEnvironment sets the flags that the command line left out. A

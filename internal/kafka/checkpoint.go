@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tenure/tenure/api"
 )
@@ -56,7 +57,11 @@ func checkCheckpoint(cp api.Checkpoint) error {
 // and ErrNotCheckpoint if the newest record there is not one.
 func (c *Client) LastCheckpoint(topic string) (last *api.Checkpoint, next int64, err error) {
 	p := CheckpointPartition(topic)
-	record, next, err := c.lastRecord(p)
+	start, err := c.Start(p)
+	var record *Record
+	if err == nil {
+		record, next, err = c.lastRecord(p, start)
+	}
 	if errors.Is(err, ErrNoTopic) {
 		err = noFeed(p.Topic)
 	}
@@ -66,17 +71,48 @@ func (c *Client) LastCheckpoint(topic string) (last *api.Checkpoint, next int64,
 	return last, next, err
 }
 
-// NextCheckpoint fetches once on a cursor of the CheckpointPartition. It returns
-// the newest checkpoint that came, or nil if none did.
-func (c *Client) NextCheckpoint(cursor *Cursor) (*api.Checkpoint, error) {
-	if err := c.Fetch(cursor); err != nil {
+// backlogAfter is how long a reader of checkpoints may be away before it asks
+// where the newest is, rather than download all that it has missed.
+const backlogAfter = 100 * time.Millisecond
+
+// Checkpoints reads the checkpoints of a feed. A newer one makes those before it needless, so it skips them.
+type Checkpoints struct {
+	client *Client
+	cursor *Cursor
+	// caughtUp is when the cursor was last known to be at the end.
+	caughtUp time.Time
+}
+
+// FollowCheckpoints is LastCheckpoint, with a reader of the later ones.
+func (c *Client) FollowCheckpoints(topic string) (*api.Checkpoint, *Checkpoints, error) {
+	last, next, err := c.LastCheckpoint(topic)
+	return last, &Checkpoints{c, NewCursor(CheckpointPartition(topic), next), time.Now()}, err
+}
+
+// Next returns the newest checkpoint, if it has not been returned before.
+// Otherwise it waits a few seconds for one, and returns nil if none comes.
+func (r *Checkpoints) Next() (*api.Checkpoint, error) {
+	if time.Since(r.caughtUp) > backlogAfter {
+		newest, end, err := r.client.lastRecord(r.cursor.Partition, r.cursor.Offset())
+		if err != nil {
+			return nil, err
+		}
+		r.cursor.SkipTo(end)
+		if r.caughtUp = time.Now(); newest != nil {
+			return checkpointIn(r.cursor.Partition, newest)
+		}
+	}
+	if err := r.client.Fetch(r.cursor); err != nil {
 		return nil, err
 	}
+	if r.caughtUp = (time.Time{}); r.cursor.drained {
+		r.caughtUp = time.Now()
+	}
 	var newest *Record
-	for record, ok := cursor.Take(math.MaxInt64); ok; record, ok = cursor.Take(math.MaxInt64) {
+	for record, ok := r.cursor.Take(math.MaxInt64); ok; record, ok = r.cursor.Take(math.MaxInt64) {
 		newest = &record
 	}
-	return checkpointIn(cursor.Partition, newest)
+	return checkpointIn(r.cursor.Partition, newest)
 }
 
 func checkpointIn(p Partition, record *Record) (*api.Checkpoint, error) {
@@ -110,17 +146,14 @@ func Carrying(routes api.Routes, prefix string) (found api.Routes) {
 	return found
 }
 
-// lastRecord searches backwards in growing steps, because any number of markers
-// and aborted records may follow the last committed one.
-func (c *Client) lastRecord(p Partition) (last *Record, end int64, err error) {
-	start, err := c.Start(p)
-	if err != nil {
-		return nil, 0, err
-	}
+// lastRecord returns the last committed record at or after start. It searches backwards
+// in growing steps, because any number of markers and aborted records may follow that one.
+func (c *Client) lastRecord(p Partition, start int64) (last *Record, end int64, err error) {
 	if end, err = c.StableEnd(p); err != nil {
 		return nil, 0, err
 	}
-	for to, step := end, int64(8); to > start && last == nil; to, step = to-step, step*8 {
+	const recordAndMarker = 2
+	for to, step := end, int64(recordAndMarker); to > start && last == nil; to, step = to-step, step*8 {
 		for record, err := range c.Records(p, max(start, to-step), to) {
 			if err != nil {
 				return nil, 0, err

@@ -1,8 +1,8 @@
 // Package kafka is what the publisher, the mirror and the tail command share of
-// Kafka: one way to connect, a read_committed reader that knows its exact
-// position, and the reading of checkpoints.
+// Kafka: one way to connect and to find a partition's leader, a read_committed
+// reader that knows its exact position, and the reading of checkpoints.
 //
-// Of Tenure it imports only api and internal/textfile.
+// Of Tenure it imports only api and small helpers under internal.
 package kafka
 
 import (
@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"net"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
@@ -25,55 +27,91 @@ const (
 	defaultTimeout  = 10 * time.Second
 )
 
-// Client is a sarama client that lives no longer than a context. None of
-// sarama's calls takes a context; when this one ends, every connection is cut,
-// so that whatever is in flight fails at once.
+// A Connector makes clients of one Kafka cluster. From one client to the next it
+// remembers which brokers there are, which of them are silent, and the OAuth token.
+type Connector struct {
+	conn    api.KafkaConnection
+	timeout time.Duration
+	// roster is the last answer to the question of which brokers there are.
+	roster atomic.Pointer[roster]
+	silent silentBrokers
+	issued atomic.Pointer[issuedToken]
+}
+
+// NewConnector does not touch Kafka.
+func NewConnector(conn api.KafkaConnection) *Connector {
+	c := &Connector{conn: conn, timeout: cmp.Or(conn.Timeout, defaultTimeout)}
+	c.roster.Store(new(roster))
+	return c
+}
+
+// Client is a set of connections to brokers that lives no longer than a context.
+// None of sarama's calls takes a context; when this one ends, every connection
+// is cut, so that whatever is in flight fails at once.
+//
+// It stands in for sarama's own client, which waits for every broker that it is
+// talking to before it asks any for metadata. This one waits only for brokers that it needs.
 //
 // After an error a Client may hold stale metadata. Close it and make another.
 type Client struct {
-	sarama.Client
-	ctx     context.Context
-	cut     context.CancelFunc
-	brokers []string
-	timeout time.Duration
+	// OnThrottle, if set, is called when a quota holds up records that a caller is waiting for.
+	OnThrottle func(error)
+
+	connector *Connector
+	config    *sarama.Config
+	ctx       context.Context
+	cut       context.CancelFunc
+	closed    chan struct{}
+	// fetchLimit is the most bytes that a fetch asks for.
+	fetchLimit atomic.Int32
+
+	mu sync.Mutex
+	// connections is keyed by address.
+	connections map[string]*sarama.Broker
+	// informant is the address that last gave metadata.
+	informant string
+	roster    *roster
+	leaders   map[Partition]int32
 }
 
-// NewClient returns a client that connects when it is first used. A caller that
-// produces adds its own settings with tune.
+// NewClient is [Connector.Connect] for a caller that needs only one client.
 func NewClient(ctx context.Context, conn api.KafkaConnection, tune ...func(*sarama.Config)) (*Client, error) {
-	config, err := configure(conn)
+	return NewConnector(conn).Connect(ctx, tune...)
+}
+
+// Connect returns a client that connects when it is first used.
+func (c *Connector) Connect(ctx context.Context, tune ...func(*sarama.Config)) (*Client, error) {
+	config, err := configure(c.conn)
 	if err != nil {
 		return nil, err
 	}
-	timeout := cmp.Or(conn.Timeout, defaultTimeout)
 	ctx, cut := context.WithCancel(ctx)
 
 	// The first version that has topic ids.
 	config.Version = sarama.V2_8_0_0
-	config.ClientID = cmp.Or(conn.ClientID, defaultClientID)
+	config.ClientID = cmp.Or(c.conn.ClientID, defaultClientID)
 	config.MetricRegistry = noMetrics{metrics.NewRegistry()}
 	config.Net.Proxy.Enable = true
-	config.Net.Proxy.Dialer = dialer{ctx, timeout}
-	config.Net.DialTimeout = timeout
-	config.Net.WriteTimeout = timeout
-	config.Net.ReadTimeout = timeout
-	config.Admin.Timeout = timeout
-	config.Metadata.AllowAutoTopicCreation = false
-	config.Metadata.Full = false
-	// sarama sleeps between these attempts, and nothing can interrupt it.
-	config.Metadata.Retry.Max = 2
-	config.Metadata.Retry.Backoff = 25 * time.Millisecond
-	config.Consumer.IsolationLevel = sarama.ReadCommitted
+	config.Net.Proxy.Dialer = dialer{ctx, c}
+	config.Net.SASL.TokenProvider = tokenProvider{ctx, c}
+	config.Net.DialTimeout = c.timeout
+	config.Net.WriteTimeout = c.timeout
+	config.Net.ReadTimeout = c.timeout
+	config.Admin.Timeout = c.timeout
 	for _, f := range tune {
 		f(config)
 	}
-
-	client, err := sarama.NewClient(conn.Brokers, config)
-	if err != nil {
+	if err := config.Validate(); err != nil {
 		cut()
 		return nil, fmt.Errorf("configure the Kafka client: %w", err)
 	}
-	return &Client{Client: client, ctx: ctx, cut: cut, brokers: conn.Brokers, timeout: timeout}, nil
+	client := &Client{
+		connector: c, config: config, ctx: ctx, cut: cut, closed: make(chan struct{}),
+		connections: map[string]*sarama.Broker{}, roster: new(roster), leaders: map[Partition]int32{},
+	}
+	client.fetchLimit.Store(fetchBytes)
+	context.AfterFunc(ctx, client.disconnect)
+	return client, nil
 }
 
 // Check reports settings with which no connection could ever succeed.
@@ -99,10 +137,37 @@ func configure(conn api.KafkaConnection) (*sarama.Config, error) {
 	return config, secure(config, conn)
 }
 
-// Close cuts the client's connections and ends its goroutines. It waits for no broker.
+// Config returns the settings of the client's connections.
+func (c *Client) Config() *sarama.Config { return c.config }
+
+// Close cuts the client's connections. It waits for no broker.
 func (c *Client) Close() error {
 	c.cut()
-	return c.Client.Close()
+	<-c.closed
+	return nil
+}
+
+// disconnect ends sarama's goroutines, and wakes the requests that are waiting out a quota.
+func (c *Client) disconnect() {
+	defer close(c.closed)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, broker := range c.connections {
+		_ = broker.Close() // It may have failed already.
+	}
+}
+
+// open returns the connection to an address. It does not wait for the broker: the first request does.
+func (c *Client) open(addr string) *sarama.Broker {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	broker := c.connections[addr]
+	if broker == nil {
+		broker = sarama.NewBroker(addr)
+		c.connections[addr] = broker
+	}
+	_ = broker.Open(c.config) // The settings are valid, so it fails only if it is open.
+	return broker
 }
 
 // explain puts the cause of a lost connection in place of its symptom.
@@ -116,7 +181,7 @@ func (c *Client) explain(err error) error {
 	case blamed != nil:
 		return blamed
 	case errors.Is(err, sarama.ErrOutOfBrokers):
-		return unreachable{c.brokers, err}
+		return unreachable{c.connector.conn.Brokers, err}
 	}
 	return err
 }
@@ -141,30 +206,6 @@ func (u unreachable) Error() string {
 }
 
 func (u unreachable) Unwrap() error { return u.err }
-
-// dialer makes connections that close when a context ends.
-type dialer struct {
-	ctx     context.Context
-	timeout time.Duration
-}
-
-func (d dialer) Dial(network, addr string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: d.timeout}).DialContext(d.ctx, network, addr)
-	if err != nil {
-		return nil, err
-	}
-	return boundConn{conn, context.AfterFunc(d.ctx, func() { conn.Close() })}, nil
-}
-
-type boundConn struct {
-	net.Conn
-	unbind func() bool
-}
-
-func (c boundConn) Close() error {
-	c.unbind()
-	return c.Conn.Close()
-}
 
 // noMetrics turns sarama's metrics off for one client. Nothing reads them, yet
 // they take over 100 KiB a connection, and a process may hold a thousand.

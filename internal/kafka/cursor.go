@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/IBM/sarama"
 )
@@ -18,6 +19,11 @@ type Record struct {
 	Value []byte
 }
 
+func (r Record) size() int {
+	const overhead = 64
+	return overhead + len(r.Key) + len(r.Value)
+}
+
 // Cursor is a position in a partition, with the records that were fetched from
 // there and not yet taken.
 //
@@ -26,9 +32,18 @@ type Record struct {
 // yet". A Cursor steps over them, and its Offset settles that.
 type Cursor struct {
 	Partition
+	// Urgent, if set, picks the records that HoldsUrgent looks for, by their keys.
+	Urgent func(key []byte) bool
+
 	queue []Record
+	// bytes is the size of the queue, and urgentEnd the offset after its last urgent record.
+	bytes     int
+	urgentEnd int64
 	// next is where the next fetch starts.
 	next int64
+	// drained says that the last fetch brought all that could be read.
+	drained        bool
+	throttledUntil time.Time
 }
 
 // NewCursor returns a cursor at the offset.
@@ -48,11 +63,23 @@ func (c *Cursor) Take(end int64) (Record, bool) {
 		return Record{}, false
 	}
 	record := c.queue[0]
+	c.bytes -= record.size()
 	if c.queue = c.queue[1:]; len(c.queue) == 0 {
 		c.queue = nil // An idle cursor must not pin its last fetch.
 	}
 	return record, true
 }
+
+// SkipTo passes over all that lies before the offset.
+func (c *Cursor) SkipTo(offset int64) {
+	for taken := true; taken; {
+		_, taken = c.Take(offset)
+	}
+	c.next = max(c.next, offset)
+}
+
+// HoldsUrgent reports whether an urgent record has been fetched and not yet taken.
+func (c *Cursor) HoldsUrgent() bool { return c.Offset() < c.urgentEnd }
 
 // Starved reports whether the cursor needs a fetch to get any closer to end.
 func (c *Cursor) Starved(end int64) bool { return len(c.queue) == 0 && c.next < end }
@@ -90,13 +117,22 @@ func (c *Cursor) absorb(block *sarama.FetchResponseBlock) error {
 			for _, r := range batch.Records {
 				// A reply starts with the whole batch that holds the offset asked for.
 				if offset := batch.FirstOffset + r.OffsetDelta; offset >= c.next {
-					c.queue = append(c.queue, Record{offset, r.Key, r.Value})
+					c.enqueue(Record{offset, r.Key, r.Value})
 				}
 			}
 		}
 		c.next = max(c.next, batch.LastOffset()+1)
 	}
+	c.drained = c.next >= block.LastStableOffset
 	return nil
+}
+
+func (c *Cursor) enqueue(record Record) {
+	c.queue = append(c.queue, record)
+	c.bytes += record.size()
+	if c.Urgent != nil && c.Urgent(record.Key) {
+		c.urgentEnd = record.Offset + 1
+	}
 }
 
 // endOfEmptyBatches returns the offset after a reply that holds only batches

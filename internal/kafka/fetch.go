@@ -1,97 +1,163 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"iter"
+	"sync"
 	"time"
 
 	"github.com/IBM/sarama"
-	"golang.org/x/sync/errgroup"
 )
 
 // ErrOffsetGone means that a partition does not hold the offset: it has
 // expired, or the topic was truncated or recreated.
 const ErrOffsetGone = sarama.ErrOffsetOutOfRange
 
+// ErrOverQuota means that a quota let nothing of a partition through. Kafka
+// never delivers a batch of records that is more than ten seconds' worth.
+var ErrOverQuota = errors.New("raise the consumer_byte_rate of this client")
+
+var errThrottled = errors.New("reads are throttled by a Kafka quota; to catch up sooner, raise the consumer_byte_rate of this client")
+
 const (
 	// A broker exceeds these limits only to return a first batch that is larger.
 	partitionFetchBytes = 1 << 20
 	fetchBytes          = 8 << 20
+	leastFetchBytes     = 16 << 10
 	// fetchVersion is the newest that names topics, as Kafka 2.8 and later all accept.
 	fetchVersion = 12
 	maxFetchWait = 3 * time.Second
+	// quotaWindow is a little longer than a broker remembers, by default, what a client has read.
+	quotaWindow = 12 * time.Second
 )
 
-// Fetch fetches once for each cursor, with one request to each broker. A broker
-// that has nothing new waits a few seconds for it, so a cursor may stay where it was.
-func (c *Client) Fetch(cursors ...*Cursor) error {
-	byLeader := map[*sarama.Broker][]*Cursor{}
-	for _, cursor := range cursors {
-		leader, err := c.Leader(cursor.Topic, cursor.Index)
-		if err != nil {
-			return c.explain(fmt.Errorf("find the leader of %s: %w", cursor.Partition, err))
-		}
-		byLeader[leader] = append(byLeader[leader], cursor)
-	}
-	var fetches errgroup.Group
-	for leader, led := range byLeader {
-		if len(byLeader) == 1 {
-			return c.explain(c.fetchFrom(leader, led))
-		}
-		fetches.Go(func() error { return c.fetchFrom(leader, led) })
-	}
-	return c.explain(fetches.Wait())
+// fetch is one request to one broker. Only send may run beside the cursors' owner.
+type fetch struct {
+	broker  *sarama.Broker
+	cursors []*Cursor
+	request *sarama.FetchRequest
+	reply   *sarama.FetchResponse
+	err     error
 }
 
-func (c *Client) fetchFrom(broker *sarama.Broker, cursors []*Cursor) error {
+func (c *Client) newFetch(broker *sarama.Broker, cursors []*Cursor) *fetch {
 	request := &sarama.FetchRequest{
 		Version:      fetchVersion,
 		Isolation:    sarama.ReadCommitted,
 		MinBytes:     1,
-		MaxBytes:     fetchBytes,
-		MaxWaitTime:  int32(min(maxFetchWait, c.timeout/2).Milliseconds()),
+		MaxBytes:     c.fetchLimit.Load(),
+		MaxWaitTime:  int32(min(maxFetchWait, c.connector.timeout/2).Milliseconds()),
 		SessionEpoch: -1, // No session: a broker has room for only a thousand.
 	}
 	const anyLeaderEpoch = -1
 	for _, cursor := range cursors {
 		request.AddBlock(cursor.Topic, cursor.Index, cursor.next, partitionFetchBytes, anyLeaderEpoch)
 	}
-	reply, err := broker.Fetch(request)
-	if err == nil && reply.ErrorCode != 0 {
-		err = sarama.KError(reply.ErrorCode)
+	return &fetch{broker: broker, cursors: cursors, request: request}
+}
+
+func (f *fetch) send() {
+	if f.reply, f.err = f.broker.Fetch(f.request); f.err == nil && f.reply.ErrorCode != 0 {
+		f.err = sarama.KError(f.reply.ErrorCode)
 	}
-	if err != nil {
-		return fmt.Errorf("fetch from %s: %w", broker.Addr(), err)
+}
+
+// absorb gives the cursors what a fetch brought.
+func (c *Client) absorb(f *fetch) error {
+	if f.err != nil {
+		return c.explain(fmt.Errorf("fetch from %s: %w", f.broker.Addr(), f.err))
 	}
-	for _, cursor := range cursors {
-		block := reply.GetBlock(cursor.Topic, cursor.Index)
-		if block == nil { // The broker is throttling us.
-			continue
+	// A broker drops the whole of a reply that would exceed the quota, so under one a client must ask for less.
+	throttle, limit := f.reply.ThrottleTime, f.request.MaxBytes
+	if throttle > 0 {
+		c.fetchLimit.Store(max(min(limit, partitionFetchBytes)/4, leastFetchBytes))
+	} else {
+		c.fetchLimit.Store(min(limit+limit/4, fetchBytes))
+	}
+	for _, cursor := range f.cursors {
+		if cursor.drained = false; throttle > 0 {
+			cursor.throttledUntil = time.Now().Add(throttle)
 		}
-		if err := cursor.absorb(block); err != nil {
-			return fmt.Errorf("fetch %s at offset %d: %w", cursor.Partition, cursor.next, err)
+		if block := f.reply.GetBlock(cursor.Topic, cursor.Index); block != nil {
+			if err := cursor.absorb(block); err != nil {
+				return fmt.Errorf("fetch %s at offset %d: %w", cursor.Partition, cursor.next, err)
+			}
 		}
 	}
 	return nil
 }
 
-// Advance is Fetch for starved cursors whose records are known to exist. It
-// returns once one of them has moved, and fails if none does within the timeout.
+func (c *Client) byLeader(cursors []*Cursor) (map[*sarama.Broker][]*Cursor, error) {
+	groups := map[*sarama.Broker][]*Cursor{}
+	for _, cursor := range cursors {
+		leader, err := c.Leader(cursor.Topic, cursor.Index)
+		if err != nil {
+			return nil, fmt.Errorf("find the leader of %s: %w", cursor.Partition, err)
+		}
+		groups[leader] = append(groups[leader], cursor)
+	}
+	return groups, nil
+}
+
+// Fetch fetches once for each cursor, with one request to each broker. A broker
+// that has nothing new waits a few seconds for it, so a cursor may stay where it was.
+func (c *Client) Fetch(cursors ...*Cursor) error {
+	groups, err := c.byLeader(cursors)
+	var fetches []*fetch
+	var sending sync.WaitGroup
+	for leader, led := range groups {
+		f := c.newFetch(leader, led)
+		if fetches = append(fetches, f); len(fetches) == len(groups) {
+			f.send()
+		} else {
+			sending.Go(f.send)
+		}
+	}
+	sending.Wait()
+	for i := 0; i < len(fetches) && err == nil; i++ {
+		err = c.absorb(fetches[i])
+	}
+	return err
+}
+
+// Advance is Fetch for starved cursors whose records are known to exist. It returns once
+// one of them has moved. It fails if none does within the timeout, not counting waits for a quota.
 func (c *Client) Advance(cursors ...*Cursor) error {
+	return c.advance(cursors, func(time.Time) error { return c.Fetch(cursors...) })
+}
+
+// advance takes steps until a cursor has moved. A step may wait until the time that it is given.
+func (c *Client) advance(cursors []*Cursor, step func(deadline time.Time) error) error {
 	position := func() (sum int64) {
 		for _, cursor := range cursors {
 			sum += cursor.next
 		}
 		return sum
 	}
-	before, deadline := position(), time.Now().Add(c.timeout)
-	for time.Now().Before(deadline) {
-		if err := c.Fetch(cursors...); err != nil || position() > before {
+	began, before := time.Now(), position()
+	for free := began; position() == before; {
+		for _, cursor := range cursors {
+			if !cursor.throttledUntil.After(free) {
+				continue
+			}
+			if free = cursor.throttledUntil; time.Since(began) > quotaWindow || time.Until(free) > 2*quotaWindow {
+				return fmt.Errorf("reads are throttled by a Kafka quota that lets nothing of %s past offset %d through; %w", cursor.Partition, cursor.next, ErrOverQuota)
+			}
+			if c.OnThrottle != nil {
+				c.OnThrottle(errThrottled)
+			}
+		}
+		deadline := free.Add(c.connector.timeout)
+		if time.Now().After(deadline) {
+			return fmt.Errorf("nothing of %s past offset %d became readable in %s; a transaction there may still be open",
+				cursors[0].Partition, cursors[0].next, c.connector.timeout)
+		}
+		if err := step(deadline); err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("nothing of %s past offset %d became readable in %s; a transaction there may still be open",
-		cursors[0].Partition, cursors[0].next, c.timeout)
+	return nil
 }
 
 // Records yields the partition's committed records from one offset up to, but

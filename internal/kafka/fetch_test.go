@@ -56,18 +56,19 @@ type writer struct {
 func newWriter(t *testing.T, broker *kafkatest.Broker) writer {
 	feed := kafkatest.Topic()
 	w := writer{t: t, broker: broker, feed: feed, p: CheckpointPartition(feed)}
-	c := connect(t, broker, func(config *sarama.Config) {
+	config := connect(t, broker, func(config *sarama.Config) {
+		config.Metadata.AllowAutoTopicCreation = false
+		config.Metadata.Retry.Backoff = 25 * time.Millisecond
 		config.Net.MaxOpenRequests = 1
 		config.Metadata.Retry.Max = 1000
 		config.Producer.Retry.Max = 100
 		config.Producer.Idempotent, config.Producer.Return.Successes = true, true
 		config.Producer.RequiredAcks = sarama.WaitForAll
 		config.Producer.Transaction.ID = feed
-	})
-	admin, err := sarama.NewClusterAdminFromClient(c)
-	must(t, err)
-	must(t, admin.CreateTopic(w.p.Topic, &sarama.TopicDetail{NumPartitions: 1, ReplicationFactor: 1}, false))
-	w.SyncProducer, err = sarama.NewSyncProducerFromClient(c)
+	}).Config()
+	must(t, broker.CreateTopicOn(w.p.Topic, nil, []int32{broker.ID}))
+	var err error
+	w.SyncProducer, err = sarama.NewSyncProducer([]string{broker.Addr()}, config)
 	must(t, err)
 	t.Cleanup(func() { w.Close() })
 	return w
@@ -163,8 +164,9 @@ func testCompacted(t *testing.T, w writer, c *Client) {
 	if !w.broker.Real() {
 		t.Skip("only Apache Kafka compacts as Apache Kafka does")
 	}
-	admin, err := sarama.NewClusterAdminFromClient(c)
+	admin, err := sarama.NewClusterAdmin([]string{w.broker.Addr()}, c.Config())
 	must(t, err)
+	defer admin.Close()
 	set := func(value string) sarama.IncrementalAlterConfigsEntry {
 		return sarama.IncrementalAlterConfigsEntry{Operation: sarama.IncrementalAlterConfigsOperationSet, Value: &value}
 	}

@@ -23,6 +23,11 @@ func secure(config *sarama.Config, conn api.KafkaConnection) (err error) {
 		return err
 	}
 	config.Net.TLS.Enable = config.Net.TLS.Config != nil
+	sasl := &config.Net.SASL
+	if strings.EqualFold(conn.SASL.Mechanism, sarama.SASLTypeOAuth) || oauthGiven(conn.OAuth) {
+		sasl.Enable, sasl.Version, sasl.Mechanism = true, sarama.SASLHandshakeV1, sarama.SASLTypeOAuth
+		return checkOAuth(conn)
+	}
 	if conn.SASL == (api.KafkaSASL{}) {
 		return nil
 	}
@@ -30,7 +35,6 @@ func secure(config *sarama.Config, conn api.KafkaConnection) (err error) {
 	if err != nil {
 		return err
 	}
-	sasl := &config.Net.SASL
 	sasl.Enable, sasl.Version, sasl.User, sasl.Password = true, sarama.SASLHandshakeV1, conn.SASL.User, password
 	hash := scram.SHA512
 	switch sasl.Mechanism = sarama.SASLMechanism(strings.ToUpper(conn.SASL.Mechanism)); sasl.Mechanism {
@@ -40,7 +44,7 @@ func secure(config *sarama.Config, conn api.KafkaConnection) (err error) {
 		hash = scram.SHA256
 	case sarama.SASLTypeSCRAMSHA512:
 	default:
-		return fmt.Errorf("--kafka-sasl-mechanism is %q; it must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512", conn.SASL.Mechanism)
+		return fmt.Errorf("--kafka-sasl-mechanism is %q; it must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER", conn.SASL.Mechanism)
 	}
 	// Kafka takes a password as it is, without SASLprep. The connections share one
 	// client, which then stretches the password once.
@@ -59,14 +63,9 @@ func loadTLS(files api.KafkaTLS) (*tls.Config, error) {
 		return nil, nil
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if files.CAFile != "" {
-		content, err := textfile.Read(files.CAFile)
-		if err != nil {
-			return nil, fmt.Errorf("--kafka-tls-ca: %w", err)
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(content) {
-			return nil, fmt.Errorf("--kafka-tls-ca: %s holds no certificate in PEM", files.CAFile)
-		}
+	var err error
+	if config.RootCAs, err = loadAuthorities(files.CAFile); err != nil {
+		return nil, fmt.Errorf("--kafka-tls-ca: %w", err)
 	}
 	if (files.CertFile == "") != (files.KeyFile == "") {
 		return nil, errors.New("--kafka-tls-cert and --kafka-tls-key go together; give both")
@@ -81,6 +80,31 @@ func loadTLS(files api.KafkaTLS) (*tls.Config, error) {
 	return config, nil
 }
 
+// loadAuthorities returns nil, which stands for the system's, if no file is named.
+func loadAuthorities(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	content, err := textfile.Read(file)
+	if err != nil {
+		return nil, err
+	}
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(content) {
+		return nil, fmt.Errorf("%s holds no certificate in PEM", file)
+	}
+	return authorities, nil
+}
+
+// loadSecret returns the secret or, if that is empty, what the file holds, less a final newline.
+func loadSecret(secret, file string) (string, error) {
+	if file == "" {
+		return secret, nil
+	}
+	content, err := textfile.Read(file)
+	return cmp.Or(secret, strings.TrimRight(string(content), "\r\n")), err
+}
+
 func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 	certificate, certErr := textfile.Read(certFile)
 	key, keyErr := textfile.Read(keyFile)
@@ -91,13 +115,9 @@ func loadKeyPair(certFile, keyFile string) (tls.Certificate, error) {
 }
 
 func loadPassword(sasl api.KafkaSASL) (string, error) {
-	password := sasl.Password
-	if sasl.PasswordFile != "" {
-		content, err := textfile.Read(sasl.PasswordFile)
-		if err != nil {
-			return "", fmt.Errorf("--kafka-sasl-password-file: %w", err)
-		}
-		password = cmp.Or(password, strings.TrimRight(string(content), "\r\n"))
+	password, err := loadSecret(sasl.Password, sasl.PasswordFile)
+	if err != nil {
+		return "", fmt.Errorf("--kafka-sasl-password-file: %w", err)
 	}
 	if sasl.User == "" || password == "" {
 		return "", errors.New("SASL needs a Kafka user and password; give --kafka-sasl-user, and --kafka-sasl-password-file or --kafka-sasl-password")
@@ -105,7 +125,7 @@ func loadPassword(sasl api.KafkaSASL) (string, error) {
 	return password, nil
 }
 
-// CredentialError is a connection that failed for its password or for a certificate. Waiting does not cure it.
+// CredentialError is a connection that failed for its password, its token or a certificate. Waiting does not cure it.
 type CredentialError struct {
 	message string
 	cause   error
@@ -118,7 +138,13 @@ func (e *CredentialError) Unwrap() error { return e.cause }
 // blameCredential returns nil unless the error is that of a credential.
 func (c *Client) blameCredential(err error) error {
 	blame := func(format string, args ...any) error { return &CredentialError{fmt.Sprintf(format, args...), err} }
-	if sasl := c.Config().Net.SASL; errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+	if errors.Is(err, errNoToken) {
+		return err // The certificates in it, if any, are not the broker's.
+	}
+	if sasl := c.config.Net.SASL; errors.Is(err, sarama.ErrSASLAuthenticationFailed) {
+		if sasl.Mechanism == sarama.SASLTypeOAuth {
+			return blame("Kafka refuses the OAuth token; check its expiry, audience and scope, and any --kafka-oauth-extension that the service needs")
+		}
 		return blame("Kafka refuses the password of the user %q under %s; check --kafka-sasl-user, the password and --kafka-sasl-mechanism", sasl.User, sasl.Mechanism)
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +9,9 @@ import (
 
 // ErrNoTopic means that a topic, or one of its partitions, does not exist.
 const ErrNoTopic = sarama.ErrUnknownTopicOrPartition
+
+// ErrForbidden means that Kafka's ACLs keep the client from a topic.
+const ErrForbidden = sarama.ErrTopicAuthorizationFailed
 
 // What the topic of a compacted route guarantees to its readers.
 const (
@@ -49,17 +51,9 @@ type Topic struct {
 
 // Describe asks the brokers about the named topics, and leaves out those that do not exist.
 func (c *Client) Describe(names ...string) (map[string]Topic, error) {
-	// This finds a broker that answers, among those that were named.
-	if err := c.RefreshMetadata(names...); err != nil && !errors.Is(err, ErrNoTopic) {
-		return nil, c.explain(err)
-	}
-	broker := c.LeastLoadedBroker()
-	if broker == nil {
-		return nil, c.explain(sarama.ErrOutOfBrokers)
-	}
-	reply, err := broker.GetMetadata(sarama.NewMetadataRequest(c.Config().Version, names))
+	reply, err := c.Metadata(names...)
 	if err != nil {
-		return nil, c.explain(fmt.Errorf("ask %s for metadata: %w", broker.Addr(), err))
+		return nil, err
 	}
 	topics := make(map[string]Topic, len(names))
 	for _, t := range reply.Topics {

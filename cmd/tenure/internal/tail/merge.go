@@ -17,6 +17,8 @@ type stream struct {
 	head *change
 	// followed says that the previous checkpoint's routes selected the partition.
 	followed bool
+	// keysOnly leaves out the marks of resyncs, where they are those of other keys.
+	keysOnly bool
 }
 
 type change struct {
@@ -79,7 +81,7 @@ func (t *tailer) refill(s *stream) {
 		next := &change{record: record.Value}
 		if err := next.UnmarshalJSON(record.Value); err != nil || next.Type == "" {
 			t.Notef("skipped the record at offset %d of %s, which Tenure did not write", record.Offset, s.cursor.Partition)
-		} else if next.Key == "" || strings.HasPrefix(next.Key, t.Prefix) {
+		} else if (next.Key == "" && !s.keysOnly) || (next.Key != "" && strings.HasPrefix(next.Key, t.Prefix)) {
 			s.head = next
 		}
 	}

@@ -1,7 +1,7 @@
 // Package tail reads the changes that a feed holds, from all of its topics and
 // partitions, in the order of their revisions.
 //
-// Of Tenure it imports only api and internal/kafka.
+// Of Tenure it imports only api, internal/backoff and internal/kafka.
 package tail
 
 import (
@@ -13,10 +13,9 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/backoff"
 	"github.com/tenure/tenure/internal/kafka"
 )
-
-const retryPause = 500 * time.Millisecond
 
 // Config says what to read, and where it goes.
 type Config struct {
@@ -42,7 +41,8 @@ type Config struct {
 // fails if Kafka does not answer at the start. Later it waits for Kafka to come
 // back, and repeats no record.
 func Run(ctx context.Context, config Config) error {
-	t := &tailer{Config: config, topics: map[string]*topic{}}
+	t := &tailer{Config: config, connector: kafka.NewConnector(config.Kafka), topics: map[string]*topic{}}
+	pause := backoff.Backoff{Min: 250 * time.Millisecond, Max: time.Second}
 	for {
 		err := t.session(ctx)
 		switch {
@@ -53,23 +53,27 @@ func Run(ctx context.Context, config Config) error {
 		case t.emitFailed, !t.connected:
 			return err
 		}
-		if trouble := err.Error(); trouble != t.trouble {
-			t.trouble = trouble
-			t.Notef("waiting: %s", trouble)
-		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-		}
+		t.noteTrouble(err)
+		pause.Sleep(ctx)
+	}
+}
+
+func (t *tailer) noteTrouble(err error) {
+	if trouble := err.Error(); trouble != t.trouble {
+		t.trouble = trouble
+		t.Notef("waiting: %s", trouble)
 	}
 }
 
 type tailer struct {
 	Config
-	kafka  *kafka.Client
-	topics map[string]*topic
+	connector *kafka.Connector
+	kafka     *kafka.Client
+	topics    map[string]*topic
 
 	connected, emitFailed bool
+	// searched is set once the topics that may hold the past of an unpublished prefix have been found.
+	searched bool
 	// trouble is the last one noted, so that it is noted once.
 	trouble string
 }
@@ -81,20 +85,20 @@ type topic struct {
 }
 
 func (t *tailer) session(ctx context.Context) (err error) {
-	if t.kafka, err = kafka.NewClient(ctx, t.Kafka); err != nil {
+	if t.kafka, err = t.connector.Connect(ctx); err != nil {
 		return err
 	}
 	defer t.kafka.Close()
+	t.kafka.OnThrottle = t.noteTrouble
 
-	checkpoint, next, err := t.kafka.LastCheckpoint(t.Topic)
+	checkpoint, checkpoints, err := t.kafka.FollowCheckpoints(t.Topic)
 	if !t.connected && (err == nil || errors.Is(err, kafka.ErrNoTopic)) {
 		t.connected = true
 		if t.OnlyNew && checkpoint != nil {
 			t.skipTo(*checkpoint)
 		}
 	}
-	checkpoints := kafka.NewCursor(kafka.CheckpointPartition(t.Topic), next)
-	for ; err == nil; checkpoint, err = t.kafka.NextCheckpoint(checkpoints) {
+	for ; err == nil; checkpoint, err = checkpoints.Next() {
 		if checkpoint != nil {
 			if err := t.readTo(*checkpoint); err != nil {
 				return err
@@ -137,6 +141,12 @@ func (t *tailer) skipTo(checkpoint api.Checkpoint) {
 func (t *tailer) readTo(checkpoint api.Checkpoint) error {
 	var streams []*stream
 	selected := t.selected(checkpoint)
+	if !t.searched {
+		if err := t.findPast(checkpoint, selected); err != nil {
+			return err
+		}
+		t.searched = true
+	}
 	for _, name := range selected {
 		known, err := t.aim(name, checkpoint)
 		if err != nil {
@@ -161,8 +171,48 @@ func (t *tailer) readTo(checkpoint api.Checkpoint) error {
 	}
 	for name, known := range t.topics {
 		for _, s := range known.partitions {
-			s.followed = slices.Contains(selected, name)
+			s.followed, s.keysOnly = slices.Contains(selected, name), false
 		}
+	}
+	return nil
+}
+
+// findPast prepares to read, once, the topics that may hold earlier records of a
+// prefix that no route publishes now. Nothing says which they are, so it takes all that it may read.
+func (t *tailer) findPast(checkpoint api.Checkpoint, selected []string) error {
+	if t.Prefix == "" || checkpoint.Routes.Match(t.Prefix).Topic != "" {
+		return nil
+	}
+	candidates := append(slices.Collect(maps.Keys(checkpoint.Offsets)), t.Topic)
+	slices.Sort(candidates)
+	searched := slices.Clone(selected)
+	for _, name := range slices.Compact(candidates) {
+		if t.OnlyNew || name == api.OwnershipTopic(t.Topic) || slices.Contains(selected, name) {
+			continue
+		}
+		found, err := t.kafka.Describe(name)
+		if errors.Is(err, kafka.ErrForbidden) || (err == nil && len(found) == 0) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		past := &topic{id: found[name].ID}
+		for i := range int32(found[name].Partitions) {
+			p := kafka.Partition{Topic: name, Index: i}
+			start, err := t.kafka.Start(p)
+			if err != nil {
+				return err
+			}
+			past.partitions = append(past.partitions, &stream{cursor: kafka.NewCursor(p, start), followed: true, keysOnly: true})
+		}
+		t.topics[name], searched = past, append(searched, name)
+	}
+	switch {
+	case len(kafka.Carrying(checkpoint.Routes, t.Prefix)) > 0:
+	case t.OnlyNew:
+		t.Notef("no route publishes %s now", t.Prefix)
+	default:
+		t.Notef("no route publishes %s now; looking for its earlier records in the topics %s", t.Prefix, searched)
 	}
 	return nil
 }

@@ -1,0 +1,121 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	// A broker that was silent is left alone for this share of the timeout, and then has as long to answer a new connection.
+	probationShare = 4
+	// probationLife ends a probation, in case the broker is only too far away to pass it.
+	probationLife = time.Minute
+)
+
+// silentBrokers holds the addresses that let a dial or a request time out, and have not answered since.
+type silentBrokers struct {
+	mu     sync.Mutex
+	byAddr map[string]silence
+}
+
+type silence struct{ first, last time.Time }
+
+func (s *silentBrokers) get(addr string) (_ silence, silent bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, ok := s.byAddr[addr]
+	return found, ok && time.Since(found.first) < probationLife
+}
+
+func (s *silentBrokers) add(addr string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now := time.Now()
+	next := map[string]silence{addr: {now, now}}
+	for other, old := range s.byAddr {
+		if now.Sub(old.first) < probationLife {
+			if other == addr {
+				old.last = now
+			}
+			next[other] = old
+		}
+	}
+	s.byAddr = next
+}
+
+func (s *silentBrokers) remove(addr string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.byAddr, addr)
+}
+
+// silenceError does not call itself a timeout, since after one sarama keeps the connection, and waits on it again.
+func (c *Connector) silenceError(op, addr string) error {
+	return &net.OpError{Op: op, Err: fmt.Errorf("the broker %s did not answer within %s", addr, c.timeout)}
+}
+
+// dialer makes connections that close when a context ends, and spends little time on a broker that was silent.
+type dialer struct {
+	ctx context.Context
+	*Connector
+}
+
+func (d dialer) Dial(network, addr string) (net.Conn, error) {
+	patience := d.timeout
+	if was, silent := d.silent.get(addr); silent {
+		if patience /= probationShare; time.Since(was.last) < patience {
+			return nil, d.silenceError("dial", addr)
+		}
+	}
+	raw, err := (&net.Dialer{Timeout: patience}).DialContext(d.ctx, network, addr)
+	if err != nil {
+		return nil, d.judge("dial", addr, err)
+	}
+	return &connection{Conn: raw, dialer: d, addr: addr, greeting: patience, unbind: context.AfterFunc(d.ctx, func() { raw.Close() })}, nil
+}
+
+// judge notes a timeout as the broker's silence.
+func (d dialer) judge(op, addr string, err error) error {
+	if failure, ok := errors.AsType[net.Error](err); !ok || !failure.Timeout() || d.ctx.Err() != nil {
+		return err
+	}
+	d.silent.add(addr)
+	return d.silenceError(op, addr)
+}
+
+type connection struct {
+	net.Conn
+	dialer dialer
+	addr   string
+	// greeting is how long the broker has for its first answer, or 0 once that has come.
+	greeting time.Duration
+	unbind   func() bool
+}
+
+func (c *connection) Read(p []byte) (int, error) {
+	if c.greeting > 0 {
+		if err := c.SetReadDeadline(time.Now().Add(c.greeting)); err != nil {
+			return 0, err
+		}
+	}
+	n, err := c.Conn.Read(p)
+	if n > 0 && c.greeting > 0 {
+		c.greeting = 0
+		c.dialer.silent.remove(c.addr)
+	}
+	return n, c.dialer.judge("read", c.addr, err)
+}
+
+func (c *connection) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	return n, c.dialer.judge("write", c.addr, err)
+}
+
+func (c *connection) Close() error {
+	c.unbind()
+	return c.Conn.Close()
+}
