@@ -24,7 +24,7 @@ type trap struct {
 	n     int32
 	kinds []kmsg.Key
 	fate  fate
-	// fatal loses every later request too, as if the process had died.
+	// fatal ignores every later request too, as if the process had died.
 	fatal bool
 	// hold, if set, keeps the request until it is closed, as if the process were frozen.
 	hold chan struct{}
@@ -36,7 +36,7 @@ type trap struct {
 func (t *trap) tap(kind kmsg.Key, request []byte) fate {
 	switch {
 	case t.fatal && t.sprung():
-		return requestLost
+		return ignored
 	case len(t.kinds) > 0 && !slices.Contains(t.kinds, kind), t.seen.Add(1) != t.n:
 		return delivered
 	}

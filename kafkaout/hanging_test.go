@@ -38,7 +38,7 @@ func testHangingTransactions(t *testing.T, b broker) {
 			var ended atomic.Bool
 			first := f.lead(func(kind kmsg.Key, request []byte) fate {
 				if ended.Load() {
-					return requestLost
+					return ignored
 				}
 				if kind == kmsg.EndTxn {
 					ended.Store(true)
