@@ -19,6 +19,9 @@ type Status struct {
 	Keys          int        `json:"keys"`
 	Usage         Usage      `json:"usage"`
 	Kafka         FeedStatus `json:"kafka"`
+	// Loading is set until the node has caught up once since it started. Its
+	// revision, keys and usage are then less than what it holds.
+	Loading bool `json:"loading,omitempty"`
 	// Problems says in plain words what is wrong, if anything is.
 	Problems []string `json:"problems,omitempty"`
 }

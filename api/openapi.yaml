@@ -1740,6 +1740,7 @@ components:
         revision: {$ref: '#/components/schemas/Revision'}
         oldest_revision: {$ref: '#/components/schemas/Revision'}
         snapshot_index: {type: integer}
+        loading: {type: boolean, description: "Set until the node has caught up once since it started. Its revision, keys and usage are then less than what it holds."}
         keys: {type: integer}
         usage: {$ref: '#/components/schemas/Usage'}
         kafka: {$ref: '#/components/schemas/FeedStatus'}

@@ -15,6 +15,7 @@ import (
 	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/version"
+	"github.com/tenure/tenure/node/internal/datadir"
 	"github.com/tenure/tenure/node/internal/replica"
 	"github.com/tenure/tenure/ownership"
 )
@@ -23,8 +24,8 @@ const (
 	joinPause   = 50 * time.Millisecond
 	joinTimeout = 5 * time.Second // of one attempt
 	pingTimeout = time.Second
-	// namesakePatience is ample for a dead namesake to be found unreachable, and for its lease to end.
-	namesakePatience = 30 * time.Second
+	// sameNameTimeout is ample for a dead member of the same name to be found unreachable, and for its lease to end.
+	sameNameTimeout = 30 * time.Second
 )
 
 // join asks the leader to admit this incarnation, and returns the member's lease.
@@ -46,9 +47,11 @@ func (n *Node) join(ctx context.Context) (api.Lease, error) {
 			return api.Lease{Name: request.Name, ID: request.Lease, TTL: api.Duration(memberTTL)}, nil
 		case errors.Is(err, api.ErrForbidden):
 			return api.Lease{}, errRemoved
+		case errors.Is(err, datadir.ErrDamaged):
+			return api.Lease{}, err
 		case errors.Is(err, api.ErrConflict) && refusedSince.IsZero():
 			refusedSince = time.Now()
-		case errors.Is(err, api.ErrConflict) && time.Since(refusedSince) > namesakePatience, errors.Is(err, api.ErrInvalid):
+		case errors.Is(err, api.ErrConflict) && time.Since(refusedSince) > sameNameTimeout, errors.Is(err, api.ErrInvalid):
 			return api.Lease{}, fmt.Errorf("cannot join the cluster: %w", err)
 		}
 		n.member.waitFor(fmt.Sprintf("waiting to be admitted to the cluster (%v)", err))
@@ -79,10 +82,35 @@ func (n *Node) askAdmission(ctx context.Context, request *pb.JoinMember) error {
 	} else {
 		_, err = n.consensus.Call(ctx, leader, call)
 	}
+	if errors.Is(err, api.ErrInvalid) && leader != n.dir.ID() { // The refusal is final, and may be one to remember.
+		if _, cause := n.ping(ctx, leader); isFinal(cause) {
+			return cause
+		}
+	}
 	return err
 }
 
-// findLeader returns the leader's id. A node that has no seat, or no longer has, asks its peers.
+// isFinal reports whether the error of a ping means that this node cannot stay in the cluster.
+func isFinal(err error) bool {
+	return errors.Is(err, api.ErrForbidden) || errors.Is(err, datadir.ErrDamaged)
+}
+
+// checkStillMember asks why a node hears from no leader: it may have been removed, or found rolled back.
+func (n *Node) checkStillMember(ctx context.Context) error {
+	if id, _ := n.consensus.Leader(); id != "" {
+		return nil
+	}
+	leader, err := n.findLeader(ctx)
+	if err == nil && leader != n.dir.ID() {
+		_, err = n.ping(ctx, leader)
+	}
+	if isFinal(err) {
+		return err
+	}
+	return nil
+}
+
+// findLeader returns the leader's id. A node that hears from none asks its peers.
 func (n *Node) findLeader(ctx context.Context) (string, error) {
 	if id, _ := n.consensus.Leader(); id != "" {
 		return id, nil
@@ -93,7 +121,7 @@ func (n *Node) findLeader(ctx context.Context) (string, error) {
 			continue
 		}
 		answer, err := n.ping(ctx, p.ID)
-		if errors.Is(err, api.ErrForbidden) || answer.GetLeader() != "" {
+		if isFinal(err) || answer.GetLeader() != "" {
 			return answer.GetLeader(), err
 		}
 	}
@@ -103,17 +131,21 @@ func (n *Node) findLeader(ctx context.Context) (string, error) {
 func (n *Node) ping(ctx context.Context, id string) (*pb.Answer, error) {
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	return n.consensus.Call(ctx, id, &pb.Call{Request: &pb.Call_Ping{Ping: n.dir.ID()}})
+	answer, err := n.consensus.Call(ctx, id, &pb.Call{Request: &pb.Call_Ping{Ping: n.dir.ID()}})
+	if answer.GetRolledBack() {
+		return nil, n.dir.MarkRolledBack()
+	}
+	return answer, err
 }
 
-// answerPing tells a removed node so only once it has lost its seat. Until then
-// the cluster may need its vote, to elect the leader that will take the seat.
+// answerPing tells a removed node so only once it is out of Raft. Until then
+// the cluster may need its vote, to elect the leader that will take it out.
 func (n *Node) answerPing(from string) (*pb.Answer, error) {
 	view := n.machine.View()
-	seated := slices.ContainsFunc(n.consensus.replica.Seats(), func(seat replica.Seat) bool { return seat.ID == from })
-	if view.Ownership().Retired(from) && !seated {
+	inRaft := slices.ContainsFunc(n.consensus.replica.Servers(), func(server replica.Server) bool { return server.ID == from })
+	if view.Ownership().Retired(from) && !inRaft {
 		return nil, errRemoved
 	}
 	leader, _ := n.consensus.Leader()
-	return &pb.Answer{Leader: leader, Revision: view.Revision()}, nil
+	return &pb.Answer{Leader: leader, Revision: view.Revision(), RolledBack: n.consensus.replica.RolledBack(from)}, nil
 }

@@ -105,6 +105,13 @@ func (c *consensus) Leader() (id string, changed <-chan struct{}) {
 	return c.replica.Leader()
 }
 
+func (c *consensus) Term() uint64 {
+	if !c.isStarted() {
+		return 0
+	}
+	return c.replica.Term()
+}
+
 func (c *consensus) Call(ctx context.Context, id string, call *pb.Call) (*pb.Answer, error) {
 	if !c.isStarted() {
 		return nil, api.ErrNoLeader.Errorf("this node has not found its cluster yet")

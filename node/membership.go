@@ -61,8 +61,7 @@ func (n *Node) belong(ctx context.Context) error {
 				err = errRemoved
 			}
 		case <-tick.C:
-			// A node that has lost its seat hears no more from the leader, so it must ask.
-			if _, err = n.findLeader(ctx); !errors.Is(err, api.ErrForbidden) {
+			if err = n.checkStillMember(ctx); err == nil {
 				continue
 			}
 		}

@@ -3,21 +3,26 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/gossip"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/version"
+	"github.com/tenure/tenure/ownership"
 )
 
 const noLeader = "this node knows of no leader; check that a majority of the nodes is running and connected"
 
 func (n *Node) status(ctx context.Context) api.Status {
 	feed := n.feedStatus(ctx)
+	_, notLoaded := n.relay.ReadStale()
 	view := n.machine.View()
 	status := api.Status{
 		Name: n.config.Name, Version: version.String(), Cluster: n.dir.Cluster(), Format: view.Format(),
 		Revision: view.Revision(), OldestRevision: view.Oldest(), Keys: view.Len(), Usage: view.Usage(), Kafka: feed,
+		Loading: notLoaded != nil,
 	}
 	if n.consensus.isStarted() {
 		status.Term, status.SnapshotIndex = n.consensus.replica.Term(), n.consensus.replica.SnapshotIndex()
@@ -35,7 +40,10 @@ func (n *Node) status(ctx context.Context) api.Status {
 	} else if leader == "" {
 		status.Problems = append(status.Problems, noLeader)
 	}
-	for _, member := range view.Ownership().Members() {
+	if status.Loading {
+		status.Problems = append(status.Problems, "this node has not loaded its data since it started, which takes a leader; until then it serves no reads, and its counts are too low")
+	}
+	for _, member := range n.members(view) {
 		if member.ID == leader {
 			status.Leader = member.Name
 		}
@@ -49,6 +57,26 @@ func (n *Node) status(ctx context.Context) api.Status {
 	status.Problems = append(status.Problems, n.disagreements(view)...)
 	status.Problems = append(status.Problems, n.securityProblems(view)...)
 	return status
+}
+
+// members returns a view's members. Only a leader keeps their status true, so
+// on a node that has none, it is what the node's own gossip sees.
+func (n *Node) members(view *fsm.View) []ownership.Member {
+	members := view.Ownership().Members()
+	if leader, _ := n.consensus.Leader(); leader != "" {
+		return members
+	}
+	peers, _ := n.gossip.Peers()
+	for i, member := range members {
+		switch {
+		case member.Status == api.Removed:
+		case slices.ContainsFunc(peers, func(p gossip.Peer) bool { return p.ID == member.ID && p.Status == api.Alive }):
+			members[i].Status = api.Alive
+		default:
+			members[i].Status = api.Unreachable
+		}
+	}
+	return members
 }
 
 // feedStatus asks the leader, since only that runs a publisher.

@@ -37,7 +37,10 @@ type Call struct {
 	//	*Call_Ping
 	//	*Call_Leave
 	//	*Call_KeyLeases
-	Request       isCall_Request `protobuf_oneof:"request"`
+	Request isCall_Request `protobuf_oneof:"request"`
+	// With read_index: the caller, and a term that it was in after its reads began.
+	Follower      string `protobuf:"bytes,40,opt,name=follower,proto3" json:"follower,omitempty"`
+	FollowerTerm  uint64 `protobuf:"varint,41,opt,name=follower_term,json=followerTerm,proto3" json:"follower_term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +181,20 @@ func (x *Call) GetKeyLeases() *KeyLeaseQuery {
 	return nil
 }
 
+func (x *Call) GetFollower() string {
+	if x != nil {
+		return x.Follower
+	}
+	return ""
+}
+
+func (x *Call) GetFollowerTerm() uint64 {
+	if x != nil {
+		return x.FollowerTerm
+	}
+	return 0
+}
+
 type isCall_Request interface {
 	isCall_Request()
 }
@@ -198,7 +215,7 @@ type Call_Renew struct {
 }
 
 type Call_Admit struct {
-	// Of the leader: a seat, if this node has none, and a new incarnation.
+	// Of the leader: a place in Raft, if this node has none, and a new incarnation.
 	Admit *JoinMember `protobuf:"bytes,4,opt,name=admit,proto3,oneof"`
 }
 
@@ -439,13 +456,15 @@ type Answer struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Refusal *Refusal               `protobuf:"bytes,1,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// The leader's id.
-	Leader        string          `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	Results       []*Result       `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
-	Index         uint64          `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
-	Renewal       *Renewal        `protobuf:"bytes,5,opt,name=renewal,proto3" json:"renewal,omitempty"`
-	FeedStatus    *FeedStatus     `protobuf:"bytes,6,opt,name=feed_status,json=feedStatus,proto3" json:"feed_status,omitempty"`
-	Revision      uint64          `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
-	KeyLeases     []*KeyLeaseTime `protobuf:"bytes,8,rep,name=key_leases,json=keyLeases,proto3" json:"key_leases,omitempty"`
+	Leader     string          `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	Results    []*Result       `protobuf:"bytes,3,rep,name=results,proto3" json:"results,omitempty"`
+	Index      uint64          `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Renewal    *Renewal        `protobuf:"bytes,5,opt,name=renewal,proto3" json:"renewal,omitempty"`
+	FeedStatus *FeedStatus     `protobuf:"bytes,6,opt,name=feed_status,json=feedStatus,proto3" json:"feed_status,omitempty"`
+	Revision   uint64          `protobuf:"varint,7,opt,name=revision,proto3" json:"revision,omitempty"`
+	KeyLeases  []*KeyLeaseTime `protobuf:"bytes,8,rep,name=key_leases,json=keyLeases,proto3" json:"key_leases,omitempty"`
+	// To a ping: the caller has lost entries that it acknowledged.
+	RolledBack    bool `protobuf:"varint,40,opt,name=rolled_back,json=rolledBack,proto3" json:"rolled_back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -534,6 +553,13 @@ func (x *Answer) GetKeyLeases() []*KeyLeaseTime {
 		return x.KeyLeases
 	}
 	return nil
+}
+
+func (x *Answer) GetRolledBack() bool {
+	if x != nil {
+		return x.RolledBack
+	}
+	return false
 }
 
 // Renewal is an api.Renewal.
@@ -755,7 +781,7 @@ var File_peer_proto protoreflect.FileDescriptor
 const file_peer_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"peer.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xa1\x03\n" +
+	"peer.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\xe2\x03\n" +
 	"\x04Call\x12)\n" +
 	"\apropose\x18\x01 \x01(\v2\r.tenure.EntryH\x00R\apropose\x12\x1f\n" +
 	"\n" +
@@ -772,7 +798,9 @@ const file_peer_proto_rawDesc = "" +
 	"\x05leave\x18\n" +
 	" \x01(\bH\x00R\x05leave\x126\n" +
 	"\n" +
-	"key_leases\x18\v \x01(\v2\x15.tenure.KeyLeaseQueryH\x00R\tkeyLeasesB\t\n" +
+	"key_leases\x18\v \x01(\v2\x15.tenure.KeyLeaseQueryH\x00R\tkeyLeases\x12\x1a\n" +
+	"\bfollower\x18( \x01(\tR\bfollower\x12#\n" +
+	"\rfollower_term\x18) \x01(\x04R\ffollowerTermB\t\n" +
 	"\arequest\"e\n" +
 	"\x05Renew\x12&\n" +
 	"\x05lease\x18\x01 \x01(\v2\x10.tenure.LeaseRefR\x05lease\x12\x12\n" +
@@ -784,7 +812,7 @@ const file_peer_proto_rawDesc = "" +
 	"\x05token\x18\x03 \x01(\tR\x05token\">\n" +
 	"\fKeyLeaseTime\x12\x10\n" +
 	"\x03ttl\x18\x01 \x01(\x03R\x03ttl\x12\x1c\n" +
-	"\tremaining\x18\x02 \x01(\x03R\tremaining\"\xbc\x02\n" +
+	"\tremaining\x18\x02 \x01(\x03R\tremaining\"\xdd\x02\n" +
 	"\x06Answer\x12)\n" +
 	"\arefusal\x18\x01 \x01(\v2\x0f.tenure.RefusalR\arefusal\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12(\n" +
@@ -795,7 +823,9 @@ const file_peer_proto_rawDesc = "" +
 	"feedStatus\x12\x1a\n" +
 	"\brevision\x18\a \x01(\x04R\brevision\x123\n" +
 	"\n" +
-	"key_leases\x18\b \x03(\v2\x14.tenure.KeyLeaseTimeR\tkeyLeases\"\x87\x03\n" +
+	"key_leases\x18\b \x03(\v2\x14.tenure.KeyLeaseTimeR\tkeyLeases\x12\x1f\n" +
+	"\vrolled_back\x18( \x01(\bR\n" +
+	"rolledBack\"\x87\x03\n" +
 	"\aRenewal\x12\x18\n" +
 	"\achanged\x18\x01 \x01(\x04R\achanged\x12\x1e\n" +
 	"\vrenew_in_ms\x18\x02 \x01(\x03R\trenewInMs\x12 \n" +

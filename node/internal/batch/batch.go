@@ -1,5 +1,5 @@
 // Package batch lets waiting callers share one slow operation: a Raft entry, a
-// Barrier, or a call to the leader. There is no timer. A caller that finds a
+// round of heartbeats, or a call to the leader. There is no timer. A caller that finds a
 // flush free goes at once, alone, and those that arrive meanwhile go together.
 //
 // It imports only api.

@@ -144,6 +144,8 @@ func (d *Dir) load(name string) error {
 		return fmt.Errorf("the data directory %s has format %d, and this release reads up to %d: run a newer release", d.path, i.Format, format)
 	case i.Name != name && i.Name != "" && name != "":
 		return fmt.Errorf("the data directory %s belongs to the node %q, not %q: use that --name, or another --data-dir", d.path, i.Name, name)
+	case i.RolledBack && name != "":
+		return d.Damaged(errRolledBack)
 	case i.HasLog:
 		if _, err := os.Stat(d.LogPath()); errors.Is(err, fs.ErrNotExist) {
 			return d.Damaged(fmt.Errorf("%s is missing, and with it the votes that this node has cast", logFile))
@@ -185,6 +187,14 @@ func (d *Dir) SnapshotPath() string { return filepath.Join(d.path, snapshotDir) 
 // refuses the directory if it vanishes. Call it before the node first votes.
 func (d *Dir) RequireLog() error {
 	return d.update(func(i *identity) { i.HasLog = true })
+}
+
+var errRolledBack = errors.New("it lacks writes that this node has acknowledged, so it is an old copy, or its disk has lost them")
+
+// MarkRolledBack durably keeps any node from opening the directory again, and
+// returns the error that says so. A recovery can still read it.
+func (d *Dir) MarkRolledBack() error {
+	return errors.Join(d.update(func(i *identity) { i.RolledBack = true }), d.Damaged(errRolledBack))
 }
 
 // Damaged wraps cause in an error that tells the operator what to do.

@@ -23,6 +23,8 @@ type identity struct {
 	ID      string `json:"id"`
 	Cluster string `json:"cluster"`
 	HasLog  bool   `json:"has_log"`
+	// RolledBack is set once a leader has found that the log lacks what the node acknowledged.
+	RolledBack bool `json:"rolled_back,omitempty"`
 }
 
 func (i identity) encode() []byte {

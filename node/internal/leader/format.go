@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/fsm"
-	"github.com/tenure/tenure/ownership"
+	"github.com/tenure/tenure/gossip"
+	"github.com/tenure/tenure/node/internal/replica"
 )
 
 // raiseFormat moves the cluster to this version's format, once every node reads it.
@@ -15,17 +16,24 @@ func (m *members) raiseFormat(ctx context.Context) error {
 	if view.Format() >= fsm.Format || len(view.MembersBelow(fsm.Format)) > 0 {
 		return nil
 	}
-	for _, seat := range m.Replica.Seats() {
-		// Gossip speaks for a founder, which has a seat before it is a member. It
-		// is also the first to tell of a member that has gone back to an older version.
-		isMember := slices.ContainsFunc(view.Ownership().Members(), func(member ownership.Member) bool { return member.ID == seat.ID })
-		if seen, known := m.gossiped(seat.ID); seen.Format < fsm.Format && (known || !isMember) {
-			return nil
-		}
+	if peers, _ := m.Gossip.Peers(); !allAnnounce(fsm.Format, m.Replica.Servers(), peers) {
+		return nil
 	}
 	if _, err := m.log.decide(ctx, fsm.RaiseFormat()); err != nil {
 		return err
 	}
 	m.Logger.Info("the cluster has moved to a new format, which older versions do not read", "format", fsm.Format)
 	return nil
+}
+
+// allAnnounce reports whether gossip has heard a format from every server. The
+// members' records are not enough: a founder has none yet, and a member that has
+// gone back to an older version keeps its record until it has caught up.
+func allAnnounce(format uint8, servers []replica.Server, peers []gossip.Peer) bool {
+	for _, server := range servers {
+		if !slices.ContainsFunc(peers, func(p gossip.Peer) bool { return p.ID == server.ID && p.Format >= format }) {
+			return false
+		}
+	}
+	return true
 }

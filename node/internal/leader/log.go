@@ -34,27 +34,33 @@ func Size(commands []*pb.Command) (size int) {
 	return size
 }
 
-// log is a term's way into the Raft log. Waiting writes share an entry, and waiting reads a Barrier.
+// log is a term's way into the Raft log. Waiting writes share an entry, and waiting reads a round of heartbeats.
 type log struct {
-	term    uint64
-	replica *replica.Replica
-	machine *fsm.Machine
+	term      uint64
+	replica   *replica.Replica
+	machine   *fsm.Machine
+	confirmer *replica.Confirmer
 
-	entries  *batch.Queue[[]*pb.Command, []*pb.Result]
-	barriers batch.Shared[*fsm.View]
+	entries       *batch.Queue[[]*pb.Command, []*pb.Result]
+	confirmations batch.Shared[*fsm.View]
 }
 
-func newLog(term uint64, r *replica.Replica, machine *fsm.Machine) *log {
-	l := &log{term: term, replica: r, machine: machine}
+// newLog returns once the state holds all that earlier terms committed.
+func newLog(ctx context.Context, term uint64, r *replica.Replica, machine *fsm.Machine) (*log, error) {
+	confirmer, err := r.NewConfirmer(ctx, term)
+	if err != nil {
+		return nil, err
+	}
+	l := &log{term: term, replica: r, machine: machine, confirmer: confirmer}
 	l.entries = batch.NewGrouped(WriteLimits, l.append)
-	l.barriers = batch.NewShared(MaxReaders, l.barrier)
-	return l
+	l.confirmations = batch.NewShared(MaxReaders, l.confirm)
+	return l, nil
 }
 
 func (l *log) run(ctx context.Context) {
 	var loops sync.WaitGroup
 	loops.Go(func() { l.entries.Run(ctx) })
-	loops.Go(func() { l.barriers.Run(ctx) })
+	loops.Go(func() { l.confirmations.Run(ctx) })
 	loops.Wait()
 }
 
@@ -107,17 +113,35 @@ var errNotLeader = api.ErrNoLeader.Errorf("the node that led no longer does")
 
 // Confirm returns a view that holds every write acknowledged before the call,
 // and proves that this term was still running after the call began.
-func (l *log) Confirm(ctx context.Context) (*fsm.View, error) { return l.barriers.Do(ctx) }
+func (l *log) Confirm(ctx context.Context) (*fsm.View, error) { return l.confirmations.Do(ctx) }
 
-func (l *log) barrier(ctx context.Context) (*fsm.View, error) {
-	if l.replica.Barrier(ctx) != nil || l.replica.Term() != l.term || l.machine.Err() != nil {
+func (l *log) confirm(ctx context.Context) (*fsm.View, error) {
+	index, err := l.confirmer.Confirm(ctx)
+	if err != nil {
 		return nil, errNotLeader
 	}
-	return l.machine.View(), nil
+	for {
+		view := l.machine.View()
+		if l.machine.Err() != nil {
+			return nil, errNotLeader
+		}
+		if view.Index() >= index {
+			return view, nil
+		}
+		select {
+		case <-view.Superseded():
+		case <-ctx.Done():
+			return nil, errNotLeader
+		}
+	}
 }
 
 // readIndex returns the index that a follower must have applied before it reads.
-func (l *log) readIndex(ctx context.Context) (uint64, error) {
+func (l *log) readIndex(ctx context.Context, call *pb.Call) (uint64, error) {
+	defer l.replica.AnnounceCommit()
+	if index, ok := l.confirmer.ConfirmWith(call.Follower, call.FollowerTerm); ok && l.machine.Err() == nil {
+		return max(index, l.machine.View().Index()), nil
+	}
 	view, err := l.Confirm(ctx)
 	if err != nil {
 		return 0, err

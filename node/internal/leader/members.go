@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -18,10 +19,12 @@ const (
 	reconcileInterval = time.Second
 	// gossipGrace is how long a new term waits to hear of a member before it calls it unreachable.
 	gossipGrace = 3 * time.Second
+	// catchUpWait is how long one request for admission waits for the node's log.
+	catchUpWait = 2 * time.Second
 )
 
-// members keeps three things in step: the members in the state, their seats in
-// Raft, and what gossip sees. The state is changed first and the seats follow,
+// members keeps three things in step: the members in the state, the servers in
+// Raft's configuration, and what gossip sees. The state is changed first and Raft follows,
 // so a later term can finish whatever this one began.
 type members struct {
 	Parts
@@ -62,7 +65,7 @@ func (m *members) run(ctx context.Context) {
 	}
 }
 
-// reconcile commits gossip's verdicts, and takes the seats of those that were removed.
+// reconcile commits gossip's verdicts, and takes those that were removed out of Raft.
 func (m *members) reconcile(ctx context.Context) error {
 	for _, member := range m.Machine.View().Ownership().Members() {
 		if member.Status == api.Removed {
@@ -79,12 +82,13 @@ func (m *members) reconcile(ctx context.Context) error {
 			m.Logger.Info("a member has left", "member", member.Name)
 			continue
 		}
-		seat, _ := m.seat(member.ID)
-		if err := m.observe(ctx, member, seen.Status == api.Alive, seat.Voter); err != nil {
+		server, _ := m.server(member.ID)
+		reachable := seen.Status == api.Alive && !m.Replica.RolledBack(member.ID)
+		if err := m.observe(ctx, member, reachable, server.Voter); err != nil {
 			return err
 		}
 	}
-	if err := m.unseatRemoved(ctx); err != nil {
+	if err := m.dropRemovedServers(ctx); err != nil {
 		return err
 	}
 	return m.raiseFormat(ctx)
@@ -104,19 +108,39 @@ func (m *members) observe(ctx context.Context, member ownership.Member, reachabl
 	return nil
 }
 
-func (m *members) unseatRemoved(ctx context.Context) error {
-	for _, seat := range m.Replica.Seats() {
-		if m.Machine.View().Ownership().Retired(seat.ID) {
-			if err := m.Replica.Remove(ctx, seat.ID); err != nil {
-				return api.ErrOutcomeUnknown.Errorf("the member is removed, but has not lost its seat in Raft yet: %v", err)
+func (m *members) dropRemovedServers(ctx context.Context) error {
+	for _, server := range m.Replica.Servers() {
+		if m.Machine.View().Ownership().Retired(server.ID) {
+			if err := m.Replica.Remove(ctx, server.ID); err != nil {
+				return api.ErrOutcomeUnknown.Errorf("the member is removed, but is still in Raft's configuration: %v", err)
 			}
 		}
 	}
 	return nil
 }
 
-// admit starts a member's new incarnation. A newcomer gets a seat without a vote.
+// awaitCaughtUp keeps a node that has come back from counting as alive before it has the log.
+func (m *members) awaitCaughtUp(ctx context.Context, id string) error {
+	if _, inRaft := m.server(id); !inRaft || id == m.ID {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	switch err := m.Replica.AwaitCaughtUp(ctx, id); {
+	case errors.Is(err, replica.ErrRolledBack):
+		return api.ErrInvalid.Errorf("this node lacks writes that it has acknowledged, so its data directory is an old copy; " +
+			"empty the data directory, and start it again with --join")
+	case err != nil:
+		return api.ErrNoLeader.Errorf("this node has not caught up with the leader's log yet; if that lasts, check --raft-advertise")
+	}
+	return nil
+}
+
+// admit starts a member's new incarnation. A newcomer joins Raft without a vote.
 func (m *members) admit(ctx context.Context, request *pb.JoinMember) error {
+	if err := m.awaitCaughtUp(ctx, request.Id); err != nil {
+		return err
+	}
 	return m.inTurn(ctx, func() error {
 		if seen, _ := m.gossiped(request.Id); seen.Status != api.Alive {
 			return api.ErrNoLeader.Errorf("the leader does not see this node in gossip; check --gossip-advertise, for TCP and UDP")
@@ -124,36 +148,36 @@ func (m *members) admit(ctx context.Context, request *pb.JoinMember) error {
 		if format := m.Machine.View().Format(); request.Format < format {
 			return api.ErrInvalid.Errorf("the cluster writes format %d, and this node reads only up to %d; upgrade it", format, request.Format)
 		}
-		// A removed node stops when it is refused, so it must have lost its seat by then.
-		if err := m.unseatRemoved(ctx); err != nil {
+		// A removed node stops when it is refused, so it must be out of Raft by then.
+		if err := m.dropRemovedServers(ctx); err != nil {
 			return err
 		}
 		if !m.Machine.View().Ownership().Retired(request.Id) {
-			if err := m.replaceNamesake(ctx, request); err != nil {
+			if err := m.replaceSameName(ctx, request); err != nil {
 				return err
 			}
 		}
-		seat, seated := m.seat(request.Id)
+		server, inRaft := m.server(request.Id)
 		join := proto.CloneOf(request)
-		join.Voter = seat.Voter
+		join.Voter = server.Voter
 		cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinMember{JoinMember: join}}
-		if _, err := m.log.decide(ctx, cmd.Command()); err != nil || seated {
+		if _, err := m.log.decide(ctx, cmd.Command()); err != nil || inRaft {
 			return err
 		}
 		return m.Replica.AddNonvoter(ctx, request.Id)
 	})
 }
 
-// replaceNamesake removes the member whose name a wiped node has come back under, once that is safe.
-func (m *members) replaceNamesake(ctx context.Context, request *pb.JoinMember) error {
+// replaceSameName removes the member whose name a wiped node has come back under, once that is safe.
+func (m *members) replaceSameName(ctx context.Context, request *pb.JoinMember) error {
 	old, found := m.named(request.Name)
 	if !found {
-		return m.unseatFounder(ctx, request)
+		return m.dropLostFounder(ctx, request)
 	}
 	if old.ID == request.Id || old.Status == api.Removed {
 		return nil
 	}
-	// This refusal is final. A duplicate that kept asking would take the seat at its namesake's first outage.
+	// This refusal is final. A duplicate that kept asking would replace the member at its first outage.
 	if old.Reachable && m.answers(ctx, old.ID) {
 		return api.ErrInvalid.Errorf("the name %q belongs to a member that is still running; stop that one, or choose another --name and --data-dir", old.Name)
 	}
@@ -167,17 +191,17 @@ func (m *members) replaceNamesake(ctx context.Context, request *pb.JoinMember) e
 		return err
 	}
 	m.Logger.Warn("a member has come back without its data, and replaces its former self", "member", old.Name)
-	return m.unseatRemoved(ctx)
+	return m.dropRemovedServers(ctx)
 }
 
-// unseatFounder takes the seat of a namesake that helped to form the cluster, and was lost before it became a member.
-func (m *members) unseatFounder(ctx context.Context, request *pb.JoinMember) error {
-	for _, seat := range m.Replica.Seats() {
-		if seen, _ := m.gossiped(seat.ID); seen.Name == request.Name && seen.Status != api.Alive {
-			if err := m.checkQuorumWithout(ctx, seat.ID); err != nil {
+// dropLostFounder takes out of Raft a node of the same name that helped to form the cluster, and was lost before it became a member.
+func (m *members) dropLostFounder(ctx context.Context, request *pb.JoinMember) error {
+	for _, server := range m.Replica.Servers() {
+		if seen, _ := m.gossiped(server.ID); seen.Name == request.Name && seen.Status != api.Alive {
+			if err := m.checkQuorumWithout(ctx, server.ID); err != nil {
 				return err
 			}
-			return m.Replica.Remove(ctx, seat.ID)
+			return m.Replica.Remove(ctx, server.ID)
 		}
 	}
 	return nil
@@ -186,11 +210,11 @@ func (m *members) unseatFounder(ctx context.Context, request *pb.JoinMember) err
 // promote gives a vote to a member that says it has caught up.
 func (m *members) promote(ctx context.Context, id string) error {
 	return m.inTurn(ctx, func() error {
-		seat, seated := m.seat(id)
-		if !seated || m.Machine.View().Ownership().Retired(id) {
+		server, inRaft := m.server(id)
+		if !inRaft || m.Machine.View().Ownership().Retired(id) {
 			return api.ErrForbidden.Errorf("this node is not a member of the cluster")
 		}
-		if !seat.Voter {
+		if !server.Voter {
 			if err := m.Replica.Promote(ctx, id); err != nil {
 				return err
 			}
@@ -209,7 +233,7 @@ func (m *members) remove(ctx context.Context, cmd *pb.Command) (result *pb.Resul
 			return api.ErrNotFound.Errorf("no member is named %q", request.Name)
 		case member.Status == api.Removed, request.Id != "" && request.Id != member.ID:
 			result = &pb.Result{Revision: m.Machine.View().Revision()}
-			return m.unseatRemoved(ctx)
+			return m.dropRemovedServers(ctx)
 		}
 		if err := m.checkQuorumWithout(ctx, member.ID); err != nil {
 			return err
@@ -226,7 +250,7 @@ func (m *members) remove(ctx context.Context, cmd *pb.Command) (result *pb.Resul
 		if result, err = m.log.commitOne(ctx, decided); err != nil {
 			return err
 		}
-		return m.unseatRemoved(ctx)
+		return m.dropRemovedServers(ctx)
 	})
 	return result, err
 }
@@ -239,8 +263,8 @@ func (m *members) named(name string) (ownership.Member, bool) {
 	return find(m.Machine.View().Ownership().Members(), func(member ownership.Member) bool { return member.Name == name })
 }
 
-func (m *members) seat(id string) (replica.Seat, bool) {
-	return find(m.Replica.Seats(), func(seat replica.Seat) bool { return seat.ID == id })
+func (m *members) server(id string) (replica.Server, bool) {
+	return find(m.Replica.Servers(), func(server replica.Server) bool { return server.ID == id })
 }
 
 func (m *members) gossiped(id string) (gossip.Peer, bool) {

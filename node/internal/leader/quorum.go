@@ -14,9 +14,9 @@ const pingTimeout = time.Second
 // remain without one node answers now. Gossip's verdicts are seconds old, so it asks them.
 func (m *members) checkQuorumWithout(ctx context.Context, id string) error {
 	var remaining []string
-	for _, seat := range m.Replica.Seats() {
-		if seat.Voter && seat.ID != id && !m.Machine.View().Ownership().Retired(seat.ID) {
-			remaining = append(remaining, seat.ID)
+	for _, server := range m.Replica.Servers() {
+		if server.Voter && server.ID != id && !m.Machine.View().Ownership().Retired(server.ID) {
+			remaining = append(remaining, server.ID)
 		}
 	}
 	if len(remaining) == 0 {
@@ -49,6 +49,9 @@ func (m *members) checkQuorumWithout(ctx context.Context, id string) error {
 func (m *members) answers(ctx context.Context, id string) bool {
 	if id == m.ID {
 		return true
+	}
+	if m.Replica.RolledBack(id) {
+		return false
 	}
 	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()

@@ -50,7 +50,11 @@ func Lead(ctx context.Context, number uint64, parts Parts, ready func(*Term)) {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 
-	log := newLog(number, parts.Replica, parts.Machine)
+	log, err := newLog(ctx, number, parts.Replica, parts.Machine)
+	if err != nil {
+		parts.Logger.Debug("the term ended before it began", "term", number, "error", err)
+		return
+	}
 	t := &Term{
 		log:     log,
 		members: newMembers(log, parts),
@@ -70,7 +74,7 @@ func Lead(ctx context.Context, number uint64, parts Parts, ready func(*Term)) {
 	loops.Go(func() { t.feed.run(ctx) })
 }
 
-// begin waits for the state to hold all that earlier terms committed, and adds what a new cluster lacks.
+// begin adds what a new cluster lacks.
 func (t *Term) begin(ctx context.Context, parts Parts) error {
 	view, err := t.Confirm(ctx)
 	if err == nil {
@@ -92,7 +96,7 @@ func (t *Term) Answer(ctx context.Context, call *pb.Call) (answer *pb.Answer, er
 	case *pb.Call_Propose:
 		answer.Results, err = t.Commit(ctx, request.Propose.Commands)
 	case *pb.Call_ReadIndex:
-		answer.Index, err = t.readIndex(ctx)
+		answer.Index, err = t.readIndex(ctx, call)
 	case *pb.Call_Renew:
 		var renewal api.Renewal
 		renewal, err = t.leases.renew(ctx, request.Renew)

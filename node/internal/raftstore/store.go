@@ -31,7 +31,7 @@ type Config struct {
 	// unfinished as it is. Every write fails.
 	ReadOnly bool
 	// BeforeWrite, if set, runs as part of each write of the log or the votes.
-	// Tests use it to stand in for a disk that hangs or fails.
+	// An error from it counts as the disk's.
 	BeforeWrite func() error
 }
 

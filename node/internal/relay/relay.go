@@ -13,6 +13,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/backoff"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/batch"
 	"github.com/tenure/tenure/node/internal/leader"
@@ -28,6 +29,8 @@ const (
 type Cluster interface {
 	// Leader returns the leader's id, or "". The channel is closed when that changes.
 	Leader() (id string, changed <-chan struct{})
+	// Term returns the newest term that this node knows of.
+	Term() uint64
 	// Call is [peer.Client.Call].
 	Call(ctx context.Context, id string, call *pb.Call) (*pb.Answer, error)
 }
@@ -38,6 +41,7 @@ type Relay struct {
 	machine *fsm.Machine
 	cluster Cluster
 	term    atomic.Pointer[leader.Term] // set while this node leads
+	loaded  atomic.Bool                 // set by the first Read
 
 	// A follower's waiting writes share one call to the leader, and so do its reads.
 	writes *batch.Queue[[]*pb.Command, []*pb.Result]
@@ -111,7 +115,7 @@ func (r *Relay) Renew(ctx context.Context, name string, request api.RenewRequest
 
 // persist repeats an attempt for as long as it fails for want of a leader, and ctx allows.
 func (r *Relay) persist(ctx context.Context, attempt func() error) error {
-	for pause := firstPause; ; pause = min(2*pause, lastPause) {
+	for pause := (backoff.Backoff{Min: firstPause, Max: lastPause}); ; {
 		_, changed := r.cluster.Leader()
 		err := attempt()
 		if !transient(err) {
@@ -119,8 +123,8 @@ func (r *Relay) persist(ctx context.Context, attempt func() error) error {
 		}
 		select {
 		case <-changed:
-			pause = firstPause / 2
-		case <-time.After(pause):
+			pause.Reset()
+		case <-time.After(pause.Next()):
 		case <-ctx.Done():
 		}
 		if ctx.Err() != nil {

@@ -37,6 +37,8 @@ var (
 
 func (r *remote) Leader() (string, <-chan struct{}) { return "leader", r.changed }
 
+func (r *remote) Term() uint64 { return 1 }
+
 func (r *remote) Call(ctx context.Context, _ string, call *pb.Call) (*pb.Answer, error) {
 	f := r.faults[0]
 	if len(r.faults) > 1 {
@@ -116,6 +118,9 @@ func TestAFollowerReadsOnlyOnceItHasCaughtUp(t *testing.T) {
 		ctx, r, leader := start(t, unsent, none)
 		entry := &pb.Entry{Commands: []*pb.Command{put()}}
 		apply(leader.machine, entry)
+		if _, err := r.ReadStale(); !errors.Is(err, api.ErrNoLeader) {
+			t.Errorf("a stale read before the node has loaded: got %v", err)
+		}
 		time.AfterFunc(500*time.Millisecond, func() { apply(r.machine, entry) })
 		if view, err := r.Read(ctx); err != nil || view.Revision() != 1 {
 			t.Errorf("got %v, want a view with the leader's write", err)
@@ -123,6 +128,9 @@ func TestAFollowerReadsOnlyOnceItHasCaughtUp(t *testing.T) {
 		apply(leader.machine, entry)
 		if _, err := r.Read(ctx); !errors.Is(err, api.ErrNoLeader) {
 			t.Errorf("while behind: got %v", err)
+		}
+		if view, err := r.ReadStale(); err != nil || view.Revision() != 1 {
+			t.Errorf("a stale read while behind: got %v", err)
 		}
 	})
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/raftstore"
 )
 
@@ -17,7 +18,7 @@ func startWithNonvoter(t *testing.T) (c *cluster, leader, follower *node) {
 		t.Fatal(err)
 	}
 	last := leader.store.Log.Last().Index
-	eventually(t, "the follower has caught up", func() bool { return leader.Progress(follower.id).Match == last })
+	wait.Until(t, "the follower has caught up", func() bool { return leader.Progress(follower.id).Match == last })
 	return c, leader, follower
 }
 
@@ -31,7 +32,7 @@ func TestFollowersStoreAnEntryWhileTheLeaderDoes(t *testing.T) {
 		_, err := leader.Apply(t.Context(), []byte("b"))
 		outcome <- err
 	}()
-	eventually(t, "the follower has the entry", func() bool { return leader.Progress(follower.id).Match == last+1 })
+	wait.Until(t, "the follower has the entry", func() bool { return leader.Progress(follower.id).Match == last+1 })
 	if leader.CommitIndex() > last || follower.CommitIndex() > last || len(outcome) > 0 {
 		t.Error("an entry was committed before the only voter had stored it")
 	}

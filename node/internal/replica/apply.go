@@ -13,6 +13,8 @@ import (
 var (
 	// ErrNotLeader means that the request has not entered the log, and never will.
 	ErrNotLeader = errors.New("this node is not the leader")
+	// ErrRolledBack is about another node: see [Replica.RolledBack].
+	ErrRolledBack = errors.New("it has lost entries that it acknowledged")
 	// ErrClosed means that the replica was closed before the outcome was known.
 	ErrClosed = errors.New("the replica is closed")
 )
@@ -40,7 +42,6 @@ func (r *Replica) Apply(ctx context.Context, entry []byte) (Applied, error) {
 	if err != nil {
 		return Applied{}, err
 	}
-	r.transport.announceCommit()
 	return Applied{Response: future.Response(), Index: future.Index()}, nil
 }
 
@@ -72,7 +73,10 @@ func (r *Replica) submitNow(ctx context.Context, request func() raft.Future) err
 		return err
 	}
 	outcome := make(chan error, 1)
-	go func() { outcome <- await(request(), r.halted) }()
+	go func() {
+		outcome <- await(request(), r.halted)
+		r.transport.announceCommit()
+	}()
 	select {
 	case err := <-outcome:
 		return r.classify(err)

@@ -18,21 +18,13 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/tenure/tenure/internal/testutil/logtest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/datadir"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 const patience = time.Minute
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
-}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -227,7 +219,7 @@ func (c *cluster) setLinks(n *node, mode linkMode) {
 // onLeader repeats an action on whichever node leads, until it succeeds.
 func (c *cluster) onLeader(act func(context.Context, *node) error, except ...*node) (leader *node) {
 	c.t.Helper()
-	eventually(c.t, "a leader has done it", func() bool {
+	wait.Until(c.t, "a leader has done it", func() bool {
 		for _, leader = range c.others(except...) {
 			if leader.Replica != nil && leader.leads() {
 				ctx, cancel := context.WithTimeout(c.t.Context(), patience/4)
@@ -258,7 +250,7 @@ func (c *cluster) converge() []string {
 	c.t.Helper()
 	want := c.onLeader(func(ctx context.Context, n *node) error { return n.Barrier(ctx) }).fsm.read()
 	for _, n := range c.nodes {
-		eventually(c.t, n.name+" has caught up", func() bool { return n.Replica == nil || slices.Equal(n.fsm.read(), want) })
+		wait.Until(c.t, n.name+" has caught up", func() bool { return n.Replica == nil || slices.Equal(n.fsm.read(), want) })
 	}
 	return slices.Compact(want)
 }

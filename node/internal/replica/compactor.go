@@ -18,6 +18,8 @@ type compactor struct {
 	raft         *raft.Raft
 	tuning       *tuning
 	store        *raftstore.Store
+	snapshots    *snapshotStore
+	writeBegan   *signal
 	bytes        int64
 	trailingLogs uint64
 }
@@ -32,14 +34,24 @@ func (c *compactor) enough(size int64) int64 {
 
 func (c *compactor) run(ctx context.Context, halted chan struct{}) {
 	for ctxtime.Sleep(ctx, compactorPoll) {
-		size := c.store.Snapshots.Size()
-		if c.store.Log.BytesSinceSnapshot(c.raft.AppliedIndex()) < c.enough(size) {
+		began := c.writeBegan.next()
+		_, writing := c.store.Writing()
+		size, applied := c.store.Snapshots.Size(), c.raft.AppliedIndex()
+		if c.store.Log.BytesSinceSnapshot(applied) < c.enough(size) {
+			if !writing && applied >= c.store.Log.Last().Index { // Only a write can change that.
+				select {
+				case <-began:
+				case <-ctx.Done():
+				}
+			}
 			continue
 		}
 		trailing := min(c.trailingLogs, c.store.Log.NewestWithin(max(c.bytes, size)))
 		err := c.tuning.change(c.raft, func(conf *raft.ReloadableConfig) { conf.TrailingLogs = trailing })
 		if err == nil {
+			c.snapshots.creating.Lock()
 			err = await(c.raft.Snapshot(), halted)
+			c.snapshots.creating.Unlock()
 		}
 		// Raft logs why. A disk error has stopped the replica; the others pass.
 		if err != nil {

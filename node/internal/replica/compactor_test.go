@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/internal/ctxtime"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestAFollowerCatchesUpBySnapshotAndThenLeads(t *testing.T) {
@@ -19,7 +20,7 @@ func TestAFollowerCatchesUpBySnapshotAndThenLeads(t *testing.T) {
 	c.stop(away)
 	want := []string{"first"}
 	for _, n := range c.others(away) {
-		eventually(t, n.name+" has truncated its log", func() bool {
+		wait.Until(t, n.name+" has truncated its log", func() bool {
 			want = append(want, fmt.Sprint(len(want)))
 			c.write(want[len(want)-1])
 			return must(n.store.Log.FirstIndex()) > 20
@@ -30,7 +31,7 @@ func TestAFollowerCatchesUpBySnapshotAndThenLeads(t *testing.T) {
 	if away.fsm.restores == 0 {
 		t.Error("it caught up without a snapshot")
 	}
-	eventually(t, "it leads", func() bool {
+	wait.Until(t, "it leads", func() bool {
 		leader := c.write("last")
 		if leader != away && leader.Progress(away.id).Match == leader.raft.LastIndex() {
 			_, changed := leader.Leader()
@@ -60,7 +61,7 @@ func TestTheLogIsBoundedInBytes(t *testing.T) {
 	for range 40 {
 		c.write(strings.Repeat("x", entryBytes))
 	}
-	eventually(t, "the log is short, although TrailingLogs is not", func() bool {
+	wait.Until(t, "the log is short, although TrailingLogs is not", func() bool {
 		return n.store.Log.NewestWithin(1<<40)*entryBytes <= 2*snapshotBytes
 	})
 }
@@ -74,14 +75,14 @@ func TestALargeSnapshotIsTakenLessOften(t *testing.T) {
 		t.Fatal(err)
 	}
 	c.write("a")
-	eventually(t, "there is a snapshot", func() bool { return n.SnapshotIndex() > 0 })
+	wait.Until(t, "there is a snapshot", func() bool { return n.SnapshotIndex() > 0 })
 	first := n.SnapshotIndex()
 	c.write(strings.Repeat("x", 32<<10))
 	if ctxtime.Sleep(t.Context(), 3*compactorPoll); n.SnapshotIndex() != first {
 		t.Error("a snapshot of 68 KiB was taken again after 32 KiB")
 	}
 	c.write(strings.Repeat("x", 40<<10))
-	eventually(t, "there is a second snapshot", func() bool { return n.SnapshotIndex() > first })
+	wait.Until(t, "there is a second snapshot", func() bool { return n.SnapshotIndex() > first })
 }
 
 func TestHowMuchLogFollowsASnapshot(t *testing.T) {

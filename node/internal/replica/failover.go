@@ -45,12 +45,12 @@ type failover struct {
 	*Replica
 
 	mu        sync.Mutex
-	crashed   reign // the reign whose leader this node sees to be gone
+	crashed   leadership // the leadership whose leader this node sees to be gone
 	witnessed signal
 }
 
-// A testimony is a witness's answer to a poll. Other nodes hang up.
-type testimony struct {
+// A witness answers a poll with its id and the end of its log. Other nodes hang up.
+type witness struct {
 	ID   string
 	Last raftstore.Position
 }
@@ -60,7 +60,7 @@ func (f *failover) run(ctx context.Context) {
 	defer serving.Wait()
 	serving.Go(func() { serve(f.network.Listener(peernet.Watch), waitForClose) })
 	serving.Go(func() { serve(f.network.Listener(peernet.Poll), func(c net.Conn) { f.answer(ctx, c) }) })
-	f.eachReign(ctx, func(ctx context.Context, current reign) {
+	f.eachLeadership(ctx, func(ctx context.Context, current leadership) {
 		if current.Leader != f.id {
 			f.watch(ctx, current)
 		}
@@ -85,15 +85,15 @@ func serve(listener net.Listener, handle func(net.Conn)) {
 
 func waitForClose(c net.Conn) { _, _ = c.Read(make([]byte, 1)) }
 
-// watch looks out for the death of the leader until its reign ends.
-func (f *failover) watch(ctx context.Context, current reign) {
+// watch looks out for the death of the leader until its leadership ends.
+func (f *failover) watch(ctx context.Context, current leadership) {
 	for dropped := false; ctx.Err() == nil; {
 		c, err := f.network.Dial(ctx, current.Leader, peernet.Watch)
 		if dropped && errors.Is(err, peernet.ErrRefused) {
 			f.setCrashed(current)
 			f.campaignIfAgreed(ctx, current)
 		} else {
-			f.setCrashed(reign{})
+			f.setCrashed(leadership{})
 		}
 		if err != nil {
 			ctxtime.Sleep(ctx, redialPause)
@@ -107,21 +107,21 @@ func (f *failover) watch(ctx context.Context, current reign) {
 	}
 }
 
-func (f *failover) setCrashed(crashed reign) {
+func (f *failover) setCrashed(crashed leadership) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.crashed = crashed
 	f.witnessed.raise()
 }
 
-func (f *failover) sees(crashed reign) bool {
+func (f *failover) sees(crashed leadership) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.crashed == crashed && crashed != reign{}
+	return f.crashed == crashed && crashed != leadership{}
 }
 
-func (f *failover) campaignIfAgreed(ctx context.Context, crashed reign) {
-	if !slices.Contains(f.Seats(), Seat{ID: f.id, Voter: true}) {
+func (f *failover) campaignIfAgreed(ctx context.Context, crashed leadership) {
+	if !slices.Contains(f.Servers(), Server{ID: f.id, Voter: true}) {
 		return
 	}
 	witnesses, agreed := f.poll(ctx, crashed)
@@ -129,30 +129,30 @@ func (f *failover) campaignIfAgreed(ctx context.Context, crashed reign) {
 		return
 	}
 	ahead := rank(f.id, witnesses)
-	if !ctxtime.Sleep(ctx, time.Duration(ahead)*turn) || f.reign() != crashed {
+	if !ctxtime.Sleep(ctx, time.Duration(ahead)*turn) || f.leadership() != crashed {
 		return
 	}
 	f.log.Info("the leader has gone; starting an election", "id", crashed.Leader, "witnesses", len(witnesses), "turn", ahead+1)
-	_ = f.transport.callSelf(ctx, &raft.TimeoutNowRequest{RPCHeader: f.transport.header()}) // fails only if the reign is over
+	_ = f.transport.callSelf(ctx, raft.RPC{Command: &raft.TimeoutNowRequest{RPCHeader: f.transport.header()}}) // fails only if the leadership is over
 }
 
 // rank returns how many witnesses go before id: those with a better log, and
 // among equals those with a lower id.
-func rank(id string, witnesses []testimony) int {
-	slices.SortFunc(witnesses, func(a, b testimony) int {
+func rank(id string, witnesses []witness) int {
+	slices.SortFunc(witnesses, func(a, b witness) int {
 		return cmp.Or(cmp.Compare(b.Last.Term, a.Last.Term), cmp.Compare(b.Last.Index, a.Last.Index), cmp.Compare(a.ID, b.ID))
 	})
-	return slices.IndexFunc(witnesses, func(w testimony) bool { return w.ID == id })
+	return slices.IndexFunc(witnesses, func(w witness) bool { return w.ID == id })
 }
 
 // poll returns the witnesses, this node first, and whether they are a majority
 // of the voters.
-func (f *failover) poll(ctx context.Context, crashed reign) (witnesses []testimony, agreed bool) {
+func (f *failover) poll(ctx context.Context, crashed leadership) (witnesses []witness, agreed bool) {
 	var asking sync.WaitGroup
 	defer asking.Wait()
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	own, err := f.testify(ctx)
+	own, err := f.ownReport(ctx)
 	if err != nil {
 		return nil, false
 	}
@@ -160,11 +160,11 @@ func (f *failover) poll(ctx context.Context, crashed reign) (witnesses []testimo
 	majority := (len(others)+1)/2 + 1
 	others = slices.DeleteFunc(others, func(id string) bool { return id == crashed.Leader })
 
-	answers := make(chan *testimony, len(others))
+	answers := make(chan *witness, len(others))
 	for _, id := range others {
 		asking.Go(func() { answers <- f.ask(ctx, id, crashed) })
 	}
-	witnesses = []testimony{own}
+	witnesses = []witness{own}
 	for range others {
 		if answer := <-answers; answer != nil {
 			if witnesses = append(witnesses, *answer); len(witnesses) == majority {
@@ -176,14 +176,14 @@ func (f *failover) poll(ctx context.Context, crashed reign) (witnesses []testimo
 }
 
 // ask returns nil unless the voter says that it is a witness.
-func (f *failover) ask(ctx context.Context, id string, crashed reign) *testimony {
+func (f *failover) ask(ctx context.Context, id string, crashed leadership) *witness {
 	c, err := f.network.Dial(ctx, id, peernet.Poll)
 	if err != nil {
 		return nil
 	}
 	defer c.Close()
 	defer context.AfterFunc(ctx, func() { c.Close() })()
-	var answer testimony
+	var answer witness
 	if json.NewEncoder(c).Encode(crashed) != nil || json.NewDecoder(io.LimitReader(c, maxPollBytes)).Decode(&answer) != nil {
 		return nil
 	}
@@ -194,7 +194,7 @@ func (f *failover) answer(ctx context.Context, c net.Conn) {
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { c.Close() })()
-	var crashed reign
+	var crashed leadership
 	if json.NewDecoder(io.LimitReader(c, maxPollBytes)).Decode(&crashed) != nil {
 		return
 	}
@@ -207,14 +207,14 @@ func (f *failover) answer(ctx context.Context, c net.Conn) {
 		}
 	}
 	// Once this node has voted, an election is under way and needs no other.
-	if own, err := f.testify(ctx); err == nil && f.Term() == crashed.Term {
+	if own, err := f.ownReport(ctx); err == nil && f.Term() == crashed.Term {
 		_ = json.NewEncoder(c).Encode(own) // an answer that is lost counts as a no
 	}
 }
 
-// testify first lets raft store the dead leader's last appends, so that all
+// ownReport first lets raft store the dead leader's last appends, so that all
 // the witnesses compare the same logs. An append of term 0 changes nothing.
-func (f *failover) testify(ctx context.Context) (testimony, error) {
-	err := f.transport.callSelf(ctx, &raft.AppendEntriesRequest{RPCHeader: f.transport.header()})
-	return testimony{ID: f.id, Last: f.store.Log.Last()}, err
+func (f *failover) ownReport(ctx context.Context) (witness, error) {
+	err := f.transport.callSelf(ctx, raft.RPC{Command: &raft.AppendEntriesRequest{RPCHeader: f.transport.header()}}).Error
+	return witness{ID: f.id, Last: f.store.Log.Last()}, err
 }

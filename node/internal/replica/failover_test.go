@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/raftstore"
 )
 
@@ -16,7 +17,7 @@ const campaignLine = "starting an election"
 // awaitWatches returns once each follower has its connection to the leader.
 func (c *cluster) awaitWatches(leader *node) {
 	for _, n := range c.others(leader) {
-		eventually(c.t, n.name+" watches the leader", func() bool { return c.link(n, leader).watches.Load() > 0 })
+		wait.Until(c.t, n.name+" watches the leader", func() bool { return c.link(n, leader).watches.Load() > 0 })
 	}
 }
 
@@ -31,7 +32,7 @@ func TestACrashedLeaderIsReplacedWithoutATimeout(t *testing.T) {
 			c.awaitWatches(leader)
 			term := leader.Term()
 			c.stop(leader)
-			eventually(t, "an election has begun", func() bool { return c.others(leader)[0].Term() > term })
+			wait.Until(t, "an election has begun", func() bool { return c.others(leader)[0].Term() > term })
 			c.unsettle()
 			c.write("b")
 			c.wantEntries("a", "b")
@@ -48,11 +49,11 @@ func TestTheBestLogCampaignsFirst(t *testing.T) {
 	slices.SortFunc(followers, func(a, b *node) int { return strings.Compare(a.id, b.id) })
 	behind, best := followers[0], followers[1] // a tie would go the other way
 	c.link(leader, behind).set(refusing)
-	eventually(t, "the link is cut", func() bool { return !leader.Progress(behind.id).Reachable })
+	wait.Until(t, "the link is cut", func() bool { return !leader.Progress(behind.id).Reachable })
 	c.write("a")
 	c.awaitWatches(leader)
 	c.stop(leader)
-	eventually(t, "an election has begun", func() bool { return strings.Contains(best.logs.String()+behind.logs.String(), campaignLine) })
+	wait.Until(t, "an election has begun", func() bool { return strings.Contains(best.logs.String()+behind.logs.String(), campaignLine) })
 	if strings.Contains(behind.logs.String(), "turn=1") || strings.Contains(best.logs.String(), "turn=2") {
 		t.Error("the shorter log had the first turn")
 	}
@@ -74,7 +75,7 @@ func TestAMinorityThatIsRefusedDeposesNobody(t *testing.T) {
 			for _, n := range followers[:refused] {
 				c.link(n, leader).set(refusing)
 			}
-			eventually(t, "the witness has asked three times", func() bool { return polled.polls.Load() >= before+3 })
+			wait.Until(t, "the witness has asked three times", func() bool { return polled.polls.Load() >= before+3 })
 			for _, n := range followers {
 				if strings.Contains(n.logs.String(), campaignLine) {
 					t.Errorf("%s campaigned", n.name)
@@ -98,7 +99,7 @@ func TestASilentLeaderIsReplacedAndFollowsOnceItIsHeard(t *testing.T) {
 }
 
 func TestRank(t *testing.T) {
-	witnesses := []testimony{
+	witnesses := []witness{
 		{"long", raftstore.Position{Term: 1, Index: 99}},
 		{"tie-b", raftstore.Position{Term: 2, Index: 5}},
 		{"best", raftstore.Position{Term: 2, Index: 6}},

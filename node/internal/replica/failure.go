@@ -28,13 +28,18 @@ const (
 // It counts its own ticks instead of reading the clock, so that a process that
 // was suspended in the middle of a write does not blame the disk.
 func (r *Replica) watchDisk(dir string, hungAfter time.Duration) {
-	tick := time.NewTicker(diskPoll)
-	defer tick.Stop()
 	var watched uint64
 	var waited time.Duration
 	for waited < hungAfter {
+		began := r.writeBegan.next()
+		if _, busy := r.store.Writing(); !busy && waited == 0 {
+			select {
+			case <-began:
+			case <-r.closed:
+			}
+		}
 		select {
-		case <-tick.C:
+		case <-time.After(diskPoll):
 		case <-r.closed:
 			return
 		}
@@ -53,7 +58,7 @@ func (r *Replica) watchDisk(dir string, hungAfter time.Duration) {
 }
 
 // haltingStore ends the calling goroutine where raft would panic: when it
-// cannot read an entry that it must apply, or save its term. By then the
+// cannot read an entry that it must apply, or save its term or vote. By then the
 // replica is shutting down. Raft's deferred calls still run, so its goroutines
 // are accounted for, and calls and futures are answered with a failure.
 type haltingStore struct {
@@ -72,6 +77,13 @@ func (s haltingStore) GetLog(index uint64, entry *raft.Log) error {
 
 func (s haltingStore) SetUint64(key []byte, n uint64) error {
 	if s.Stable.SetUint64(key, n) != nil {
+		runtime.Goexit()
+	}
+	return nil
+}
+
+func (s haltingStore) Set(key, value []byte) error {
+	if s.Stable.Set(key, value) != nil {
 		runtime.Goexit()
 	}
 	return nil

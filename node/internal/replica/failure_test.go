@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/datadir"
 )
 
@@ -125,7 +126,7 @@ func TestABadSnapshotStopsTheStart(t *testing.T) {
 	c.configure = func(cfg *Config) { cfg.SnapshotBytes = 1 }
 	c.start(c.nodes...)
 	n := c.write("precious")
-	eventually(t, "there is a snapshot", func() bool { return n.SnapshotIndex() == n.CommitIndex() })
+	wait.Until(t, "there is a snapshot", func() bool { return n.SnapshotIndex() == n.CommitIndex() })
 	c.stop(n)
 	wantError(t, c.tryStart(n, &journal{reject: errors.New("unknown format")}), "unknown format", howToReplace)
 	flip(t, must(filepath.Glob(filepath.Join(n.path, "snapshots/*/state.bin")))[0], "precious")

@@ -13,6 +13,8 @@ type followers struct {
 	mu   sync.Mutex
 	term uint64               // a newer term starts afresh
 	byID map[string]*follower // those called in this term
+	// rolledBack holds the nodes that have lost what they acknowledged, in any term.
+	rolledBack map[string]bool
 }
 
 type follower struct {
@@ -23,6 +25,14 @@ type follower struct {
 	down     bool // the last heartbeat failed
 	// ahead is closed when the last append that was sent ahead has ended.
 	ahead chan struct{}
+	// probing holds a value while a probe is under way.
+	probing chan struct{}
+}
+
+func (f *follower) accepted(end raftstore.Position) {
+	if f.answered = time.Now(); end.Index > f.match.Index {
+		f.match = end
+	}
 }
 
 // update changes what is known of a node in a term, unless that term is over.
@@ -36,7 +46,7 @@ func (fs *followers) update(id string, term uint64, change func(*follower)) {
 		fs.term, fs.byID = term, make(map[string]*follower)
 	}
 	if fs.byID[id] == nil {
-		fs.byID[id] = new(follower)
+		fs.byID[id] = &follower{probing: make(chan struct{}, 1)}
 	}
 	change(fs.byID[id])
 }
@@ -49,6 +59,21 @@ func (fs *followers) progress(id string, term uint64) Progress {
 		return Progress{}
 	}
 	return Progress{Match: f.match.Index, Answered: f.answered, Reachable: !f.down && !f.answered.IsZero(), down: f.down}
+}
+
+func (fs *followers) markRolledBack(id string) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fs.rolledBack == nil {
+		fs.rolledBack = make(map[string]bool)
+	}
+	fs.rolledBack[id] = true
+}
+
+func (fs *followers) isRolledBack(id string) bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return fs.rolledBack[id]
 }
 
 // An announcement tells a follower that entries which it has are committed.
@@ -65,7 +90,7 @@ func (fs *followers) claimAnnouncements(commit uint64) (due []announcement) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	for id, f := range fs.byID {
-		if known := min(commit, f.match.Index); f.calls == 0 && f.told < known {
+		if known := min(commit, f.match.Index); f.calls == 0 && !f.down && f.told < known {
 			f.calls, f.told = 1, known
 			due = append(due, announcement{id: id, term: fs.term, match: f.match, commit: known})
 		}

@@ -33,44 +33,44 @@ func (r *Replica) leader() string {
 
 func (r *Replica) leads() bool { return r.leader() == r.id }
 
-// A reign is a term with its leader. The zero reign has none.
-type reign struct {
+// A leadership is a term with its leader. The zero leadership has none.
+type leadership struct {
 	Leader string
 	Term   uint64
 }
 
-// reign relies on raft forgetting the leader before it changes the term.
-func (r *Replica) reign() reign {
+// leadership relies on raft forgetting the leader before it changes the term.
+func (r *Replica) leadership() leadership {
 	for {
 		term, leader := r.Term(), r.leader()
 		if leader == "" {
-			return reign{}
+			return leadership{}
 		}
 		if term == r.Term() {
-			return reign{leader, term}
+			return leadership{leader, term}
 		}
 	}
 }
 
-// eachReign runs work once for every reign, one at a time and with a context
-// that ends with the reign, until ctx ends.
-func (r *Replica) eachReign(ctx context.Context, work func(context.Context, reign)) {
+// eachLeadership runs work once for every leadership, one at a time and with a context
+// that ends with the leadership, until ctx ends.
+func (r *Replica) eachLeadership(ctx context.Context, work func(context.Context, leadership)) {
 	for ctx.Err() == nil {
-		current := r.reign()
+		current := r.leadership()
 		during, end := context.WithCancel(ctx)
 		var working sync.WaitGroup
 		if current.Leader != "" {
 			working.Go(func() { work(during, current) })
 		}
-		r.outlast(ctx, current)
+		r.awaitEnd(ctx, current)
 		end()
 		working.Wait()
 	}
 }
 
-// outlast waits until the reign or ctx has ended.
-func (r *Replica) outlast(ctx context.Context, current reign) {
-	for changed := r.leaderChanged.next(); r.reign() == current; changed = r.leaderChanged.next() {
+// awaitEnd waits until the leadership or ctx has ended.
+func (r *Replica) awaitEnd(ctx context.Context, current leadership) {
+	for changed := r.leaderChanged.next(); r.leadership() == current; changed = r.leaderChanged.next() {
 		select {
 		case <-changed:
 		case <-ctx.Done():
@@ -82,9 +82,9 @@ func (r *Replica) outlast(ctx context.Context, current reign) {
 // Lead runs work once for every term in which this node leads, one at a time,
 // and returns when ctx has ended and work has returned. The term's context ends
 // only after the term has, and the FSM may lag at its start: work that needs
-// either to be certain calls Barrier.
+// either to be certain uses a [Confirmer].
 func (r *Replica) Lead(ctx context.Context, work func(term context.Context, number uint64)) {
-	r.eachReign(ctx, func(term context.Context, current reign) {
+	r.eachLeadership(ctx, func(term context.Context, current leadership) {
 		if current.Leader == r.id {
 			work(term, current.Term)
 		}
@@ -101,7 +101,7 @@ func (r *Replica) StepDown(ctx context.Context) error {
 	if !r.leads() || len(r.otherVoters()) == 0 {
 		return nil
 	}
-	if _, err := r.chooseHeir(""); err != nil {
+	if _, err := r.chooseSuccessor(""); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, handoverTimeout)
@@ -110,23 +110,23 @@ func (r *Replica) StepDown(ctx context.Context) error {
 		defer close(done)
 		defer r.handover.Store(nil)
 	}
-	// An entry that reached the log after the heir was chosen could cost it the
+	// An entry that reached the log after the successor was chosen could cost it the
 	// election. If this fails, the loop finds out why.
 	_ = r.submitNow(ctx, r.barrier)
 
-	var heir string
+	var successor string
 	var askedAt time.Time
 	for r.ctx.Err() == nil {
 		switch leader := r.leader(); {
 		case leader != "" && leader != r.id:
 			return nil
 		case leader == r.id && time.Since(askedAt) > electionTimeout:
-			next, err := r.chooseHeir(heir)
+			next, err := r.chooseSuccessor(successor)
 			if err != nil {
 				return err
 			}
 			if next != "" {
-				heir, askedAt = next, time.Now()
+				successor, askedAt = next, time.Now()
 				r.transport.askToCampaign(next)
 			}
 		}
@@ -139,19 +139,19 @@ func (r *Replica) StepDown(ctx context.Context) error {
 	return nil
 }
 
-// chooseHeir returns a reachable voter that has the whole log, or "" if all
+// chooseSuccessor returns a reachable voter that has the whole log, or "" if all
 // that are reachable lag. It returns the one that was tried last only if it must.
-func (r *Replica) chooseHeir(tried string) (heir string, err error) {
+func (r *Replica) chooseSuccessor(tried string) (successor string, err error) {
 	err = errors.New("no other voter is reachable")
 	for _, id := range r.otherVoters() {
 		if p := r.Progress(id); !p.down {
 			err = nil
-			if p.Match >= r.raft.LastIndex() && (heir == "" || heir == tried) {
-				heir = id
+			if p.Match >= r.raft.LastIndex() && (successor == "" || successor == tried) {
+				successor = id
 			}
 		}
 	}
-	return heir, err
+	return successor, err
 }
 
 // askToCampaign tells a voter to start an election now. If the call is lost,

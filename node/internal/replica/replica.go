@@ -75,7 +75,7 @@ type Replica struct {
 	transport *transport
 	raft      *raft.Raft
 
-	leaderChanged signal
+	leaderChanged, writeBegan signal
 	// handover is set during StepDown, and closed when that returns.
 	handover atomic.Pointer[chan struct{}]
 
@@ -101,15 +101,22 @@ func Start(cfg Config) (*Replica, error) {
 	}
 	r.ctx, r.stop = context.WithCancelCause(context.Background())
 	libraryLog := newLibraryLog(r.ctx, r.log)
+	beforeWrite := func() error {
+		r.writeBegan.raise()
+		if cfg.beforeWrite != nil {
+			return cfg.beforeWrite()
+		}
+		return nil
+	}
 	var err error
-	r.store, err = raftstore.Open(raftstore.Config{Dir: cfg.Dir, Logger: libraryLog, Fail: r.stop, BeforeWrite: cfg.beforeWrite})
+	r.store, err = raftstore.Open(raftstore.Config{Dir: cfg.Dir, Logger: libraryLog, Fail: r.stop, BeforeWrite: beforeWrite})
 	if err != nil {
 		r.stop(err)
 		cfg.Listener.Close()
 		return nil, err
 	}
 	r.network = peernet.New(peernet.Config{Cluster: cfg.Dir.Cluster(), ID: r.id, Listener: cfg.Listener, Resolve: cfg.Resolve, Keys: cfg.Keys})
-	r.transport = newTransport(r.ctx, r.id, r.network, r.store.Log.Snapshot, r.log, libraryLog)
+	r.transport = newTransport(r.ctx, r.id, r.network, r.store, r.log, libraryLog)
 	if err := r.startRaft(cfg, libraryLog); err != nil {
 		r.stop(err)
 		r.network.Close()
@@ -120,6 +127,8 @@ func Start(cfg Config) (*Replica, error) {
 		raft:         r.raft,
 		tuning:       &r.transport.tuning,
 		store:        r.store,
+		snapshots:    &r.transport.snapshots,
+		writeBegan:   &r.writeBegan,
 		bytes:        cmp.Or(cfg.SnapshotBytes, defaultSnapshotBytes),
 		trailingLogs: cmp.Or(cfg.TrailingLogs, defaultTrailingLogs),
 	}
@@ -138,7 +147,7 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	conf.LocalID = raft.ServerID(r.id)
 	conf.Logger = libraryLog
 	conf.HeartbeatTimeout, conf.ElectionTimeout, conf.LeaderLeaseTimeout = electionTimeout, electionTimeout, electionTimeout
-	conf.CommitTimeout = 100 * time.Millisecond     // a fallback: the transport announces commits
+	conf.CommitTimeout = time.Second                // a fallback: the transport announces commits
 	conf.MaxAppendEntries = raftstore.AppendEntries // raft loads this many at once, whatever their size
 	conf.BatchApplyCh = true
 	conf.ShutdownOnRemove = false
@@ -151,7 +160,8 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	starting.Go(func() {
 		store := haltingStore{Log: r.store.Log, Stable: r.store.Stable, ctx: r.ctx}
 		fsm := checkedFSM{BatchingFSM: cfg.FSM, fail: func(err error) { r.stop(cfg.Dir.Damaged(err)) }}
-		r.raft, err = raft.NewRaft(conf, fsm, eagerLog{store, r.transport}, timedTerms{store, &r.transport.tuning}, r.store.Snapshots, r.transport)
+		stable := timedTerms{&atomicVotes{StableStore: store}, &r.transport.tuning}
+		r.raft, err = raft.NewRaft(conf, fsm, eagerLog{store, r.transport}, stable, &r.transport.snapshots, r.transport)
 	})
 	if starting.Wait(); err != nil {
 		return err
@@ -169,9 +179,6 @@ func (r *Replica) startRaft(cfg Config, libraryLog hclog.Logger) error {
 	}))
 	return nil
 }
-
-// termKey is where raft keeps its term in the stable store.
-var termKey = []byte("CurrentTerm")
 
 // found writes a new cluster's first entry, which every founder must write
 // alike. raft.BootstrapCluster writes the term first, and after a crash between
@@ -209,6 +216,7 @@ func (r *Replica) shutDown(fail func(error)) {
 		fail(cause)
 	}
 	err := r.raft.Shutdown().Error() // closes the transport too
+	r.transport.receiving.Wait()
 	r.loops.Wait()
 	r.closing = errors.Join(err, r.store.Close())
 	close(r.closed)

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // setTimeout changes how long a node waits before it campaigns by itself.
@@ -32,7 +34,7 @@ func (c *cluster) settle() *node {
 			n.setTimeout(time.Hour)
 		}
 		err := leader.Barrier(ctx)
-		if err != nil || slices.ContainsFunc(c.nodes, func(n *node) bool { return n.reign() != leader.reign() }) {
+		if err != nil || slices.ContainsFunc(c.nodes, func(n *node) bool { return n.leadership() != leader.leadership() }) {
 			c.unsettle()
 			return errors.New("not settled")
 		}
@@ -183,7 +185,7 @@ func TestLeadRunsOnceForEachTerm(t *testing.T) {
 			return n.StepDown(ctx)
 		})
 		<-changed
-		eventually(t, "the term's work has ended", holds(func() bool { return ended[term] }))
+		wait.Until(t, "the term's work has ended", holds(func() bool { return ended[term] }))
 	}
 	cancel()
 	leading.Wait()
@@ -198,9 +200,9 @@ func TestStepDownPassesOverAVoterThatIsDown(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 3)
 	leader := c.settle()
-	down, heir := c.others(leader)[0], c.others(leader)[1]
+	down, successor := c.others(leader)[0], c.others(leader)[1]
 	c.stop(down)
-	eventually(t, "the leader has handed over", func() bool { return leader.StepDown(t.Context()) == nil && heir.leads() })
+	wait.Until(t, "the leader has handed over", func() bool { return leader.StepDown(t.Context()) == nil && successor.leads() })
 }
 
 func TestAFailedStepDownLeavesTheLeaderWorking(t *testing.T) {
@@ -209,7 +211,7 @@ func TestAFailedStepDownLeavesTheLeaderWorking(t *testing.T) {
 	leader := c.settle()
 	follower := c.others(leader)[0]
 	release := follower.hangDisk(t)
-	eventually(t, "the follower is behind", func() bool {
+	wait.Until(t, "the follower is behind", func() bool {
 		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 		defer cancel()
 		_ = leader.Barrier(ctx)
@@ -225,27 +227,27 @@ func TestAFailedStepDownLeavesTheLeaderWorking(t *testing.T) {
 	c.write("a", follower)
 }
 
-func TestSeats(t *testing.T) {
+func TestServers(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 2, 1)
 	c.start(c.nodes...)
 	first, second := c.write("a"), c.nodes[1]
-	wantSeats := func(want ...Seat) {
+	wantServers := func(want ...Server) {
 		t.Helper()
-		eventually(t, fmt.Sprint("the seats are ", want), func() bool { return slices.Equal(second.Seats(), want) })
+		wait.Until(t, fmt.Sprint("the servers are ", want), func() bool { return slices.Equal(second.Servers(), want) })
 	}
-	wantError(t, first.Promote(t.Context(), second.id), "no seat")
+	wantError(t, first.Promote(t.Context(), second.id), "not in the configuration")
 	c.onLeader(func(ctx context.Context, n *node) error { return n.AddNonvoter(ctx, second.id) })
-	wantSeats(Seat{first.id, true}, Seat{second.id, false})
-	eventually(t, "the leader knows that it has caught up", func() bool {
+	wantServers(Server{first.id, true}, Server{second.id, false})
+	wait.Until(t, "the leader knows that it has caught up", func() bool {
 		p := first.Progress(second.id)
 		return p.Reachable && p.Match == first.raft.LastIndex()
 	})
 	c.onLeader(func(ctx context.Context, n *node) error { return n.Promote(ctx, second.id) })
 	c.onLeader(func(ctx context.Context, n *node) error { return n.AddNonvoter(ctx, second.id) })
-	wantSeats(Seat{first.id, true}, Seat{second.id, true})
+	wantServers(Server{first.id, true}, Server{second.id, true})
 	c.onLeader(func(ctx context.Context, n *node) error { return n.Remove(ctx, first.id) })
-	wantSeats(Seat{second.id, true})
+	wantServers(Server{second.id, true})
 	c.stop(first)
 	c.write("b")
 	c.wantEntries("a", "b")

@@ -22,16 +22,32 @@ const (
 
 var errMuted = errors.New("this node's disk is stalled")
 
+// mayCall says why a leader's call must not be sent. It comes after the call has
+// been put together: raft and the transport read the log and the commit index
+// from goroutines that outlive the term, and what they read after its end is the
+// successor's. Under the old term that would commit entries which never were.
+func (t *transport) mayCall(id string, term uint64) error {
+	switch {
+	case !t.leads(term):
+		return ErrNotLeader
+	case t.muted.Load():
+		return errMuted
+	case t.followers.isRolledBack(id):
+		return ErrRolledBack
+	}
+	return nil
+}
+
 // AppendEntries sends a heartbeat, or entries. It does not report that a peer
 // is away, but waits for it: after failures raft backs off for up to 10 s, even
 // once the peer is back.
 func (t *transport) AppendEntries(to raft.ServerID, _ raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	id := string(to)
-	if t.muted.Load() {
-		return errMuted
-	}
 	if req.PrevLogEntry == 0 && len(req.Entries) == 0 {
 		return t.heartbeat(id, req, resp)
+	}
+	if err := t.mayCall(id, req.Term); err != nil {
+		return err
 	}
 	t.followers.update(id, req.Term, func(f *follower) { f.calls++ })
 	defer t.endCall(id, req.Term)
@@ -80,19 +96,39 @@ func (t *transport) append(id string, req raft.AppendEntriesRequest, resp *raft.
 	err := t.send(id, &req, resp)
 	if err == nil && resp.Success {
 		t.followers.update(id, req.Term, func(f *follower) {
-			f.answered, f.told = time.Now(), max(f.told, req.LeaderCommitIndex)
-			if end.Index > f.match.Index {
-				f.match = end
-			}
+			f.accepted(end)
+			f.told = max(f.told, req.LeaderCommitIndex)
 		})
 	}
 	return err
 }
 
+// send carries every append and heartbeat. It refuses the answer of a follower
+// whose log has shrunk, which raft does not expect.
 func (t *transport) send(id string, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	return t.call(func() error {
+	var kept uint64 // What it has acknowledged and is committed, no leader takes from it.
+	if node := t.raft.Load(); node != nil {
+		kept = min(t.followers.progress(id, req.Term).Match, node.CommitIndex())
+	}
+	if err := t.mayCall(id, req.Term); err != nil {
+		return err
+	}
+	err := t.call(func() error {
 		return t.NetworkTransport.AppendEntries(raft.ServerID(id), raft.ServerAddress(id), req, resp)
 	})
+	if err == nil && resp.LastLog < kept {
+		t.followers.markRolledBack(id)
+		t.log.Warn("a follower has lost entries that it acknowledged, and must be replaced", "id", id, "acknowledged", kept, "has", resp.LastLog)
+		return ErrRolledBack
+	}
+	if err == nil && !resp.Success && req.PrevLogEntry > 0 {
+		t.followers.update(id, req.Term, func(f *follower) {
+			if req.PrevLogEntry == f.match.Index { // Whatever it holds there, raft must find out.
+				f.match = raftstore.Position{}
+			}
+		})
+	}
+	return err
 }
 
 // heartbeat also ends the other calls to a peer that has gone silent. Across a
@@ -101,6 +137,9 @@ func (t *transport) heartbeat(id string, req *raft.AppendEntriesRequest, resp *r
 	silence := time.AfterFunc(silenceTimeout, func() { t.network.Cut(id, peernet.Raft) })
 	err := t.send(id, req, resp)
 	silence.Stop()
+	if errors.Is(err, ErrNotLeader) || errors.Is(err, errMuted) {
+		return err
+	}
 
 	var changed, everAnswered bool
 	t.followers.update(id, req.Term, func(f *follower) {
@@ -113,6 +152,7 @@ func (t *transport) heartbeat(id string, req *raft.AppendEntriesRequest, resp *r
 	case !changed || t.ctx.Err() != nil:
 	case err == nil:
 		t.log.Info("a follower answers again", "id", id)
+		t.announceAgain(id, req.Term)
 	case everAnswered:
 		t.log.Warn("a follower has stopped answering", "id", id, "error", err)
 	default: // it may be starting
@@ -130,8 +170,7 @@ func (t *transport) awaitReturn(id string, term uint64) bool {
 		case <-t.ctx.Done():
 			return false
 		}
-		node := t.raft.Load()
-		if node == nil || node.State() != raft.Leader || node.CurrentTerm() != term || !seated(node, id) {
+		if t.mayCall(id, term) != nil || !inConfiguration(t.raft.Load(), id) {
 			return false
 		}
 		if t.followers.progress(id, term).Answered.After(since) {
@@ -143,9 +182,18 @@ func (t *transport) awaitReturn(id string, term uint64) bool {
 // InstallSnapshot reports a failure only once the peer is back, or raft would
 // read the whole snapshot again and again while it is away.
 func (t *transport) InstallSnapshot(id raft.ServerID, addr raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
+	if err := t.mayCall(string(id), req.Term); err != nil {
+		return err
+	}
 	err := t.NetworkTransport.InstallSnapshot(id, addr, req, resp, data)
-	if err != nil {
+	switch {
+	case err != nil:
 		t.awaitReturn(string(id), req.Term)
+	case resp.Success:
+		t.followers.update(string(id), req.Term, func(f *follower) {
+			f.accepted(raftstore.Position{Term: req.LastLogTerm, Index: req.LastLogIndex})
+		})
+		t.announceCommit()
 	}
 	return err
 }
@@ -155,14 +203,23 @@ func (t *transport) InstallSnapshot(id raft.ServerID, addr raft.ServerAddress, r
 // lag by as much.
 func (t *transport) announceCommit() {
 	if t.announcing.CompareAndSwap(false, true) {
-		time.AfterFunc(announceDelay, t.announce)
+		time.AfterFunc(announceDelay, func() {
+			t.announcing.Store(false)
+			t.announce()
+		})
 	}
 }
 
+// announceAgain is for a follower that may have restarted, and so forgotten what is committed.
+func (t *transport) announceAgain(id string, term uint64) {
+	t.followers.update(id, term, func(f *follower) { f.told = 0 })
+	t.announce()
+}
+
+// announce leaves it to send to find that the term has ended.
 func (t *transport) announce() {
-	t.announcing.Store(false)
 	node := t.raft.Load()
-	if node == nil || node.State() != raft.Leader {
+	if node == nil {
 		return
 	}
 	for _, a := range t.followers.claimAnnouncements(node.CommitIndex()) {

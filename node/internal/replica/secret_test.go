@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/peernet"
 )
 
@@ -35,7 +36,7 @@ func TestACrashIsSeenThroughTLS(t *testing.T) {
 	t.Parallel()
 	c, _ := startSecured(t)
 	// TLS hides from a link whether the followers are watching yet, so a crash that came too early is repeated.
-	eventually(t, "a witness has campaigned", func() bool {
+	wait.Until(t, "a witness has campaigned", func() bool {
 		leader := c.settle()
 		c.write("a")
 		c.stop(leader)
@@ -58,7 +59,7 @@ func TestALeaderWithAnotherSecretHasNotCrashed(t *testing.T) {
 	for _, n := range c.others(leader) {
 		dials := &c.link(n, leader).dials
 		before := dials.Load()
-		eventually(t, n.name+" has been turned away three times", func() bool { return dials.Load() >= before+3 })
+		wait.Until(t, n.name+" has been turned away three times", func() bool { return dials.Load() >= before+3 })
 	}
 	if c.anyCampaigned() {
 		t.Error("a follower took the leader for crashed")

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,13 +16,15 @@ import (
 )
 
 const (
-	callTimeout = 10 * time.Second
-	maxPooled   = 3 // for each peer: appends, heartbeats and announcements
-	inboxSize   = 16
+	maxPooled = 4 // for each peer: appends, heartbeats, announcements and probes
+	inboxSize = 16
 )
 
 // transport is raft's network transport with its faults mended. This file has
-// the calls that arrive and the votes; replication.go and ahead.go have a leader's calls.
+// the calls that arrive and the votes, and install.go the snapshots that arrive;
+// replication.go, ahead.go and confirm.go have a leader's calls.
+//
+// Raft's main loop never waits for a peer, so the inbox always drains.
 //
 // It embeds the concrete type: an interface would hide RequestPreVote, and
 // raft would silently do without pre-votes.
@@ -31,11 +33,16 @@ type transport struct {
 	ctx       context.Context
 	id        string
 	network   *peernet.Network
-	snapshot  func() raftstore.Position
+	store     *raftstore.Store
+	snapshots snapshotStore
 	log       *slog.Logger
 	inbox     chan raft.RPC
 	followers followers
 	tuning    tuning
+	receiving sync.WaitGroup
+	// leads reports whether this node leads in a term that has begun. If so, all
+	// that was read from raft earlier in that term was read from its leader.
+	leads func(term uint64) bool
 
 	raft atomic.Pointer[raft.Raft] // nil until raft has started
 	// muted stops a leader's heartbeats, so that the others elect a new one.
@@ -44,31 +51,27 @@ type transport struct {
 	announcing atomic.Bool
 }
 
-func newTransport(ctx context.Context, id string, network *peernet.Network, snapshot func() raftstore.Position,
+func newTransport(ctx context.Context, id string, network *peernet.Network, store *raftstore.Store,
 	log *slog.Logger, libraryLog hclog.Logger,
 ) *transport {
-	t := &transport{ctx: ctx, id: id, network: network, snapshot: snapshot, log: log, inbox: make(chan raft.RPC, inboxSize)}
+	t := &transport{ctx: ctx, id: id, network: network, store: store, log: log, inbox: make(chan raft.RPC, inboxSize)}
+	t.snapshots.SnapshotStore, t.snapshots.ctx = store.Snapshots, ctx
+	t.leads = func(term uint64) bool {
+		node := t.raft.Load()
+		// In this order, because the term only rises.
+		return node != nil && node.State() == raft.Leader && node.CurrentTerm() == term
+	}
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  stream{network.Listener(peernet.Raft), network},
 		Logger:                  libraryLog,
 		MaxPool:                 maxPooled,
-		Timeout:                 callTimeout,
+		Timeout:                 0, // callConn sets the deadlines
 		MsgpackUseNewTimeFormat: true,
 		MaxRPCsInFlight:         1, // a pipeline can wedge (hashicorp/raft#612)
 	})
 	t.NetworkTransport.SetHeartbeatHandler(t.receiveHeartbeat)
-	go t.receive()
+	t.receiving.Go(t.receive)
 	return t
-}
-
-// stream is a raft.StreamLayer whose addresses are ids.
-type stream struct {
-	net.Listener
-	network *peernet.Network
-}
-
-func (s stream) Dial(id raft.ServerAddress, _ time.Duration) (net.Conn, error) {
-	return s.network.Dial(context.Background(), string(id), peernet.Raft) // bounded by peernet
 }
 
 func (t *transport) LocalAddr() raft.ServerAddress { return raft.ServerAddress(t.id) }
@@ -88,7 +91,11 @@ func (t *transport) receive() {
 	for {
 		select {
 		case rpc := <-t.NetworkTransport.Consumer():
-			if req, ok := rpc.Command.(*raft.AppendEntriesRequest); ok {
+			switch req := rpc.Command.(type) {
+			case *raft.InstallSnapshotRequest:
+				t.receiving.Go(func() { t.receiveSnapshot(rpc, req) })
+				continue
+			case *raft.AppendEntriesRequest:
 				t.matchSnapshot(req)
 			}
 			t.enqueue(t.ctx, rpc)
@@ -103,7 +110,7 @@ func (t *transport) receive() {
 // a lost term, raft would compare with its old log instead of the snapshot,
 // refuse, and be sent the snapshot again and again (hashicorp/raft#697).
 func (t *transport) matchSnapshot(req *raft.AppendEntriesRequest) {
-	if (raftstore.Position{Term: req.PrevLogTerm, Index: req.PrevLogEntry}) == t.snapshot() {
+	if (raftstore.Position{Term: req.PrevLogTerm, Index: req.PrevLogEntry}) == t.store.Log.Snapshot() {
 		req.PrevLogTerm, req.PrevLogEntry = 0, 0
 	}
 }
@@ -119,8 +126,8 @@ func (t *transport) enqueue(ctx context.Context, rpc raft.RPC) {
 // follower's slow fsync does not make the leader step down. It only reads
 // raft's state; the main loop gets a copy, to put off its election.
 //
-// The answer may be out of date by the time it is sent. That is safe because
-// nothing rests on heartbeats: reads use Barrier, never VerifyLeader.
+// The answer says that this node was in the term at some moment after the
+// heartbeat was sent, which is all that a [Confirmer] needs.
 func (t *transport) receiveHeartbeat(rpc raft.RPC) {
 	term := rpc.Command.(*raft.AppendEntriesRequest).Term
 	node := t.raft.Load()
@@ -139,14 +146,15 @@ func (t *transport) receiveHeartbeat(rpc raft.RPC) {
 
 // callSelf passes a call to this node's main loop, behind those that have
 // arrived, and waits for it to be handled.
-func (t *transport) callSelf(ctx context.Context, command raft.WithRPCHeader) error {
+func (t *transport) callSelf(ctx context.Context, rpc raft.RPC) raft.RPCResponse {
 	handled := make(chan raft.RPCResponse, 1)
-	t.enqueue(ctx, raft.RPC{Command: command, RespChan: handled})
+	rpc.RespChan = handled
+	t.enqueue(ctx, rpc)
 	select {
 	case response := <-handled:
-		return response.Error
+		return response
 	case <-ctx.Done():
-		return ctx.Err()
+		return raft.RPCResponse{Error: ctx.Err()}
 	}
 }
 

@@ -14,11 +14,13 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tenure/tenure/internal/testutil/wait"
+	"github.com/tenure/tenure/node/internal/datadir"
 	"github.com/tenure/tenure/node/internal/peernet"
 	"github.com/tenure/tenure/node/internal/raftstore"
 )
 
-// puppet gives a node's seat to a bare transport, through which the test speaks.
+// puppet gives a node's id to a bare transport, through which the test speaks.
 func (c *cluster) puppet(n *node) *transport {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	n.addr.Store(new(listener.Addr().String()))
@@ -26,10 +28,15 @@ func (c *cluster) puppet(n *node) *transport {
 		return c.links[[2]string{n.id, id}].listener.Addr().String(), true
 	}})
 	ctx, log := c.t.Context(), slog.New(slog.DiscardHandler)
-	t := newTransport(ctx, n.id, network, func() raftstore.Position { return raftstore.Position{} }, log, newLibraryLog(ctx, log))
+	dir := must(datadir.Open(n.path, n.name))
+	store := must(raftstore.Open(raftstore.Config{Dir: dir, Logger: newLibraryLog(ctx, log)}))
+	t := newTransport(ctx, n.id, network, store, log, newLibraryLog(ctx, log))
+	t.leads = func(uint64) bool { return true }
 	c.t.Cleanup(func() {
 		network.Close()
 		t.Close()
+		store.Close()
+		dir.Close()
 	})
 	return t
 }
@@ -81,7 +88,7 @@ func TestOnlyAHeartbeatOfTheCurrentTermPassesABusyDisk(t *testing.T) {
 	go func() {
 		appended <- leader.tell(n, raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 1, PrevLogTerm: 1, Entries: commands(2, 2, "a")})
 	}()
-	eventually(t, "the append is on the disk", func() bool { _, busy := n.store.Writing(); return busy })
+	wait.Until(t, "the append is on the disk", func() bool { _, busy := n.store.Writing(); return busy })
 	for range 2 * inboxSize {
 		if resp := leader.tell(n, raft.AppendEntriesRequest{Term: 2}); !resp.Success {
 			t.Fatalf("heartbeat = %+v", resp)
@@ -137,7 +144,7 @@ func TestAppendsResumeAfterASnapshotThatContradictsTheLog(t *testing.T) {
 			if !resp.Success {
 				t.Fatal("the append was refused")
 			}
-			eventually(t, "it is applied", func() bool { return slices.Equal(n.fsm.read(), []string{"a", "b", "c"}) })
+			wait.Until(t, "it is applied", func() bool { return slices.Equal(n.fsm.read(), []string{"a", "b", "c"}) })
 			if first := must(n.store.Log.FirstIndex()); first != snapshotIndex+1 {
 				t.Errorf("the log starts at %d: it keeps entries that never committed", first)
 			}
@@ -161,7 +168,7 @@ func TestAnAppendIsSplitByBytes(t *testing.T) {
 		}
 		rpc.Respond(&raft.AppendEntriesResponse{Term: 2, Success: true}, nil)
 	}
-	eventually(t, "the last reply has arrived", func() bool { return leader.followers.progress(c.nodes[1].id, 2).Match == 6 })
+	wait.Until(t, "the last reply has arrived", func() bool { return leader.followers.progress(c.nodes[1].id, 2).Match == 6 })
 }
 
 // failureCounter counts the failed appends that raft hears of, and backs off for.
@@ -190,7 +197,7 @@ func TestRaftDoesNotBackOffWhileAFollowerIsAway(t *testing.T) {
 	c.start(c.nodes[0])
 	c.onLeader(func(ctx context.Context, n *node) error { return n.AddNonvoter(ctx, c.nodes[1].id) })
 	c.write("a")
-	eventually(t, "heartbeats have failed", func() bool { return failed.heartbeats.Load() >= 5 })
+	wait.Until(t, "heartbeats have failed", func() bool { return failed.heartbeats.Load() >= 5 })
 	c.start(c.nodes[1])
 	c.wantEntries("a")
 	if n := failed.appends.Load(); n > 0 {

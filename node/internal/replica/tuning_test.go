@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestVotersWithSlowDisksStillElectALeader(t *testing.T) {
@@ -19,7 +21,7 @@ func TestVotersWithSlowDisksStillElectALeader(t *testing.T) {
 	c.write("b")
 	c.wantEntries("a", "b")
 	for _, n := range c.others(old) {
-		eventually(t, n.name+" has the usual timeout again", func() bool {
+		wait.Until(t, n.name+" has the usual timeout again", func() bool {
 			return n.raft.ReloadableConfig().ElectionTimeout == electionTimeout
 		})
 	}
