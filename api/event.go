@@ -159,9 +159,11 @@ func orZero[T any](p *T) (v T) {
 }
 
 // Watch selects the events of a watch. It follows the keys under Prefix, unless
-// one of Ownership, EntityType and Owner is set.
+// one of Key, Ownership, EntityType and Owner is set.
 type Watch struct {
 	Prefix string
+	// Key follows one key, and none that merely starts with it.
+	Key string
 	// Ownership follows every entity, member and worker.
 	Ownership bool
 	// EntityType follows the entities of one type.

@@ -14,6 +14,10 @@ const (
 	HeaderMessage = "Tenure-Message"
 	// HeaderRevision is on every reply: a recent revision of the store.
 	HeaderRevision = "Tenure-Revision"
+	// HeaderCluster is on every reply of a node that knows its cluster: that
+	// cluster's id. Send it back with a request that goes on from the reply. Another
+	// cluster then refuses a read with ErrCompacted, and a write with ErrRequestExpired.
+	HeaderCluster = "Tenure-Cluster"
 	// HeaderTimeout is a duration, such as "2s", after which the node stops
 	// waiting for a leader or a commit, and says what it knows.
 	HeaderTimeout = "Tenure-Timeout"

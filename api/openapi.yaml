@@ -11,6 +11,9 @@ info:
     - A write that fails with any code but `outcome_unknown` was not applied.
     - `Tenure-Timeout: 2s` on a request bounds its wait for a leader or a commit. The default is 5s and the most 1m.
     - `Tenure-Revision` on every reply is a recent revision of the store.
+    - `Tenure-Cluster` on a reply is the cluster's id. Send it back with a request that goes on from that reply: a
+      resumed watch, a later page, a read at a revision, or the retry of a write. A cluster that has since been rebuilt
+      or restored then refuses a read as `compacted`, and a write as `request_expired`.
     - Paths are decoded once, and never cleaned or redirected.
 servers:
   - url: http://127.0.0.1:7420
@@ -251,6 +254,7 @@ paths:
         every 2 s. An error after the start is one ErrorReply line, and the end. A reader that takes
         nothing for 10 s is cut off.
       parameters:
+        - $ref: '#/components/parameters/key'
         - $ref: '#/components/parameters/prefix'
         - $ref: '#/components/parameters/entity_type'
         - $ref: '#/components/parameters/owner'

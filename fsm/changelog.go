@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 	"sort"
 	"strings"
@@ -118,7 +119,7 @@ func (v *View) Watched(w api.Watch, after uint64) (iter.Seq[[]api.Event], error)
 	return v.eventsSince(after, func(r *revision) (events []api.Event) {
 		if !w.FollowsOwnership() {
 			for i, c := range r.changes {
-				if strings.HasPrefix(c.key(), w.Prefix) {
+				if key := c.key(); key == w.Key || w.Key == "" && strings.HasPrefix(key, w.Prefix) {
 					events = append(events, r.event(i))
 				}
 			}
@@ -157,7 +158,10 @@ func (v *View) Restated(w api.Watch) iter.Seq[api.Event] {
 			return yield(e)
 		}
 		if !w.FollowsOwnership() {
-			for key := range v.scan(w.Prefix, "") {
+			for key := range v.scan(cmp.Or(w.Key, w.Prefix), "") {
+				if w.Key != "" && key.key != w.Key {
+					return
+				}
 				if !restate(api.Event{Type: api.EventPut, Key: key.key, Value: key.value, KeyInfo: key.info(), KeyRevision: key.revision}) {
 					return
 				}

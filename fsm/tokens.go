@@ -75,6 +75,9 @@ func (v *View) Tokens() iter.Seq[api.Token] {
 	}
 }
 
+// SameTokens says that no token has been created or revoked between two views.
+func (v *View) SameTokens(other *View) bool { return v.tokens == other.tokens }
+
 func (s *state) createToken(cmd *pb.Token) error {
 	t := decodeToken(cmd)
 	if _, taken := s.tokens.byName.Get(t.Name); taken {

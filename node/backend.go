@@ -13,7 +13,7 @@ import (
 // probeTimeout bounds the question that a status or a readiness check puts to the leader.
 const probeTimeout = time.Second
 
-// backend is the node as the HTTP API sees it.
+// backend is the node as the service sees it.
 type backend struct {
 	*relay.Relay
 	node *Node

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/internal/kafka"
 	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 	"github.com/tenure/tenure/ownership"
 )
 
@@ -130,7 +131,7 @@ func (c Config) checked() (Config, error) {
 		c.BootstrapExpect = 1
 	}
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections())
-	c.MaxWatches = cmp.Or(c.MaxWatches, min(defaultMaxWatches, c.MaxConnections-c.MaxConnections/3))
+	c.MaxWatches = cmp.Or(c.MaxWatches, min(service.DefaultMaxWatches, c.MaxConnections-c.MaxConnections/3))
 	c.Kafka, err = c.Kafka.checked()
 	return c, err
 }

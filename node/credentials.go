@@ -55,10 +55,9 @@ func (c credentials) isAdmin(digest fsm.TokenDigest) bool {
 	return slices.Contains(c.admin.Value(), [sha256.Size]byte(digest))
 }
 
-// apiTLS offers HTTP/1.1 alone, as without TLS: each request then has a connection, which the limits count.
-func (c credentials) apiTLS() *tls.Config {
+func (c credentials) apiTLS(protocols []string) *tls.Config {
 	return &tls.Config{
-		MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
+		MinVersion: tls.VersionTLS12, NextProtos: protocols,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate.Value(), nil },
 	}
 }

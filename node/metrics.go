@@ -11,7 +11,7 @@ func (n *Node) sample() metrics.Sample {
 		Status: n.status(n.running), View: n.machine.View(),
 		Ready: n.member.waitingFor() == "", Leads: leader == n.dir.ID(), Peers: map[api.Liveness]int{},
 		Connections: n.servers.connections.Len(), MaxConnections: n.config.MaxConnections,
-		Watches: n.servers.api.Watches(), MaxWatches: n.config.MaxWatches,
+		Watches: n.servers.service.Watches(), MaxWatches: n.config.MaxWatches,
 	}
 	if n.consensus.isStarted() {
 		s.CommitIndex = n.consensus.replica.CommitIndex()

@@ -118,7 +118,7 @@ func (n *Node) start() (err error) {
 			return err
 		}
 	}
-	n.holder = holder.Start(holder.Config{Backend: n.servers.client, Name: n.config.Name, Open: n.join, Logger: n.config.Logger})
+	n.holder = holder.Start(holder.Config{Backend: memberBackend{n.servers.client, n.servers.service}, Name: n.config.Name, Open: n.join, Logger: n.config.Logger})
 	n.loops.Go(func() { n.relay.Run(n.running) })
 	n.loops.Go(func() {
 		if err := n.belong(n.stopping); err != nil {

@@ -11,16 +11,17 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/node/internal/console"
 	"github.com/tenure/tenure/node/internal/httpapi"
+	"github.com/tenure/tenure/node/internal/listener"
 	"github.com/tenure/tenure/node/internal/metrics"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 // drainTimeout is how long a stopping node waits for the requests in progress.
 const drainTimeout = 2 * time.Second
-
-const defaultMaxWatches = 10_000
 
 // defaultMaxConnections leaves files for the log, the peers and Kafka.
 func defaultMaxConnections() int {
@@ -32,76 +33,95 @@ func defaultMaxConnections() int {
 	return int(min(most, files.Cur/4*3))
 }
 
-// servers serves the HTTP API twice: on its port, and within the process. So an
-// embedding program, and the node's own lease, use the very client and routes
-// that everyone else does.
+// servers is the node's side towards its clients: the service, and the protocols over it.
 type servers struct {
-	public, private       *http.Server
-	api                   *httpapi.API // the public server's
-	connections           *httpapi.Connections
-	port                  net.Listener
-	pipes                 *pipeListener
-	client                *client.Client
-	endStreams, closeIdle func()
+	config      Config
+	credentials credentials
+	service     *service.Service
+	connections *listener.Connections
+	ports       []clientPort
+	// client calls the service within the process.
+	client *client.Client
+	// streams ends when the node begins to stop.
+	streams    context.Context
+	endStreams func()
 }
 
-func listenForClients(config Config, creds credentials, backend httpapi.Backend, metrics *metrics.Metrics) (_ *servers, endpoint string, err error) {
-	s := &servers{pipes: newPipeListener()}
-	transport := &http.Transport{DialContext: s.pipes.dial, MaxIdleConnsPerHost: 256, IdleConnTimeout: time.Minute, DisableCompression: true}
-	s.closeIdle = transport.CloseIdleConnections
-	s.client, err = client.New(client.Config{Endpoints: []string{"http://in-process"}, HTTPClient: &http.Client{Transport: transport}})
+type clientPort struct {
+	net.Listener
+	server *http.Server
+}
+
+func listenForClients(config Config, creds credentials, backend service.Backend, metrics *metrics.Metrics) (_ *servers, endpoint string, err error) {
+	settings := service.Config{Backend: backend, MaxWatches: config.MaxWatches}
+	if creds.admin != nil {
+		settings.IsAdmin = creds.isAdmin
+	}
+	s := &servers{config: config, credentials: creds, service: service.New(settings), connections: listener.NewConnections(config.MaxConnections)}
+	s.streams, s.endStreams = context.WithCancel(context.Background())
+	httpAPI := httpapi.New(s.streams, s.service, metrics)
+	s.client, err = client.New(client.Config{Endpoints: []string{"http://in-process"}, HTTPClient: &http.Client{Transport: httpAPI}})
 	if err != nil {
 		return nil, "", err
 	}
-	var addr string
-	if s.port, addr, err = config.httpPort().listen(); err != nil {
+	// HTTP/1.1 alone, as without TLS: each request then has a connection, which the limit counts.
+	_, endpoint, err = s.listen(config.httpPort(), console.Before(httpAPI), "http/1.1")
+	return s, endpoint, err
+}
+
+// listen opens a port under the node's rules for connections, TLS and browsers. TLS offers the given protocols.
+func (s *servers) listen(p port, handler http.Handler, protocols ...string) (_ *http.Server, endpoint string, err error) {
+	socket, addr, err := p.listen()
+	if err != nil {
 		return nil, "", err
 	}
+	rules := listener.Rules{Connections: s.connections, Logger: s.config.Logger}
 	endpoint = "http://" + addr
-	if creds.certificate != nil {
-		s.port, endpoint = tls.NewListener(s.port, creds.apiTLS()), "https://"+addr
+	// Rebinding gains a page nothing where its browser checks a certificate, or where it needs a token.
+	if s.credentials.certificate != nil {
+		socket, endpoint = tls.NewListener(socket, s.credentials.apiTLS(protocols)), "https://"+addr
+	} else if s.credentials.admin == nil || p.loopback() {
+		rules.Names = append([]string{hostOf(addr)}, s.config.HTTPNames...)
 	}
-	streams, endStreams := context.WithCancel(context.Background())
-	s.endStreams = endStreams
-	s.api = httpapi.New(streams, backend, metrics, config.MaxWatches)
-	var public http.Handler = s.api
-	if creds.admin != nil {
-		public = s.api.Guarded(creds.isAdmin)
-	}
-	public = console.Before(public)
-	// Rebinding gains a page nothing where it needs a token, or where its browser checks a certificate.
-	if creds.certificate == nil && (creds.admin == nil || config.httpPort().loopback()) {
-		public = httpapi.OwnNames(public, append([]string{hostOf(addr)}, config.HTTPNames...))
-	}
-	s.public = httpapi.NewServer(httpapi.SameOrigin(public), config.Logger)
-	s.connections = httpapi.LimitConnections(s.public, config.MaxConnections)
-	// It has limits of its own, so that callers from outside cannot crowd out the node's lease.
-	s.private = httpapi.NewServer(httpapi.New(streams, backend, metrics, defaultMaxWatches), config.Logger)
-	return s, endpoint, nil
+	server := listener.NewServer(handler, rules)
+	s.ports = append(s.ports, clientPort{socket, server})
+	return server, endpoint, nil
 }
 
 func (s *servers) serve(loops *sync.WaitGroup, fail func(error)) {
-	loops.Go(func() { _ = s.private.Serve(s.pipes) }) // It ends only when it is closed.
-	loops.Go(func() {
-		if err := s.public.Serve(s.port); !errors.Is(err, http.ErrServerClosed) {
-			fail(fmt.Errorf("the HTTP server has failed: %w", err))
-		}
-	})
+	loops.Go(func() { s.service.Run(s.streams) })
+	for _, p := range s.ports {
+		loops.Go(func() {
+			if err := p.server.Serve(p); !errors.Is(err, http.ErrServerClosed) {
+				fail(fmt.Errorf("the server on %s has failed: %w", p.Addr(), err))
+			}
+		})
+	}
 }
 
 func (s *servers) close() {
 	s.endStreams()
-	s.closeIdle()
 	var closing sync.WaitGroup
-	for _, server := range []*http.Server{s.public, s.private} {
+	for _, p := range s.ports {
 		closing.Go(func() {
-			if within(context.Background(), drainTimeout, server.Shutdown) != nil {
-				_ = server.Close()
+			if within(context.Background(), drainTimeout, p.server.Shutdown) != nil {
+				_ = p.server.Close()
 			}
+			_ = p.Close() // A server closes only the listener that it has begun to serve.
 		})
 	}
 	closing.Wait()
-	// A server closes only the listener that it has begun to serve.
-	_, _ = s.port.Close(), s.pipes.Close()
-	s.client.Close()
+}
+
+// memberBackend is the cluster as the member's own holder sees it. Its writes and
+// watches resume as any client's do, and its renewals go straight to the service.
+type memberBackend struct {
+	*client.Client
+	service *service.Service
+}
+
+func (b memberBackend) RenewLease(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error) {
+	r := b.service.Begin(service.Local())
+	defer r.Release()
+	return r.Renew(ctx, name, request)
 }

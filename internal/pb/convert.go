@@ -10,12 +10,17 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// NewRefusal converts an error. One without a code leaves the outcome open.
-func NewRefusal(err error) *Refusal {
-	e, ok := errors.AsType[*api.Error](err)
-	if !ok {
-		e = api.ErrOutcomeUnknown.Errorf("%v", err)
+// AsError returns an error as the API reports it. One without a code leaves the outcome open.
+func AsError(err error) *api.Error {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return e
 	}
+	return api.ErrOutcomeUnknown.Errorf("%v", err)
+}
+
+// NewRefusal converts an error.
+func NewRefusal(err error) *Refusal {
+	e := AsError(err)
 	return &Refusal{
 		Code: string(e.Code), Message: strings.ToValidUTF8(e.Message, "?"),
 		OldestRevision: e.OldestRevision, RetryAfter: int64(e.RetryAfter),

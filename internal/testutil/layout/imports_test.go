@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,6 +48,8 @@ var (
 		// What judges the feed shares no code with what writes it.
 		"cluster-test/internal/rig": {"api", "cluster-test/internal", "internal/child", "internal/backoff", "internal/ctxtime", "internal/testutil", franz},
 	}
+
+	protocols = []string{"node/internal/httpapi"}
 
 	// core is the packages that meet only in node.
 	core = []string{"fsm", "gossip", "kafkaout", "ownership"}
@@ -117,13 +121,46 @@ func TestOnlyNodeJoinsTheCore(t *testing.T) {
 	}
 }
 
+// A protocol decodes, calls the service and encodes. It has nothing with which to
+// decide who may do what or what a request may cost, and no way round the service.
+func TestProtocolsLeaveDecisionsToTheService(t *testing.T) {
+	packages := load(t)
+	for _, imported := range packages["node/internal/service"].Imports {
+		if within(imported, "net", "google.golang.org/grpc", "node") {
+			t.Errorf("the service imports %s", imported)
+		}
+	}
+	mayImport := []string{"node/internal/service", "node/internal/metrics"}
+	decisions := regexp.MustCompile(`Err(Forbidden|Unauthorized|Overloaded)\.Errorf|\.(Reads|Writes)(Type)?\(|\.(CheckToken|Token)\(|\.(Author|ActsFor|Opener) =`)
+	for _, name := range protocols {
+		p := packages[name]
+		if !slices.Contains(p.Imports, "node/internal/service") {
+			t.Errorf("%s does not import the service", name)
+		}
+		for _, imported := range p.Imports {
+			if within(imported, "node", "golang.org/x/sync/semaphore", "golang.org/x/time/rate") && !slices.Contains(mayImport, imported) {
+				t.Errorf("%s imports %s", name, imported)
+			}
+		}
+		for _, file := range p.GoFiles {
+			source, err := os.ReadFile(filepath.Join(p.Dir, file))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if found := decisions.Find(source); found != nil {
+				t.Errorf("%s/%s has %q; that is the service's to decide", name, file, found)
+			}
+		}
+	}
+}
+
 func TestTheProductLinksNoTestCode(t *testing.T) {
 	deps := load(t)["cmd/tenure"].Deps
 	if !slices.Contains(deps, "node") {
 		t.Fatal("cmd/tenure does not link node")
 	}
 	for _, dep := range deps {
-		if within(dep, "cluster-test", "internal/testutil") {
+		if within(dep, "cluster-test", "internal/testutil", "node/internal/service/servicetest") {
 			t.Errorf("cmd/tenure links %s", dep)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 const (
@@ -27,9 +28,8 @@ const (
 )
 
 func newGuardedFixture(t testing.TB) fixture {
-	f := newFixture(t)
-	f.isAdmin = func(digest fsm.TokenDigest) bool { return digest == fsm.DigestToken(adminSecret) }
-	return f
+	isAdmin := func(digest fsm.TokenDigest) bool { return digest == fsm.DigestToken(adminSecret) }
+	return fixtureWith(t, service.Config{MaxWatches: 100, IsAdmin: isAdmin})
 }
 
 // token creates a token, and returns the header that shows it.
@@ -55,7 +55,7 @@ const (
 	adminOnly
 )
 
-// expected restates the routes that need less than the admin, each with a request about /a/ or "dev".
+// expected restates who may use each route, with a request about /a/ or "dev". Those that it leaves out are the admin's.
 var expected = map[string]struct {
 	least       level
 	query, body string
@@ -81,12 +81,12 @@ var expected = map[string]struct {
 	"DELETE /v1/entities/{type}/{id}":                   {least: writer},
 	"PUT /v1/entities/{type}/{id}/candidates/{name}":    {least: writer},
 	"DELETE /v1/entities/{type}/{id}/candidates/{name}": {least: writer},
-	"POST /v1/entities/{type}/{id}/release":             {least: writer},
+	"POST /v1/entities/{type}/{id}/release":             {least: writer, body: `{"lease":"l","fencing_token":1}`},
 	"GET /v1/types":                                     {least: otherScope},
 	"GET /v1/spread":                                    {least: reader, query: "type=dev"},
 	"GET /v1/policies":                                  {least: otherScope},
 	"GET /v1/policies/{type}":                           {least: reader},
-	"PUT /v1/policies/{type}":                           {least: writer},
+	"PUT /v1/policies/{type}":                           {least: writer, body: `{}`},
 
 	"PUT /v1/entities/{type}/{id}":           {least: writer},
 	"POST /v1/entities/{type}":               {least: writer, body: `{"ids":["1"]}`},
@@ -107,6 +107,11 @@ var expected = map[string]struct {
 	"POST /v1/workers/{name}/renew": {least: writer, body: `{"lease":"theirs"}`},
 	"POST /v1/workers/{name}/stop":  {least: writer, body: `{"lease":"theirs"}`},
 
+	"PUT /v1/kafka/routes":    {least: adminOnly, query: "prefix=/a/", body: `{"topic":"a"}`},
+	"DELETE /v1/kafka/routes": {least: adminOnly, query: "prefix=/a/"},
+	"PATCH /v1/settings":      {least: adminOnly, body: `{}`},
+	"POST /v1/tokens":         {least: adminOnly, body: `{}`},
+
 	"GET /v1/members": {least: unscoped},
 	"GET /v1/status":  {least: unscoped},
 	"GET /v1/whoami":  {least: unscoped},
@@ -117,7 +122,7 @@ var expected = map[string]struct {
 
 func TestEveryRouteAsksForItsAccess(t *testing.T) {
 	params := strings.NewReplacer("{key}", "a/k", "{type}", "dev", "{id}", "1", "{name}", "w")
-	for _, route := range new(API).table() {
+	for _, route := range table() {
 		name := route.method + " " + strings.TrimSuffix(route.path, "/")
 		want, listed := expected[name]
 		if !listed {
@@ -173,12 +178,13 @@ func TestScopeHoldsOnEveryPath(t *testing.T) {
 	f.want(200, "", "PUT /v1/kv/ab", "hidden", asAdmin)
 	for _, request := range []string{
 		"GET /v1/kv/ab", "GET /v1/kv/a", "GET /v1/kv?key=/ab", "GET /v1/kv", "GET /v1/kv?prefix=/a", "GET /v1/kv/ab?revision=2",
-		"PUT /v1/kv/shared/k", "DELETE /v1/kv?prefix=/&all=true", "GET /v1/diff?from=0", "GET /v1/diff?from=0&key=/ab&prefix=/a/",
+		"PUT /v1/kv/shared/k", "DELETE /v1/kv?prefix=/&all=true", "GET /v1/diff?from=0", "GET /v1/diff?from=0&key=/ab",
 		"GET /v1/snapshot", "GET /v1/snapshot?prefix=/a/&ownership=true", "GET /v1/snapshot?items=false&ownership=true",
-		"GET /v1/watch", "GET /v1/watch?ownership=true", "GET /v1/watch?owner=w", "GET /v1/watch?entity_type=", "GET /v1/watch?entity_type=x",
+		"GET /v1/watch", "GET /v1/watch?key=/a", "GET /v1/watch?ownership=true", "GET /v1/watch?owner=w", "GET /v1/watch?entity_type=", "GET /v1/watch?entity_type=x",
 	} {
 		f.want(403, `the token \"app\" may not`, request, "", app)
 	}
+	f.want(400, "not both", "GET /v1/diff?from=0&key=/ab&prefix=/a/", "", app)
 	for _, txn := range []string{
 		`{"if":[{"key":"/ab","value":"hidden"}],"else":[]}`,
 		`{"if":[{"entity_type":"x","entity_id":"1","fencing_token":1}]}`,
@@ -272,11 +278,11 @@ func TestRecordedResultsAreEachTokensOwn(t *testing.T) {
 func (f fixture) restored() fixture {
 	f.Helper()
 	next, store := newGuardedFixture(f), raft.NewInmemSnapshotStore()
-	snapshot, snapshotErr := f.backend.(*local).Snapshot()
+	snapshot, snapshotErr := f.backend.Snapshot()
 	sink, sinkErr := store.Create(1, 1, 1, raft.Configuration{}, 1, nil)
 	persistErr := snapshot.Persist(sink)
 	_, source, openErr := store.Open(sink.ID())
-	if err := cmp.Or(snapshotErr, sinkErr, persistErr, openErr, next.backend.(*local).Restore(source)); err != nil {
+	if err := cmp.Or(snapshotErr, sinkErr, persistErr, openErr, next.backend.Restore(source)); err != nil {
 		f.Fatal(err)
 	}
 	return next
@@ -301,21 +307,14 @@ func TestTokensAndAuthorsAreState(t *testing.T) {
 	f.want(404, "", "DELETE /v1/tokens/x", "", asAdmin)
 }
 
-// lagging is a node whose own view stands still, while its reads and writes reach the leader.
-type lagging struct {
-	Backend
-	view *fsm.View
-}
-
-func (l lagging) View() *fsm.View { return l.view }
-
 func TestANodeThatLagsJudgesTokensAsTheLeaderDoes(t *testing.T) {
 	f := newGuardedFixture(t)
 	old := f.token("old", `{"write":["/"]}`)
-	f.backend = lagging{f.backend, f.backend.View()}
+	f.backend.Lag()
 	f.want(200, "", "DELETE /v1/tokens/old", "", asAdmin)
 	renewed := f.token("old", `{"write":["/"]}`)
 	f.want(200, "", "PUT /v1/kv/k", "v", renewed)
+	f.want(404, "not_found", "GET /v1/kv/k?consistency=stale", "", renewed)
 	f.want(401, "revoked", "GET /v1/kv/k", "", old)
 	f.want(401, "revoked", "PUT /v1/kv/k", "v", old)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 func TestABinaryBatchIsCountedBeforeItIsDecoded(t *testing.T) {
@@ -20,7 +21,7 @@ func TestABinaryBatchIsCountedBeforeItIsDecoded(t *testing.T) {
 		return string(body)
 	}
 	const binary = "Content-Type: " + pb.BatchContentType
-	f.want(200, "", "POST /v1/batch", encode(api.MaxBatchRequests, maxBatchOps/api.MaxBatchRequests), binary)
+	f.want(200, "", "POST /v1/batch", encode(api.MaxBatchRequests, service.MaxBatchOps/api.MaxBatchRequests), binary)
 	huge := encode(1, 100_000)
 	if allocs := testing.AllocsPerRun(1, func() { f.want(413, "split it", "POST /v1/batch", huge, binary) }); allocs > 10_000 {
 		t.Errorf("refusing it took %v allocations", allocs)
@@ -29,7 +30,7 @@ func TestABinaryBatchIsCountedBeforeItIsDecoded(t *testing.T) {
 
 func TestABatchCannotRepeatLongQueuesWithoutBound(t *testing.T) {
 	f := newFixture(t)
-	for i := range maxBatchQueued/api.MaxBatchRequests + 1 {
+	for i := range 100_000/api.MaxBatchRequests + 1 {
 		f.want(200, "", "POST /v1/workers", fmt.Sprintf(`{"name":"w%d"}`, i))
 		f.want(200, "", fmt.Sprintf("PUT /v1/entities/t/e/candidates/w%d", i), "")
 	}

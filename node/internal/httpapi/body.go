@@ -22,7 +22,18 @@ const emptyBody = 4
 // bytes, however few it was sent in.
 const maxMembers = 100_000
 
-func (c *call) readBody(limit int64) (err error) {
+func (c *call) readBody(limit int64) error {
+	if c.r.ContentLength > limit {
+		return bodyTooLarge(limit)
+	}
+	most := c.r.ContentLength
+	if most < 0 {
+		most = limit
+	}
+	err := c.request.Receive(c.r.Context(), int(most))
+	if err != nil {
+		return err
+	}
 	switch length := c.r.ContentLength; {
 	case length > 0:
 		c.body = make([]byte, length)
@@ -46,9 +57,23 @@ func bodyTooLarge(limit int64) error {
 	return api.ErrTooLarge.Errorf("the body is longer than this route's limit of %d bytes; send less", limit)
 }
 
-// decode reads a JSON body, whatever its Content-Type. It refuses what
-// encoding/json would silently drop or replace.
-func decode[T any](body []byte) (v T, err error) {
+// decode reads a JSON body, whatever its Content-Type.
+func decode[T any](c *call) T {
+	v, err := parseJSON[T](c.body)
+	c.fail(err)
+	return v
+}
+
+// decodeOptional is decode for a body that may be left out.
+func decodeOptional[T any](c *call) (v T) {
+	if len(c.body) == 0 {
+		return v
+	}
+	return decode[T](c)
+}
+
+// parseJSON refuses what encoding/json would silently drop or replace.
+func parseJSON[T any](body []byte) (v T, err error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	_, loneSurrogate := jsoncheck.LoneSurrogate(body)
 	switch {

@@ -1,12 +1,12 @@
 package httpapi
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"strings"
 
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 // An entry is a key without its value, or a folder, which stands for all the keys under it.
@@ -24,18 +24,11 @@ type entryList struct {
 }
 
 func browse(ctx context.Context, c *call) error {
-	prefix, prefixErr := c.prefix()
-	after, afterErr := c.afterKey()
-	limit, limitErr := c.limit()
-	if err := cmp.Or(prefixErr, afterErr, limitErr); err != nil {
-		return err
-	}
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	first, more := page(entries(view, prefix, after), limit, func(e entry) int { return len(e.Key) })
-	return reply(c, entryList{Revision: view.Revision(), Entries: first, More: more})
+	prefix, after, limit := c.prefix(), c.optionalKey("after"), c.limit()
+	return show(ctx, c, service.Keys(prefix), func(view *fsm.View) (entryList, error) {
+		first, more, err := service.Page(ctx, c.request, entries(view, prefix, after), limit, func(e entry) int { return len(e.Key) })
+		return entryList{Revision: view.Revision(), Entries: first, More: more}, err
+	})
 }
 
 // entries yields one level of the keys under a prefix. It steps over a folder, however much that holds.

@@ -1,22 +1,20 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 const (
@@ -24,72 +22,94 @@ const (
 	requestIDBytes         = 16
 )
 
-// call is one request, and its reply.
+// call is one request, and its reply. The methods that decode the request keep
+// its first mistake in err, and read and write return that in place of calling
+// the service. So a handler decodes everything first, and checks one error.
 type call struct {
+	*API
 	w       http.ResponseWriter
 	r       *http.Request
-	backend Backend
-
-	caller
-	// actsFor is the candidate in whose name a token with a scope writes, if any.
-	actsFor string
+	request *service.Request
 
 	path  pathParams
 	query url.Values
 	body  []byte
+	err   error
 
 	// errorStatus, if set, overrides the status that goes with an error's code.
 	errorStatus int
 }
 
-// read returns the view that the request asks for: a linearizable one, unless it allows a stale one.
-func (c *call) read(ctx context.Context) (view *fsm.View, err error) {
-	switch consistency := c.query.Get("consistency"); consistency {
-	case "stale":
-		view = c.backend.View()
-	case "", "linearizable":
-		if view, err = c.backend.Read(ctx); err != nil {
-			return nil, err
-		}
-	default:
-		return nil, api.ErrInvalid.Errorf("consistency is %q; it must be \"linearizable\" or \"stale\"", consistency)
+type handler func(context.Context, *call) error
+
+func (c *call) fail(err error) { c.err = cmp.Or(c.err, err) }
+
+// require makes the request invalid unless something holds.
+func (c *call) require(holds bool, format string, args ...any) {
+	if !holds {
+		c.fail(api.ErrInvalid.Errorf(format, args...))
 	}
-	c.setRevision(view.Revision())
-	if err := c.standsAt(view); err != nil {
-		return nil, err
+}
+
+// read returns the view from which to answer a query.
+func (c *call) read(ctx context.Context, q service.Query) (*fsm.View, error) {
+	consistency := c.consistency()
+	if c.err != nil {
+		return nil, c.err
 	}
-	return view, nil
+	view, err := c.request.Read(ctx, q, consistency)
+	if err == nil {
+		c.setPosition(view.Cluster(), view.Revision())
+	}
+	return view, err
+}
+
+// show replies with what a function finds in the view.
+func show[T any](ctx context.Context, c *call, q service.Query, find func(*fsm.View) (T, error)) error {
+	view, err := c.read(ctx, q)
+	if err != nil {
+		return err
+	}
+	found, err := find(view)
+	if err != nil {
+		return err
+	}
+	return reply(c, found)
 }
 
 // write commits a command, under whatever names the caller gave the request.
-func (c *call) write(ctx context.Context, cmd *pb.Command) (result *pb.Result, err error) {
-	if err := c.mayRun(cmd); err != nil {
-		return nil, err
-	}
-	if cmd.Request, err = parseRequestID(c.r.Header.Get(api.HeaderRequestID)); err != nil {
-		return nil, err
-	}
+func (c *call) write(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
+	var idErr, keyErr error
+	cmd.Request, idErr = parseRequestID(c.r.Header.Get(api.HeaderRequestID))
 	if key := c.r.Header.Get(api.HeaderIdempotencyKey); key != "" {
 		target := fmt.Sprintf("%s %q %q %q %q", c.r.Method, c.r.URL.Path, c.query.Encode(), c.r.Header.Get("If-Match"), c.r.Header.Get("If-None-Match"))
-		if cmd.IdempotencyKey, err = idempotencyKey(key, target, c.body); err != nil {
-			return nil, err
-		}
+		cmd.IdempotencyKey, keyErr = idempotencyKey(key, target, c.body)
 	}
-	c.sign(cmd)
-	cmd.ActsFor = c.actsFor
-	if result = c.backend.WriteAll(ctx, []*pb.Command{cmd})[0]; result.Revision > 0 {
-		c.setRevision(result.Revision)
+	if err := cmp.Or(c.err, idErr, keyErr); err != nil {
+		return nil, err
 	}
-	return result, result.Refusal.Err()
+	result, err := c.request.Write(ctx, cmd)
+	c.noteWritten(result.GetRevision())
+	return result, err
 }
 
-// commit is write for a route that replies with the revision alone.
-func (c *call) commit(ctx context.Context, cmd *pb.Command) error {
+// change is write, and replies with what a function makes of the result.
+func change[T any](ctx context.Context, c *call, cmd *pb.Command, describe func(*pb.Result) T) error {
 	result, err := c.write(ctx, cmd)
 	if err != nil {
 		return err
 	}
-	return reply(c, api.WriteResult{Revision: result.Revision})
+	return reply(c, describe(result))
+}
+
+// commit is write for a route that replies with the revision alone.
+func (c *call) commit(ctx context.Context, cmd *pb.Command) error {
+	return change(ctx, c, cmd, func(r *pb.Result) api.WriteResult { return api.WriteResult{Revision: r.Revision} })
+}
+
+// named says whether the caller has given the request a name under which to repeat it.
+func (c *call) named() bool {
+	return c.r.Header.Get(api.HeaderIdempotencyKey) != "" || c.r.Header.Get(api.HeaderRequestID) != ""
 }
 
 func parseRequestID(header string) (*pb.RequestID, error) {
@@ -114,43 +134,4 @@ func idempotencyKey(key, target string, body []byte) (*pb.IdempotencyKey, error)
 	request.Write([]byte(target))
 	request.Write(body)
 	return &pb.IdempotencyKey{Id: id[:16], Fingerprint: request.Sum(nil)[:16]}, nil
-}
-
-func (c *call) setRevision(revision uint64) {
-	c.w.Header().Set(api.HeaderRevision, formatRevision(revision))
-}
-
-// reply sends a JSON body. It returns nil, as a handler does that has answered.
-func reply[T any](c *call, body T) error {
-	send(c.w, http.StatusOK, body)
-	return nil
-}
-
-func send[T any](w http.ResponseWriter, status int, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(body) // It fails only if the caller has gone.
-}
-
-func (c *call) fail(err error) {
-	e := asError(err)
-	if e.RetryAfter > 0 {
-		c.w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(time.Duration(e.RetryAfter).Seconds()))))
-	}
-	if e.Code == api.ErrUnauthorized {
-		c.w.Header().Set("WWW-Authenticate", "Bearer")
-	}
-	if c.errorStatus == 0 {
-		c.errorStatus = e.Code.HTTPStatus()
-	}
-	send(c.w, c.errorStatus, api.ErrorReply{Error: e})
-}
-
-func asError(err error) *api.Error {
-	if e, ok := errors.AsType[*api.Error](err); ok {
-		return e
-	}
-	return api.ErrOutcomeUnknown.Errorf("%v", err)
 }

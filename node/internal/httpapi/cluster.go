@@ -4,23 +4,23 @@ import (
 	"context"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 func listMembers(ctx context.Context, c *call) error {
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	list := api.MemberList{Revision: view.Revision(), Members: []api.Member{}}
-	for _, member := range view.Ownership().Members() {
-		list.Members = append(list.Members, member.Member)
-	}
-	// The last member may not leave, so only a cluster that is forming has none.
-	if len(list.Members) == 0 {
-		return api.ErrNoLeader.Errorf("the cluster is still forming, or this node has yet to join it; try again, or see its status")
-	}
-	return reply(c, list)
+	return show(ctx, c, service.Members, func(view *fsm.View) (api.MemberList, error) {
+		list := api.MemberList{Revision: view.Revision()}
+		for _, member := range view.Ownership().Members() {
+			list.Members = append(list.Members, member.Member)
+		}
+		// The last member may not leave, so only a cluster that is forming has none.
+		if len(list.Members) == 0 {
+			return list, api.ErrNoLeader.Errorf("the cluster is still forming, or this node has yet to join it; try again, or see its status")
+		}
+		return list, nil
+	})
 }
 
 func removeMember(ctx context.Context, c *call) error {
@@ -29,7 +29,7 @@ func removeMember(ctx context.Context, c *call) error {
 }
 
 func leave(ctx context.Context, c *call) error {
-	revision, err := c.backend.Leave(ctx, c.path.name)
+	revision, err := c.request.Leave(ctx, c.path.name)
 	if err != nil {
 		return err
 	}
@@ -37,38 +37,40 @@ func leave(ctx context.Context, c *call) error {
 }
 
 func getSettings(ctx context.Context, c *call) error {
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	return reply(c, view.Settings())
+	return show(ctx, c, service.Configuration, func(view *fsm.View) (api.Settings, error) { return view.Settings(), nil })
 }
 
 func changeSettings(ctx context.Context, c *call) error {
-	change, err := decode[api.Settings](c.body)
-	if err != nil {
-		return err
-	}
-	result, err := c.write(ctx, &pb.Command{Op: &pb.Command_ChangeSettings{ChangeSettings: pb.NewSettings(change)}})
-	if err != nil {
-		return err
-	}
-	return reply(c, result.Settings.API())
+	cmd := &pb.Command{Op: &pb.Command_ChangeSettings{ChangeSettings: pb.NewSettings(decode[api.Settings](c))}}
+	return change(ctx, c, cmd, func(r *pb.Result) api.Settings { return r.Settings.API() })
 }
 
-func hash(_ context.Context, c *call) error {
-	digest, err := c.backend.View().Hash()
+func hash(ctx context.Context, c *call) error {
+	view, err := c.request.Read(ctx, service.Everything, service.Stale) // It is for comparing nodes.
+	if err != nil {
+		return err
+	}
+	digest, err := view.Hash()
 	if err != nil {
 		return err
 	}
 	return reply(c, digest)
 }
 
-func status(ctx context.Context, c *call) error { return reply(c, c.backend.Status(ctx)) }
+func status(ctx context.Context, c *call) error {
+	status, err := c.request.Status(ctx)
+	if err != nil {
+		return err
+	}
+	return reply(c, status)
+}
 
-func (a *API) scrape(_ context.Context, c *call) error {
-	a.metrics.ServeHTTP(c.w, c.r)
-	return nil
+func scrape(ctx context.Context, c *call) error {
+	err := c.request.Admit(ctx, service.Health)
+	if err == nil {
+		c.metrics.ServeHTTP(c.w, c.r)
+	}
+	return err
 }
 
 // probe answers a probe that passed.
@@ -79,7 +81,7 @@ type probe struct {
 func healthz(_ context.Context, c *call) error { return reply(c, probe{OK: true}) }
 
 func readyz(ctx context.Context, c *call) error {
-	if err := c.backend.Ready(ctx); err != nil {
+	if err := c.service.Ready(ctx); err != nil {
 		return err
 	}
 	return reply(c, probe{OK: true})

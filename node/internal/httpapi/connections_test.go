@@ -10,6 +10,9 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tenure/tenure/node/internal/listener"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 // pipes is a listener in memory, so that its server can run on a test's clock.
@@ -47,14 +50,12 @@ func statusOf(conn net.Conn) int {
 	return reply.StatusCode
 }
 
-func serveInMemory(t *testing.T, connections int, watches int) (fixture, pipes, *Connections) {
-	f, listener := newFixture(t), make(pipes)
-	f.maxWatches = watches
-	server := NewServer(f.API, slog.New(slog.DiscardHandler))
-	open := LimitConnections(server, connections)
-	go func() { _ = server.Serve(listener) }()
+func serveInMemory(t *testing.T, connections int, watches int) (fixture, pipes, *listener.Connections) {
+	f, port, open := fixtureWith(t, service.Config{MaxWatches: watches}), make(pipes), listener.NewConnections(connections)
+	server := listener.NewServer(f.API, listener.Rules{Connections: open, Logger: slog.New(slog.DiscardHandler)})
+	go func() { _ = server.Serve(port) }()
 	t.Cleanup(func() { _ = server.Close() })
-	return f, listener, open
+	return f, port, open
 }
 
 func TestLimitsOnConnectionsAndWatches(t *testing.T) {
@@ -90,8 +91,8 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 		reader := server.send(get("/v1/watch"))
 		go func() { _, _ = io.Copy(io.Discard, reader) }()
 		time.Sleep(5 * time.Minute)
-		if open.Len() != 1 || f.Watches() != 1 {
-			t.Errorf("%d connections and %d watches are open; want only the one that reads", open.Len(), f.Watches())
+		if open.Len() != 1 || f.service.Watches() != 1 {
+			t.Errorf("%d connections and %d watches are open; want only the one that reads", open.Len(), f.service.Watches())
 		}
 	})
 }

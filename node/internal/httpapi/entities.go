@@ -7,49 +7,37 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 	"github.com/tenure/tenure/ownership"
 )
 
 func getEntity(ctx context.Context, c *call) error {
-	if err := names.CheckEntity(c.path.entity); err != nil {
-		return err
-	}
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	entity, found := view.Ownership().Explain(c.path.entity)
-	if !found {
-		return api.ErrNotFound.Errorf("the entity %q does not exist; declare it, or register a candidate", c.path.entity)
-	}
-	return reply(c, entity)
+	c.fail(names.CheckEntity(c.path.entity))
+	return show(ctx, c, service.Entity(c.path.entity.Type), func(view *fsm.View) (api.Entity, error) {
+		entity, found := view.Ownership().Explain(c.path.entity)
+		if !found {
+			return entity, api.ErrNotFound.Errorf("the entity %q does not exist; declare it, or register a candidate", c.path.entity)
+		}
+		return entity, nil
+	})
 }
 
 func listEntities(ctx context.Context, c *call) error {
-	limit, err := c.limit()
-	if err != nil {
-		return err
-	}
-	filter := ownership.Filter{Type: c.query.Get("type"), Owner: c.query.Get("owner")}
-	if filter.Unowned, err = c.flag("unowned", false); err != nil {
-		return err
-	}
+	limit, filter := c.limit(), ownership.Filter{Type: c.query.Get("type"), Owner: c.query.Get("owner"), Unowned: c.flag("unowned", false)}
 	if after := c.query.Get("after"); after != "" {
 		var whole bool
-		if filter.After.Type, filter.After.ID, whole = strings.Cut(after, "/"); !whole {
-			return api.ErrInvalid.Errorf("after is %.100q; give the last entity of the page before, as TYPE/ID", after)
-		}
+		filter.After.Type, filter.After.ID, whole = strings.Cut(after, "/")
+		c.require(whole, "after is %.100q; give the last entity of the page before, as TYPE/ID", after)
 	}
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	const candidateBytes = 64
-	entities := visible(&c.caller, view.Ownership().Entities(filter), func(e api.Entity) string { return e.Type })
-	first, more := page(entities, limit, func(e api.Entity) int { return len(e.ID) + candidateBytes*len(e.Candidates) })
-	return reply(c, api.EntityList{Revision: view.Revision(), Entities: first, More: more})
+	return show(ctx, c, service.Entities(filter.Type), func(view *fsm.View) (api.EntityList, error) {
+		const candidateBytes = 64
+		entities := service.Visible(c.request, view.Ownership().Entities(filter), func(e api.Entity) string { return e.Type })
+		first, more, err := service.Page(ctx, c.request, entities, limit, func(e api.Entity) int { return len(e.ID) + candidateBytes*(1+len(e.Candidates)) })
+		return api.EntityList{Revision: view.Revision(), Entities: first, More: more}, err
+	})
 }
 
 func deleteEntity(ctx context.Context, c *call) error {
@@ -57,40 +45,43 @@ func deleteEntity(ctx context.Context, c *call) error {
 	return c.commit(ctx, cmd.Command())
 }
 
+func listTypes(ctx context.Context, c *call) error {
+	limit := c.limit()
+	return show(ctx, c, service.Entities(""), func(view *fsm.View) (api.TypeList, error) {
+		types := service.Visible(c.request, view.Ownership().Types(c.query.Get("after")), func(t api.Census) string { return t.Type })
+		first, more, err := service.Page(ctx, c.request, types, limit, func(t api.Census) int { return len(t.Type) })
+		return api.TypeList{Revision: view.Revision(), Types: first, More: more}, err
+	})
+}
+
+func getSpread(ctx context.Context, c *call) error {
+	typ, limit := c.query.Get("type"), c.limit()
+	c.fail(names.CheckType(typ))
+	return show(ctx, c, service.Entities(typ), func(view *fsm.View) (api.Spread, error) {
+		first, more, err := service.Page(ctx, c.request, view.Ownership().Loads(typ, c.query.Get("after")), limit, func(l api.Load) int { return len(l.Name) })
+		return api.Spread{Revision: view.Revision(), Census: view.Ownership().Census(typ), Owners: first, More: more}, err
+	})
+}
+
 func listPolicies(ctx context.Context, c *call) error {
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	policies := visible(&c.caller, slices.Values(view.Ownership().Policies()), func(p api.Policy) string { return p.Type })
-	return reply(c, api.PolicyList{Revision: view.Revision(), Policies: slices.AppendSeq([]api.Policy{}, policies)})
+	return show(ctx, c, service.Entity(""), func(view *fsm.View) (api.PolicyList, error) {
+		policies := service.Visible(c.request, slices.Values(view.Ownership().Policies()), func(p api.Policy) string { return p.Type })
+		return api.PolicyList{Revision: view.Revision(), Policies: slices.AppendSeq([]api.Policy{}, policies)}, nil
+	})
 }
 
 func getPolicy(ctx context.Context, c *call) error {
-	if err := names.CheckType(c.path.entity.Type); err != nil {
-		return err
-	}
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	return reply(c, view.Ownership().Policy(c.path.entity.Type))
+	typ := c.path.entity.Type
+	c.fail(names.CheckType(typ))
+	return show(ctx, c, service.Entity(typ), func(view *fsm.View) (api.Policy, error) { return view.Ownership().Policy(typ), nil })
 }
 
 func setPolicy(ctx context.Context, c *call) error {
-	policy, err := decode[api.Policy](c.body)
-	if err != nil {
-		return err
-	}
-	if policy.Type != "" && policy.Type != c.path.entity.Type {
-		return api.ErrInvalid.Errorf("the body's type differs from the path's; give it in the path alone")
-	}
+	policy := decode[api.Policy](c)
+	c.require(policy.Type == "" || policy.Type == c.path.entity.Type, "the body's type differs from the path's; give it in the path alone")
 	policy.Type, policy.Strategy = c.path.entity.Type, cmp.Or(policy.Strategy, api.StrategyFirst)
 	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_SetPolicy{
 		SetPolicy: &pb.SetPolicy{Type: policy.Type, Strategy: string(policy.Strategy), Delay: int64(policy.Delay), RebalanceAfter: int64(policy.RebalanceAfter)},
 	}}
-	if _, err := c.write(ctx, cmd.Command()); err != nil {
-		return err
-	}
-	return reply(c, policy)
+	return change(ctx, c, cmd.Command(), func(*pb.Result) api.Policy { return policy })
 }

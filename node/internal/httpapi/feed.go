@@ -5,15 +5,15 @@ import (
 	"context"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 func listRoutes(ctx context.Context, c *call) error {
-	view, err := c.read(ctx)
-	if err != nil {
-		return err
-	}
-	return reply(c, api.RouteList{Revision: view.Revision(), Routes: view.Feed().Routes})
+	return show(ctx, c, service.Configuration, func(view *fsm.View) (api.RouteList, error) {
+		return api.RouteList{Revision: view.Revision(), Routes: view.Feed().Routes}, nil
+	})
 }
 
 // routeRequest is an api.Route in which a missing topic is not "", which would stop the publishing.
@@ -23,42 +23,24 @@ type routeRequest struct {
 }
 
 func setRoute(ctx context.Context, c *call) error {
-	prefix, prefixErr := c.routePrefix()
-	request, bodyErr := decode[routeRequest](c.body)
-	switch err := cmp.Or(prefixErr, bodyErr); {
-	case err != nil:
-		return err
-	case request.Topic == nil:
-		return api.ErrInvalid.Errorf(`the route has no "topic"; to publish nothing, give ""`)
-	case request.Prefix != "" && request.Prefix != prefix && "/"+request.Prefix != prefix:
-		return api.ErrInvalid.Errorf("the body's prefix differs from the query's; give it in the query alone")
-	}
-	return c.changeRoutes(ctx, &pb.Command{Op: &pb.Command_SetRoute{
-		SetRoute: &pb.Route{Prefix: prefix, Topic: *request.Topic, Compact: request.Compact},
-	}})
+	prefix, request := c.routePrefix(), decode[routeRequest](c)
+	c.require(request.Topic != nil, `the route has no "topic"; to publish nothing, give ""`)
+	c.require(request.Prefix == "" || request.Prefix == prefix || "/"+request.Prefix == prefix, "the body's prefix differs from the query's; give it in the query alone")
+	route := &pb.Route{Prefix: prefix, Topic: *cmp.Or(request.Topic, new(string)), Compact: request.Compact}
+	return change(ctx, c, &pb.Command{Op: &pb.Command_SetRoute{SetRoute: route}}, routeList)
 }
 
 func deleteRoute(ctx context.Context, c *call) error {
-	prefix, err := c.routePrefix()
-	if err != nil {
-		return err
-	}
-	return c.changeRoutes(ctx, &pb.Command{Op: &pb.Command_DeleteRoute{DeleteRoute: &pb.DeleteRoute{Prefix: prefix}}})
+	return change(ctx, c, &pb.Command{Op: &pb.Command_DeleteRoute{DeleteRoute: &pb.DeleteRoute{Prefix: c.routePrefix()}}}, routeList)
 }
 
-func (c *call) routePrefix() (string, error) {
-	if c.query.Get("prefix") == "" {
-		return "", api.ErrInvalid.Errorf("name the route's prefix, as in ?prefix=/app/")
-	}
-	return api.ParseFolder(c.query.Get("prefix"))
+func (c *call) routePrefix() string {
+	c.require(c.query.Get("prefix") != "", "name the route's prefix, as in ?prefix=/app/")
+	return c.parsed(api.ParseFolder(c.query.Get("prefix")))
 }
 
-func (c *call) changeRoutes(ctx context.Context, cmd *pb.Command) error {
-	result, err := c.write(ctx, cmd)
-	if err != nil {
-		return err
-	}
-	return reply(c, api.RouteList{Revision: result.Revision, Routes: pb.APIRoutes(result.Routes)})
+func routeList(r *pb.Result) api.RouteList {
+	return api.RouteList{Revision: r.Revision, Routes: pb.APIRoutes(r.Routes)}
 }
 
 func takeOver(ctx context.Context, c *call) error {

@@ -3,14 +3,13 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"iter"
-	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 // keyOr chooses between the two things that one route does, by whether ?key= is there.
@@ -20,157 +19,88 @@ func keyOr(one, many handler) handler {
 			return many(ctx, c)
 		}
 		for _, name := range []string{"prefix", "limit", "after", "all"} {
-			if c.query.Has(name) {
-				return api.ErrInvalid.Errorf("key names one key, so %s cannot go with it", name)
-			}
+			c.require(!c.query.Has(name), "key names one key, so %s cannot go with it", name)
 		}
 		return one(ctx, c)
 	}
 }
 
 func putKey(ctx context.Context, c *call) error {
-	key, keyErr := c.key()
-	lease, leaseErr := c.lease()
-	if err := cmp.Or(keyErr, leaseErr, api.CheckValue(key, c.body)); err != nil {
-		return err
-	}
-	result, err := c.writeOne(ctx, &pb.Op{Kind: pb.Op_PUT, Key: key, Value: c.body, Lease: lease})
-	if err != nil {
-		return err
-	}
-	setETag(c.w, result.Revision)
-	return reply(c, api.WriteResult{Revision: result.Revision})
+	op := &pb.Op{Kind: pb.Op_PUT, Key: c.key(), Value: c.body, Lease: c.lease()}
+	return change(ctx, c, c.conditional(op), func(r *pb.Result) api.WriteResult {
+		c.setETag(r.Revision)
+		return api.WriteResult{Revision: r.Revision}
+	})
 }
 
 func deleteKey(ctx context.Context, c *call) error {
-	key, err := c.key()
-	if err != nil {
-		return err
-	}
-	result, err := c.writeOne(ctx, &pb.Op{Kind: pb.Op_DELETE, Key: key})
-	if err != nil {
-		return err
-	}
-	return reply(c, result.Deletion())
+	return change(ctx, c, c.conditional(&pb.Op{Kind: pb.Op_DELETE, Key: c.key()}), (*pb.Result).Deletion)
 }
 
-// writeOne commits one operation, on the conditions in the request's headers.
-func (c *call) writeOne(ctx context.Context, op *pb.Op) (*pb.Result, error) {
+// conditional returns the command of one operation, on the conditions in the request's headers.
+func (c *call) conditional(op *pb.Op) *pb.Command {
 	txn := &pb.Txn{Then: []*pb.Op{op}}
-	require := func(test *pb.Condition) {
-		test.Key = op.Key
-		txn.Conditions = append(txn.Conditions, test)
-	}
 	for _, tag := range c.r.Header.Values("If-Match") {
-		revision, err := strconv.ParseUint(strings.Trim(tag, `"`), 10, 64)
-		switch {
-		case tag == "*":
-			require(&pb.Condition{Test: &pb.Condition_Exists{Exists: true}})
-		case err == nil:
-			require(&pb.Condition{Test: &pb.Condition_Revision{Revision: revision}})
-		default:
-			return nil, api.ErrInvalid.Errorf(`If-Match is %.100q; give one revision, as in "42", or *`, tag)
+		condition := &pb.Condition{Key: op.Key, Test: &pb.Condition_Exists{Exists: true}}
+		if tag != "*" {
+			revision, err := strconv.ParseUint(strings.Trim(tag, `"`), 10, 64)
+			c.require(err == nil, `If-Match is %.100q; give one revision, as in "42", or *`, tag)
+			condition.Test = &pb.Condition_Revision{Revision: revision}
 		}
+		txn.Conditions = append(txn.Conditions, condition)
 	}
 	for _, tag := range c.r.Header.Values("If-None-Match") {
-		if tag != "*" {
-			return nil, api.ErrInvalid.Errorf("If-None-Match is %.100q; a write takes only *", tag)
-		}
-		require(&pb.Condition{Test: &pb.Condition_Exists{Exists: false}})
+		c.require(tag == "*", "If-None-Match is %.100q; a write takes only *", tag)
+		txn.Conditions = append(txn.Conditions, &pb.Condition{Key: op.Key, Test: &pb.Condition_Exists{Exists: false}})
 	}
-	return c.write(ctx, txnCommand(txn))
+	return txnCommand(txn)
 }
 
 func deletePrefix(ctx context.Context, c *call) error {
-	if !c.query.Has("prefix") {
-		return api.ErrInvalid.Errorf("name what to delete: a key in the path, ?key= or ?prefix=")
-	}
-	prefix, prefixErr := api.ParseFolder(c.query.Get("prefix"))
-	all, allErr := c.flag("all", false)
-	switch err := cmp.Or(prefixErr, allErr); {
-	case err != nil:
-		return err
-	case prefix == "/" && !all:
-		return api.ErrInvalid.Errorf("the prefix / deletes every key; add all=true if that is meant")
-	case c.r.Header["If-Match"] != nil || c.r.Header["If-None-Match"] != nil:
-		return api.ErrInvalid.Errorf("a prefix cannot be deleted on a condition; use a transaction")
-	}
-	result, err := c.write(ctx, &pb.Command{Op: &pb.Command_DeletePrefix{DeletePrefix: &pb.DeletePrefix{Prefix: prefix}}})
-	if err != nil {
-		return err
-	}
-	return reply(c, api.DeleteResult{Revision: result.Revision, Deleted: int(result.Changed)})
+	c.require(c.query.Has("prefix"), "name what to delete: a key in the path, ?key= or ?prefix=")
+	prefix := c.parsed(api.ParseFolder(c.query.Get("prefix")))
+	c.require(c.flag("all", false) || prefix != "/", "the prefix / deletes every key; add all=true if that is meant")
+	c.require(c.r.Header["If-Match"] == nil && c.r.Header["If-None-Match"] == nil, "a prefix cannot be deleted on a condition; use a transaction")
+	return change(ctx, c, &pb.Command{Op: &pb.Command_DeletePrefix{DeletePrefix: &pb.DeletePrefix{Prefix: prefix}}}, func(r *pb.Result) api.DeleteResult {
+		return api.DeleteResult{Revision: r.Revision, Deleted: int(r.Changed)}
+	})
 }
 
 func getKey(ctx context.Context, c *call) error {
-	key, err := c.key()
+	key, at := c.key(), c.number("revision")
+	view, err := c.read(ctx, service.Key(key))
 	if err != nil {
 		return err
 	}
-	view, revision, err := c.readAt(ctx)
-	if err != nil {
-		return err
-	}
-	item, found, err := view.ItemAt(revision, key)
+	item, found, err := view.ItemAt(revisionOr(at, view), key)
 	if err != nil {
 		return err
 	}
 	if !found {
-		return api.ErrNotFound.Errorf("the key %q does not exist at revision %d", key, revision)
+		return api.ErrNotFound.Errorf("the key %q does not exist at revision %d", key, revisionOr(at, view))
 	}
-	setETag(c.w, item.Revision)
-	c.w.Header().Set("Content-Type", "application/octet-stream")
-	c.w.Header().Set("Content-Length", strconv.Itoa(len(item.Value)))
-	_, _ = c.w.Write(item.Value) // It fails only if the caller has gone.
-	return nil
+	if err := c.request.Reserve(ctx, len(item.Value)); err != nil {
+		return err
+	}
+	c.setETag(item.Revision)
+	return c.send("application/octet-stream", item.Value)
 }
 
 func listKeys(ctx context.Context, c *call) error {
-	after, afterErr := c.afterKey()
-	limit, limitErr := c.limit()
-	if err := cmp.Or(afterErr, limitErr); err != nil {
-		return err
-	}
-	_, revision, items, err := c.readItems(ctx, after)
-	if err != nil {
-		return err
-	}
-	first, more := page(items, limit, itemSize)
-	return reply(c, api.List{Revision: revision, Items: first, More: more})
+	prefix, after, limit, at := c.prefix(), c.optionalKey("after"), c.limit(), c.number("revision")
+	return show(ctx, c, service.Keys(prefix), func(view *fsm.View) (api.List, error) {
+		list := api.List{Revision: revisionOr(at, view)}
+		items, err := view.ItemsAt(list.Revision, prefix, after)
+		if err == nil {
+			list.Items, list.More, err = service.Page(ctx, c.request, items, limit, itemSize)
+		}
+		return list, err
+	})
 }
 
-// readAt is read for a route that takes ?revision=. Without one, the revision is the view's.
-func (c *call) readAt(ctx context.Context) (*fsm.View, uint64, error) {
-	revision, err := c.number("revision")
-	if err != nil {
-		return nil, 0, err
-	}
-	view, err := c.read(ctx)
-	if err != nil {
-		return nil, 0, err
-	}
-	if revision == nil {
-		return view, view.Revision(), nil
-	}
-	return view, *revision, nil
-}
-
-// readItems returns the items that ?prefix= and ?revision= select.
-func (c *call) readItems(ctx context.Context, after string) (*fsm.View, uint64, iter.Seq[api.Item], error) {
-	prefix, err := c.prefix()
-	if err != nil {
-		return nil, 0, nil, err
-	}
-	view, revision, err := c.readAt(ctx)
-	if err != nil {
-		return nil, 0, nil, err
-	}
-	items, err := view.ItemsAt(revision, prefix, after)
-	return view, revision, items, err
-}
+// revisionOr returns the revision that was asked for, or else the view's.
+func revisionOr(asked *uint64, view *fsm.View) uint64 { return *cmp.Or(asked, new(view.Revision())) }
 
 func itemSize(item api.Item) int { return len(item.Key) + len(item.Value) }
 
-func setETag(w http.ResponseWriter, revision uint64) {
-	w.Header().Set("ETag", `"`+formatRevision(revision)+`"`)
-}
+func (c *call) setETag(revision uint64) { c.w.Header().Set("ETag", `"`+formatRevision(revision)+`"`) }

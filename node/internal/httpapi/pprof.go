@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 const (
@@ -16,15 +17,14 @@ const (
 
 // profile serves the runtime's profiles as "go tool pprof" reads them. Importing
 // net/http/pprof would also put them, unguarded, on an embedding program's default mux.
-func (a *API) profile(_ context.Context, c *call) error {
-	debug, debugErr := c.number("debug")
-	seconds, secondsErr := c.number("seconds")
-	if err := cmp.Or(debugErr, secondsErr); err != nil {
+func profile(ctx context.Context, c *call) error {
+	debug, seconds := c.number("debug"), c.number("seconds")
+	if err := cmp.Or(c.request.Admit(ctx, service.Everything), c.err); err != nil {
 		return err
 	}
 	c.w.Header().Set("Content-Type", "application/octet-stream")
 	if c.path.name == "profile" {
-		return a.profileCPU(c, *cmp.Or(seconds, new(uint64(defaultProfileSeconds))))
+		return profileCPU(c, *cmp.Or(seconds, new(uint64(defaultProfileSeconds))))
 	}
 	found := pprof.Lookup(c.path.name)
 	switch {
@@ -33,11 +33,11 @@ func (a *API) profile(_ context.Context, c *call) error {
 	case seconds != nil:
 		return api.ErrInvalid.Errorf("only the CPU's profile takes seconds; take two of this one, and compare them with pprof -base")
 	}
-	_ = found.WriteTo(c.w, int(min(*cmp.Or(debug, new(uint64)), 2))) // It fails only if the caller has gone.
+	_ = found.WriteTo(c, int(min(*cmp.Or(debug, new(uint64)), 2))) // It fails only if the caller has gone.
 	return nil
 }
 
-func (a *API) profileCPU(c *call, seconds uint64) error {
+func profileCPU(c *call, seconds uint64) error {
 	if seconds == 0 || seconds > maxProfileSeconds {
 		return api.ErrInvalid.Errorf("seconds is %d; it must be from 1 to %d", seconds, maxProfileSeconds)
 	}
@@ -48,7 +48,7 @@ func (a *API) profileCPU(c *call, seconds uint64) error {
 	select {
 	case <-time.After(time.Duration(seconds) * time.Second):
 	case <-c.r.Context().Done():
-	case <-a.streams.Done():
+	case <-c.streams.Done():
 	}
 	return nil
 }

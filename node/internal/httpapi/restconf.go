@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/node/internal/service"
 	"github.com/tenure/tenure/ownership"
 )
 
@@ -21,23 +22,20 @@ type restconfCandidate struct {
 	Name string `json:"name"`
 }
 
-func (a *API) entityOwners(ctx context.Context, c *call) error {
-	view, err := c.read(ctx)
+func entityOwners(ctx context.Context, c *call) error {
+	view, err := c.read(ctx, service.AllEntities)
 	if err != nil {
 		return err
 	}
-	table := view.Ownership()
-	ctx, s, done := a.openStream(c, "application/json", dumpBufferBytes)
-	defer done()
-	ctx, cancel := context.WithTimeout(ctx, dumpTimeout)
-	defer cancel()
+	table, s := view.Ownership(), c.openDump("application/json")
+	defer s.close()
 	s.text(`{"entity-owners":{"entity-type":`)
-	types := visible(&c.caller, entityTypes(table), func(entityType string) string { return entityType })
-	array(ctx, s, types, func(entityType string) {
+	types := service.Visible(c.request, entityTypes(table), func(entityType string) string { return entityType })
+	array(s, types, func(entityType string) {
 		s.text(`{"type":`)
 		s.bytes(json.Marshal(entityType))
 		s.text(`,"entity":`)
-		array(ctx, s, table.Entities(ownership.Filter{Type: entityType}), func(e api.Entity) { s.bytes(json.Marshal(toRestconf(e))) })
+		array(s, table.Entities(ownership.Filter{Type: entityType}), func(e api.Entity) { s.bytes(json.Marshal(toRestconf(e))) })
 		s.text("}")
 	})
 	s.text("}}\n")

@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/tenure/tenure/api"
 )
@@ -15,17 +16,16 @@ type route struct {
 	method   string
 	path     string
 	segments []string
-	needs    access
 	query    []string // the parameters that it takes
 	maxBody  int64
-	// A vital route is served even when the node is overloaded. Its requests are small, or bounded otherwise.
-	vital  bool
-	handle handler
+	// An anonymous route does not look at the token, and so its caller has no rights.
+	anonymous bool
+	handle    handler
 }
 
 const smallBody = 16 << 10
 
-func (a *API) table() []route {
+func table() []route {
 	const (
 		get, put, post, patch, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodPatch, http.MethodDelete
 
@@ -34,86 +34,86 @@ func (a *API) table() []route {
 		restconf  = "/restconf/operational/entity-owners:entity-owners"
 	)
 	return []route{
-		on(put, "/v1/kv/{key}", byCommand, putKey, "lease").body(api.MaxValueBytes),
-		on(get, "/v1/kv/{key}", readsKeys, getKey, "revision consistency"),
-		on(del, "/v1/kv/{key}", byCommand, deleteKey, ""),
-		on(put, "/v1/kv", byCommand, putKey, "key lease").body(api.MaxValueBytes),
-		on(get, "/v1/kv", readsKeys, keyOr(getKey, inTurn(a.scans, listKeys)), "key prefix limit after revision consistency"),
-		on(del, "/v1/kv", byCommand, keyOr(deleteKey, deletePrefix), "key prefix all"),
-		on(get, "/v1/browse", readsKeys, inTurn(a.scans, browse), "prefix limit after consistency"),
-		on(post, "/v1/txn", byCommand, txn, "").body(api.MaxTxnBytes),
-		on(post, "/v1/batch", byCommand, batch, "").body(api.MaxTxnBytes),
+		on(put, "/v1/kv/{key}", putKey, "lease").body(api.MaxValueBytes),
+		on(get, "/v1/kv/{key}", getKey, "revision consistency"),
+		on(del, "/v1/kv/{key}", deleteKey, ""),
+		on(put, "/v1/kv", putKey, "key lease").body(api.MaxValueBytes),
+		on(get, "/v1/kv", keyOr(getKey, listKeys), "key prefix limit after revision consistency"),
+		on(del, "/v1/kv", keyOr(deleteKey, deletePrefix), "key prefix all"),
+		on(get, "/v1/browse", browse, "prefix limit after consistency"),
+		on(post, "/v1/txn", txn, "").body(api.MaxTxnBytes),
+		on(post, "/v1/batch", batch, "").body(api.MaxTxnBytes),
 
-		on(get, "/v1/history/{key}", readsKeys, inTurn(a.scans, history), "limit before consistency"),
-		on(get, "/v1/history", readsKeys, inTurn(a.scans, history), "key limit before consistency"),
-		on(get, "/v1/diff", readsKeys, inTurn(a.scans, diff), "key prefix from to limit after consistency"),
-		on(post, "/v1/rollback", byCommand, inTurn(a.scans, rollback), "dry_run").body(smallBody),
-		on(get, "/v1/snapshot", snapshots, inTurn(a.dumps, a.snapshot), "prefix revision ownership items consistency"),
-		on(get, watchPath, watches, a.watch, "prefix entity_type owner ownership owners_only after_revision initial format consistency").always(),
+		on(get, "/v1/history/{key}", history, "limit before consistency"),
+		on(get, "/v1/history", history, "key limit before consistency"),
+		on(get, "/v1/diff", diff, "key prefix from to limit after consistency"),
+		on(post, "/v1/rollback", rollback, "dry_run").body(smallBody),
+		on(get, "/v1/snapshot", snapshot, "prefix revision ownership items consistency"),
+		on(get, watchPath, watch, "key prefix entity_type owner ownership owners_only after_revision initial format consistency"),
 
-		on(get, "/v1/kafka/routes", admin, listRoutes, "consistency"),
-		on(put, "/v1/kafka/routes", admin, setRoute, "prefix").body(smallBody),
-		on(del, "/v1/kafka/routes", admin, deleteRoute, "prefix"),
-		on(post, "/v1/kafka/takeover", admin, takeOver, ""),
+		on(get, "/v1/kafka/routes", listRoutes, "consistency"),
+		on(put, "/v1/kafka/routes", setRoute, "prefix").body(smallBody),
+		on(del, "/v1/kafka/routes", deleteRoute, "prefix"),
+		on(post, "/v1/kafka/takeover", takeOver, ""),
 
-		on(get, "/v1/entities", readsSomeType, inTurn(a.scans, listEntities), "type owner unowned limit after consistency"),
-		on(get, entity, readsType, getEntity, "consistency"),
-		on(del, entity, writesType, deleteEntity, ""),
-		on(put, candidate, writesType.forName(), register, "lease ephemeral"),
-		on(del, candidate, writesType.forName(), withdraw, "lease"),
-		on(post, entity+"/release", writesType, release, "").body(smallBody),
-		on(get, "/v1/types", readsSomeType, inTurn(a.scans, listTypes), "limit after consistency"),
-		on(get, "/v1/spread", readsSomeType, inTurn(a.scans, getSpread), "type limit after consistency"),
-		on(get, "/v1/policies", readsSomeType, listPolicies, "consistency"),
-		on(get, "/v1/policies/{type}", readsType, getPolicy, "consistency"),
-		on(put, "/v1/policies/{type}", writesType, setPolicy, "").body(smallBody),
-		on(get, restconf, readsSomeType, inTurn(a.dumps, a.entityOwners), "consistency"),
-		on(get, restconf+"/", readsSomeType, inTurn(a.dumps, a.entityOwners), "consistency"),
+		on(get, "/v1/entities", listEntities, "type owner unowned limit after consistency"),
+		on(get, entity, getEntity, "consistency"),
+		on(del, entity, deleteEntity, ""),
+		on(put, candidate, register, "lease ephemeral"),
+		on(del, candidate, withdraw, "lease"),
+		on(post, entity+"/release", release, "").body(smallBody),
+		on(get, "/v1/types", listTypes, "limit after consistency"),
+		on(get, "/v1/spread", getSpread, "type limit after consistency"),
+		on(get, "/v1/policies", listPolicies, "consistency"),
+		on(get, "/v1/policies/{type}", getPolicy, "consistency"),
+		on(put, "/v1/policies/{type}", setPolicy, "").body(smallBody),
+		on(get, restconf, entityOwners, "consistency"),
+		on(get, restconf+"/", entityOwners, "consistency"),
 
-		on(put, entity, writesType, declareEntity, ""),
-		on(post, "/v1/entities/{type}", writesType, declareEntities, "").body(declarationBody),
-		on(post, entity+"/transfer", writesType, transfer, "dry_run").body(smallBody),
-		on(get, "/v1/pools/{type}", readsType, getPool, "consistency"),
-		on(put, "/v1/pools/{type}/{name}", writesType.forName(), joinPool, "lease ephemeral").body(smallBody),
-		on(del, "/v1/pools/{type}/{name}", writesType.forName(), leavePool, "lease"),
-		on(get, "/v1/drains", admin, inTurn(a.scans, listDrains), "consistency"),
-		on(get, "/v1/drains/{name}", admin, inTurn(a.scans, getDrain), "consistency"),
-		on(put, "/v1/drains/{name}", admin, inTurn(a.scans, drain), "dry_run").body(smallBody),
-		on(del, "/v1/drains/{name}", admin, undrain, ""),
-		on(post, "/v1/rebalance", writesSomeType, inTurn(a.scans, rebalance), "dry_run").body(smallBody),
-		on(get, "/v1/rebalance", readsSomeType, getRebalance, "type consistency"),
-		on(del, "/v1/rebalance", writesSomeType, stopRebalance, "type"),
+		on(put, entity, declareEntity, ""),
+		on(post, "/v1/entities/{type}", declareEntities, "").body(declarationBody),
+		on(post, entity+"/transfer", transfer, "dry_run").body(smallBody),
+		on(get, "/v1/pools/{type}", getPool, "consistency"),
+		on(put, "/v1/pools/{type}/{name}", joinPool, "lease ephemeral").body(smallBody),
+		on(del, "/v1/pools/{type}/{name}", leavePool, "lease"),
+		on(get, "/v1/drains", listDrains, "consistency"),
+		on(get, "/v1/drains/{name}", getDrain, "consistency"),
+		on(put, "/v1/drains/{name}", drain, "dry_run").body(smallBody),
+		on(del, "/v1/drains/{name}", undrain, ""),
+		on(post, "/v1/rebalance", rebalance, "dry_run").body(smallBody),
+		on(get, "/v1/rebalance", getRebalance, "type consistency"),
+		on(del, "/v1/rebalance", stopRebalance, "type"),
 
-		on(post, "/v1/workers", holds, openWorker, "").body(smallBody),
-		on(get, "/v1/workers", readsSomeType, inTurn(a.scans, listWorkers), "limit after consistency"),
-		on(get, "/v1/workers/{name}", readsSomeType, getWorker, "consistency"),
-		on(del, "/v1/workers/{name}", holds.forName(), removeWorker, "lease"),
-		on(post, "/v1/workers/{name}/renew", holds, renew, "").body(smallBody).always(),
-		on(post, "/v1/workers/{name}/stop", holds.forName(), stopLease, "").body(smallBody),
+		on(post, "/v1/workers", openWorker, "").body(smallBody),
+		on(get, "/v1/workers", listWorkers, "limit after consistency"),
+		on(get, "/v1/workers/{name}", getWorker, "consistency"),
+		on(del, "/v1/workers/{name}", removeWorker, "lease"),
+		on(post, "/v1/workers/{name}/renew", renew, "").body(smallBody),
+		on(post, "/v1/workers/{name}/stop", stopLease, "").body(smallBody),
 
-		on(get, "/v1/members", anyToken, listMembers, "consistency"),
-		on(del, "/v1/members/{name}", admin, removeMember, ""),
-		on(post, "/v1/members/{name}/leave", admin, leave, ""),
-		on(get, "/v1/settings", admin, getSettings, "consistency"),
-		on(patch, "/v1/settings", admin, changeSettings, "").body(smallBody),
-		on(post, "/v1/tokens", admin, createToken, "").body(smallBody),
-		on(get, "/v1/tokens", admin, listTokens, "consistency"),
-		on(del, "/v1/tokens/{name}", admin, revokeToken, ""),
-		on(get, "/v1/whoami", anyToken, whoami, ""),
-		on(get, "/debug/pprof/{name}", admin, inTurn(a.dumps, a.profile), "seconds debug").always(),
-		on(get, "/v1/hash", admin, inTurn(a.dumps, hash), ""),
-		on(get, "/v1/backup", admin, inTurn(a.dumps, a.backup), "consistency"),
-		on(get, "/v1/status", anyToken, status, "consistency").always(),
-		on(get, "/metrics", anyToken, a.scrape, "").always(),
-		on(get, "/healthz", anyone, healthz, "").always(),
-		on(get, "/readyz", anyone, readyz, "").always(),
+		on(get, "/v1/members", listMembers, "consistency"),
+		on(del, "/v1/members/{name}", removeMember, ""),
+		on(post, "/v1/members/{name}/leave", leave, ""),
+		on(get, "/v1/settings", getSettings, "consistency"),
+		on(patch, "/v1/settings", changeSettings, "").body(smallBody),
+		on(post, "/v1/tokens", createToken, "").body(smallBody),
+		on(get, "/v1/tokens", listTokens, "consistency"),
+		on(del, "/v1/tokens/{name}", revokeToken, ""),
+		on(get, "/v1/whoami", whoami, ""),
+		on(get, "/debug/pprof/{name}", profile, "seconds debug"),
+		on(get, "/v1/hash", hash, ""),
+		on(get, "/v1/backup", backup, "consistency"),
+		on(get, "/v1/status", status, "consistency"),
+		on(get, "/metrics", scrape, ""),
+		on(get, "/healthz", healthz, "").withoutToken(),
+		on(get, "/readyz", readyz, "").withoutToken(),
 	}
 }
 
-func on(method, path string, needs access, handle handler, query string) route {
+func on(method, path string, handle handler, query string) route {
 	return route{
 		method: method, path: path, segments: strings.Split(path, "/"),
-		needs: needs, query: strings.Fields(query), maxBody: emptyBody, handle: handle,
+		query: strings.Fields(query), maxBody: emptyBody, handle: handle,
 	}
 }
 
@@ -122,14 +122,14 @@ func (r route) body(limit int64) route {
 	return r
 }
 
-func (r route) always() route {
-	r.vital = true
+func (r route) withoutToken() route {
+	r.anonymous = true
 	return r
 }
 
 // match finds the request's route, and sets the call's path parameters. It
 // stands in for http.ServeMux, which would clean and redirect keys such as /a//b.
-func (a *API) match(c *call) (*route, error) {
+func (c *call) match() (*route, error) {
 	path, _, _ := strings.Cut(c.r.RequestURI, "?")
 	if !strings.HasPrefix(path, "/") {
 		path = c.r.URL.EscapedPath()
@@ -140,11 +140,12 @@ func (a *API) match(c *call) (*route, error) {
 	}
 	segments := strings.Split(path, "/")
 	var allowed []string
-	for i := range a.routes {
-		switch r := &a.routes[i]; {
+	for i := range c.routes {
+		switch r := &c.routes[i]; {
 		case !r.fits(segments):
 		case r.method == method:
-			return r, r.bind(segments, &c.path)
+			c.bind(r, segments)
+			return r, nil
 		default:
 			allowed = append(allowed, r.method)
 		}
@@ -179,30 +180,24 @@ type pathParams struct {
 	name   string
 }
 
-func (r *route) bind(segments []string, params *pathParams) (err error) {
+func (c *call) bind(r *route, segments []string) {
 	for i, placeholder := range r.segments {
 		switch placeholder {
 		case "{key}":
-			params.key = new(string)
-			*params.key, err = decodeSegment(strings.Join(segments[i:], "/"))
+			c.path.key = new(c.unescape(strings.Join(segments[i:], "/")))
 		case "{type}":
-			params.entity.Type, err = decodeSegment(segments[i])
+			c.path.entity.Type = c.unescape(segments[i])
 		case "{id}":
-			params.entity.ID, err = decodeSegment(segments[i])
+			c.path.entity.ID = c.unescape(segments[i])
 		case "{name}":
-			params.name, err = decodeSegment(segments[i])
-		}
-		if err != nil {
-			return err
+			c.path.name = c.unescape(segments[i])
 		}
 	}
-	return nil
 }
 
-func decodeSegment(segment string) (string, error) {
+func (c *call) unescape(segment string) string {
 	decoded, err := url.PathUnescape(segment)
-	if err != nil {
-		return "", api.ErrInvalid.Errorf("the path is not percent-encoded: %v", err)
-	}
-	return decoded, checkUTF8("the path", decoded)
+	c.require(err == nil, "the path is not percent-encoded: %v", err)
+	c.require(utf8.ValidString(decoded), "the path is not valid UTF-8")
+	return decoded
 }

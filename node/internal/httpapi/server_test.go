@@ -10,56 +10,31 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
-	"github.com/hashicorp/raft"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/listener"
 	"github.com/tenure/tenure/node/internal/metrics"
+	"github.com/tenure/tenure/node/internal/service"
+	"github.com/tenure/tenure/node/internal/service/servicetest"
 )
-
-// local is a backend that applies each write straight to a state machine.
-type local struct {
-	*fsm.Machine
-	mu  sync.Mutex
-	now func() time.Time
-}
-
-func (l *local) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: l.now().UnixNano(), Commands: commands}, fsm.Format)
-	results, _ := fsm.Results(l.Apply(&raft.Log{Index: l.View().Index() + 1, Term: 1, Data: entry}))
-	return results
-}
-
-func (l *local) Read(context.Context) (*fsm.View, error) { return l.View(), nil }
-func (*local) HasLeader() bool                           { return true }
-func (*local) Status(context.Context) api.Status         { return api.Status{} }
-func (*local) Ready(context.Context) error               { return nil }
-
-func (*local) Leave(context.Context, string) (uint64, error) {
-	return 0, api.ErrNotFound.Errorf("no members")
-}
-
-func (*local) Renew(context.Context, string, api.RenewRequest) (api.Renewal, error) {
-	return api.Renewal{}, api.ErrLeaseLost.Errorf("no leases")
-}
 
 type fixture struct {
 	testing.TB
 	*API
+	backend *servicetest.Node
 }
 
-func newFixture(t testing.TB) fixture {
-	backend := &local{Machine: fsm.New(func(err error) { t.Error(err) }), now: time.Now}
+func newFixture(t testing.TB) fixture { return fixtureWith(t, service.Config{MaxWatches: 100}) }
+
+func fixtureWith(t testing.TB, config service.Config) fixture {
+	s, backend := servicetest.Start(t, config)
 	sample := func() metrics.Sample { return metrics.Sample{View: backend.View()} }
-	return fixture{t, New(t.Context(), backend, metrics.New(sample), 100)}
+	return fixture{t, New(t.Context(), s, metrics.New(sample)), backend}
 }
 
 // addMember makes n1 a member.
@@ -68,6 +43,10 @@ func (f fixture) addMember() {
 	if err := f.backend.WriteAll(f.Context(), []*pb.Command{join.Command()})[0].Refusal.Err(); err != nil {
 		f.Fatal(err)
 	}
+}
+
+func (f fixture) nameCluster(id string) {
+	f.backend.WriteAll(f.Context(), []*pb.Command{{Op: &pb.Command_NameCluster{NameCluster: &pb.NameCluster{Id: id}}}})
 }
 
 // do makes a request such as "PUT /v1/kv/a", with headers such as "If-Match: 3".
@@ -247,8 +226,8 @@ func TestEachRequestOfABatchHasItsOwnResult(t *testing.T) {
 
 	f.do("PUT /v1/kv/big", strings.Repeat("v", api.MaxValueBytes))
 	const read = `{"then":[{"op":"get","key":"big"}]}`
-	if size := f.do("POST /v1/batch", `{"requests":[`+strings.Repeat(read+",", 99)+read+"]}").Body.Len(); size < maxPageBytes || size > 2*maxPageBytes {
-		t.Errorf("100 large reads got a reply of %d bytes, want about %d", size, maxPageBytes)
+	if size := f.do("POST /v1/batch", `{"requests":[`+strings.Repeat(read+",", 99)+read+"]}").Body.Len(); size < service.PageBytes || size > 2*service.PageBytes {
+		t.Errorf("100 large reads got a reply of %d bytes, want about %d", size, service.PageBytes)
 	}
 }
 
@@ -268,6 +247,7 @@ func TestWatchMarksWhereToResume(t *testing.T) {
 	f := newFixture(t)
 	server := httptest.NewServer(f.API)
 	defer server.Close()
+	f.nameCluster("c1")
 	f.do("POST /v1/txn", `{"then":[{"op":"put","key":"/a/1","value":""},{"op":"put","key":"/a/2","value":""},{"op":"put","key":"/b","value":""}]}`)
 	response, err := http.Get(server.URL + "/v1/watch?prefix=/a/&after_revision=0&format=sse")
 	if err != nil {
@@ -285,26 +265,47 @@ func TestWatchMarksWhereToResume(t *testing.T) {
 			got = append(got, lines.Text())
 		}
 	}
-	if want := "[PUT /a/1 false id: 1 PUT /a/2 true id: 1 PROGRESS  false id: 2 DELETE /a/1 true]"; fmt.Sprint(got) != want {
+	if want := "[PUT /a/1 false id: 1@c1 PUT /a/2 true id: 1@c1 PROGRESS  false id: 2@c1 DELETE /a/1 true]"; fmt.Sprint(got) != want {
 		t.Errorf("got  %v\nwant %s", got, want)
 	}
 }
 
 func TestOverloadSparesRenewalsAndProbes(t *testing.T) {
 	f := newFixture(t)
-	f.budget.TryAcquire(requestBudget)
+	// exhaust has requests hold all that a query needs, until the function that it returns is called.
+	exhaust := func(q service.Query) (release func()) {
+		caller, _ := f.service.Authenticate(t.Context(), "")
+		ended, end := context.WithCancel(t.Context())
+		end()
+		var admitted []*service.Request
+		for r := f.service.Begin(caller); r.Admit(ended, q) == nil; r = f.service.Begin(caller) {
+			admitted = append(admitted, r)
+		}
+		return func() {
+			for _, r := range admitted {
+				r.Release()
+			}
+		}
+	}
+	release := exhaust(service.Members)
 	f.want(429, "overloaded", "PUT /v1/kv/k", "v")
 	f.want(410, "no leases", "POST /v1/workers/w/renew", `{"lease":"x"}`)
+	f.want(404, "no token is named", "DELETE /v1/tokens/flood", "")
 	f.want(200, "ok", "GET /healthz", "")
-	f.budget.Release(requestBudget)
+	f.want(200, "revision", "GET /v1/status", "")
+	own, _ := client.New(client.Config{Endpoints: []string{"in-process"}, HTTPClient: &http.Client{Transport: f.API}})
+	if _, err := own.Put(t.Context(), "k", nil); err != nil {
+		t.Errorf("the node's own client got %v", err)
+	}
+	release()
 
-	f.dumps.TryAcquire(maxDumps)
+	exhaust(service.Everything)
 	f.want(429, "large reads", "GET /v1/snapshot", "", "Tenure-Timeout: 1ms")
 	f.want(200, "revision", "PUT /v1/kv/k", "v")
 }
 
 func TestOtherOriginsAndReboundNamesAreRefused(t *testing.T) {
-	handler := SameOrigin(OwnNames(newFixture(t).API, []string{"tenure.test"}))
+	handler := listener.NewServer(newFixture(t).API, listener.Rules{Names: []string{"tenure.test"}}).Handler
 	for _, c := range []struct {
 		host, origin string
 		status       int
@@ -337,7 +338,7 @@ func TestMembersAreNotListedBeforeThereAreAny(t *testing.T) {
 // FuzzRequest holds every route to the contract: a known code, never an
 // unknown outcome from a healthy backend, and no change after a refusal.
 func FuzzRequest(f *testing.F) {
-	for _, r := range new(API).table() {
+	for _, r := range table() {
 		path := strings.NewReplacer("{", "", "}", "").Replace(r.path)
 		f.Add(r.method, path, []byte(nil))
 		f.Add(r.method, path+"?"+strings.Join(r.query, "=1&")+"=1", []byte(`{"name":"w","lease":"l","revision":0,"key":"/key"}`))

@@ -9,16 +9,18 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tenure/tenure/node/internal/listener"
 )
 
 func TestFailedHandshakesDoNotFloodTheLog(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var logged bytes.Buffer
-		listener, server := make(pipes), NewServer(http.NotFoundHandler(), slog.New(slog.NewTextHandler(&logged, nil)))
-		go func() { _ = server.Serve(tls.NewListener(listener, new(tls.Config))) }()
+		port, server := make(pipes), listener.NewServer(http.NotFoundHandler(), listener.Rules{Connections: listener.NewConnections(1000), Logger: slog.New(slog.NewTextHandler(&logged, nil))})
+		go func() { _ = server.Serve(tls.NewListener(port, new(tls.Config))) }()
 		defer server.Close()
 		attempt := func(text string) {
-			_ = listener.send(text).Close()
+			_ = port.send(text).Close()
 			synctest.Wait()
 		}
 		want := func(when string, lines int, part string) {
@@ -34,7 +36,7 @@ func TestFailedHandshakesDoNotFloodTheLog(t *testing.T) {
 			attempt(get("/healthz"))
 		}
 		want("after ten requests without TLS", 1, "HTTP request to an HTTPS server")
-		time.Sleep(handshakeWarningInterval)
+		time.Sleep(time.Minute)
 		attempt(get("/healthz"))
 		want("a while later", 1, "failures=10")
 		server.ErrorLog.Print("http: Accept error")

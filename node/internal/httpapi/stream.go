@@ -2,9 +2,11 @@ package httpapi
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"iter"
+	"math"
 	"net/http"
 	"time"
 )
@@ -15,36 +17,35 @@ const stallTimeout = 10 * time.Second
 // stream is a reply of any length, sent through a small buffer. It keeps its
 // first error, and sends nothing after it.
 type stream struct {
-	out     *bufio.Writer
-	control *http.ResponseController
-	err     error
+	call *call
+	// ctx ends with the request, or when the node stops. It does not end with the request's timeout.
+	ctx   context.Context
+	close func()
+	out   *bufio.Writer
+	err   error
 }
 
-// openStream starts a reply. The context ends with the request, or when the
-// node stops; it does not end with the request's timeout. Call done at the end.
-func (a *API) openStream(c *call, contentType string, bufferBytes int) (_ context.Context, s *stream, done func()) {
+// openStream starts a reply, which may last for ever if the limit is 0. Call close at its end.
+func (c *call) openStream(contentType string, bufferBytes int, limit time.Duration) *stream {
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.Header().Set("Cache-Control", "no-store")
-	ctx, cancel := context.WithCancel(c.r.Context())
-	unwatch := context.AfterFunc(a.streams, cancel)
-	s = &stream{control: http.NewResponseController(c.w)}
+	ctx, cancel := context.WithTimeout(c.r.Context(), cmp.Or(limit, math.MaxInt64))
+	unwatch := context.AfterFunc(c.streams, cancel)
+	s := &stream{call: c, ctx: ctx}
 	s.out = bufio.NewWriterSize(writerFunc(func(p []byte) (int, error) {
-		_ = s.control.SetWriteDeadline(time.Now().Add(stallTimeout)) // Only a test's recorder has no deadlines.
-		return c.w.Write(p)
+		c.setWriteTimeout(stallTimeout)
+		return c.Write(p)
 	}), bufferBytes)
-	if c.r.Method == http.MethodHead {
-		s.err = http.ErrBodyNotAllowed
-	}
-	return ctx, s, func() {
+	s.close = func() {
 		s.flush()
 		unwatch()
 		cancel()
 	}
+	if c.r.Method == http.MethodHead {
+		s.err = http.ErrBodyNotAllowed
+	}
+	return s
 }
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 func (s *stream) text(text string) {
 	if s.err == nil {
@@ -64,7 +65,7 @@ func (s *stream) bytes(data []byte, err error) {
 func (s *stream) flush() {
 	if s.err == nil {
 		if s.err = s.out.Flush(); s.err == nil {
-			s.err = s.control.Flush()
+			s.err = http.NewResponseController(s.call.w).Flush()
 		}
 	}
 }
@@ -75,13 +76,13 @@ func field[T any](s *stream, name string, value T) {
 	s.bytes(json.Marshal(value))
 }
 
-// array sends a JSON array. If ctx ends first, the stream is left unfinished, so that no reader takes it for whole.
-func array[T any](ctx context.Context, s *stream, values iter.Seq[T], send func(T)) {
+// array sends a JSON array. If its context ends first, the stream is left unfinished, so that no reader takes it for whole.
+func array[T any](s *stream, values iter.Seq[T], send func(T)) {
 	s.text("[")
 	separator := ""
 	for v := range values {
 		if s.err == nil {
-			s.err = ctx.Err()
+			s.err = s.ctx.Err()
 		}
 		if s.err != nil {
 			return

@@ -19,12 +19,12 @@ func TestTheIdempotencyKeysOfEveryFormatAreHonoured(t *testing.T) {
 			t.Fatal(err)
 		}
 		f := newFixture(t)
-		backend := f.backend.(*local)
+		backend := f.backend
 		if err := backend.LoadBackup(bytes.NewReader(backup)); err != nil {
 			t.Fatal(err)
 		}
 		written := backend.View().Summary().Time
-		backend.now = func() time.Time { return written }
+		backend.Now = func() time.Time { return written }
 		for _, layer := range []string{"snapshot", "log"} {
 			f.want(200, "revision", "PUT /v1/kv?key=%2F"+layer+"%2Ftext", "first", "Idempotency-Key: "+layer)
 			f.want(200, "second", "GET /v1/kv/"+layer+"/text", "")

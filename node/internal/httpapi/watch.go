@@ -11,6 +11,8 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/names"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 const (
@@ -19,35 +21,35 @@ const (
 	watchBufferBytes = 4 << 10
 )
 
-// A watcher reads the change log at its own pace, so it has no queue and slows
-// nobody. One that stops reading is cut off, and one that falls below the log's
-// floor gets api.ErrCompacted.
+// watcher is the reply to a watch. One whose reader stops is cut off.
 type watcher struct {
 	*stream
-	backend Backend
-	caller  caller
 	watch   api.Watch
 	sse     bool
-	stale   bool // it goes on without a leader
-
-	sent uint64 // every selected event up to this revision has been sent
+	cluster string
+	sent    uint64 // every selected event up to this revision has been sent
 }
 
-func (a *API) watch(ctx context.Context, c *call) error {
-	w := &watcher{backend: a.backend, caller: c.caller, stale: c.query.Get("consistency") == "stale"}
-	if err := w.parse(c); err != nil {
-		return err
+// eventKey is all that the JSON of a change depends on.
+type eventKey struct {
+	revision uint64
+	index    int
+	last     bool
+}
+
+func watch(ctx context.Context, c *call) error {
+	w, consistency := parseWatch(c), c.consistency()
+	if c.err != nil {
+		return c.err
 	}
-	defer a.watches.Add(-1)
-	if a.watches.Add(1) > int64(a.maxWatches) {
-		return overloaded("this node has reached its --max-watches; many readers should follow Kafka instead")
-	}
-	view, err := c.read(ctx)
+	wake := make(chan struct{}, 1)
+	subscription, view, err := c.request.Subscribe(ctx, service.Select(w.watch), consistency, w.watch.AfterRevision, wake)
 	if err != nil {
 		return err
 	}
-	w.sent = *cmp.Or(w.watch.AfterRevision, new(view.Revision()))
-	if w.sent > view.Revision() {
+	defer subscription.Close()
+	w.cluster, w.sent = view.Cluster(), revisionOr(w.watch.AfterRevision, view)
+	if c.setPosition(w.cluster, view.Revision()); w.sent > view.Revision() {
 		return api.ErrInvalid.Errorf("revision %d does not exist yet; the newest is %d", w.sent, view.Revision())
 	}
 	if _, err := view.Watched(w.watch, w.sent); err != nil {
@@ -58,143 +60,138 @@ func (a *API) watch(ctx context.Context, c *call) error {
 	if w.sse {
 		contentType = "text/event-stream"
 	}
-	ctx, s, done := a.openStream(c, contentType, watchBufferBytes)
-	defer done()
-	w.stream = s
+	w.stream = c.openStream(contentType, watchBufferBytes, 0)
+	defer w.close()
 	if w.watch.Initial {
-		w.restate(view)
+		err = w.restate(view)
 	}
-	if err := w.follow(ctx); err != nil {
-		w.line("", func() ([]byte, error) { return json.Marshal(api.ErrorReply{Error: asError(err)}) })
+	if err == nil {
+		err = w.follow(subscription, wake, consistency)
+	}
+	if err != nil {
+		w.line(json.Marshal(api.ErrorReply{Error: pb.AsError(err)}))
 	}
 	return nil
 }
 
-func (w *watcher) parse(c *call) error {
-	var prefixErr, ownershipErr, ownersErr, initialErr, afterErr error
-	w.watch.EntityType, w.watch.Owner = c.query.Get("entity_type"), c.query.Get("owner")
-	w.watch.Prefix, prefixErr = c.prefix()
-	w.watch.Ownership, ownershipErr = c.flag("ownership", false)
-	w.watch.OwnersOnly, ownersErr = c.flag("owners_only", false)
-	w.watch.Initial, initialErr = c.flag("initial", false)
-	w.watch.AfterRevision, afterErr = c.number("after_revision")
-	// An empty entity_type or owner asks for all of them, not for keys.
-	w.watch.Ownership = w.watch.Ownership || c.query.Has("entity_type") || c.query.Has("owner")
-
-	format := c.query.Get("format")
-	w.sse = format == "sse" || format == "" && strings.Contains(c.r.Header.Get("Accept"), "text/event-stream")
-	switch err := cmp.Or(prefixErr, ownershipErr, ownersErr, initialErr, afterErr); {
-	case err != nil:
-		return err
-	case format != "" && format != "sse" && format != "json":
-		return api.ErrInvalid.Errorf("format is %.100q; it must be \"json\" or \"sse\"", format)
-	case w.watch.Ownership && c.query.Has("prefix"):
-		return api.ErrInvalid.Errorf("a watch follows keys or ownership; leave out prefix, or open two")
-	case w.watch.OwnersOnly && !w.watch.Ownership:
-		return api.ErrInvalid.Errorf("owners_only narrows a watch of ownership; add entity_type, owner or ownership=true")
-	case w.watch.Initial && w.watch.AfterRevision != nil:
-		return api.ErrInvalid.Errorf("give initial=true or after_revision, not both")
-	case w.watch.EntityType != "":
-		if err := names.CheckType(w.watch.EntityType); err != nil {
-			return err
-		}
+func parseWatch(c *call) *watcher {
+	w := api.Watch{
+		Prefix: c.prefix(), EntityType: c.query.Get("entity_type"), Owner: c.query.Get("owner"),
+		// An empty entity_type or owner asks for all of them, not for keys.
+		Ownership:  c.flag("ownership", false) || c.query.Has("entity_type") || c.query.Has("owner"),
+		OwnersOnly: c.flag("owners_only", false), Initial: c.flag("initial", false), AfterRevision: c.number("after_revision"),
 	}
-	if w.watch.Owner != "" {
-		if err := names.Check(w.watch.Owner); err != nil {
-			return err
-		}
+	if c.query.Has("key") {
+		w.Key = c.key()
+		c.require(!c.query.Has("prefix"), "give a key or a prefix, not both")
+	}
+	format := c.query.Get("format")
+	c.require(format == "" || format == "sse" || format == "json", `format is %.100q; it must be "json" or "sse"`, format)
+	c.require(!w.Ownership || !c.query.Has("prefix") && w.Key == "", "a watch follows keys or ownership; leave out prefix and key, or open two")
+	c.require(w.Ownership || !w.OwnersOnly, "owners_only narrows a watch of ownership; add entity_type, owner or ownership=true")
+	c.require(!w.Initial || w.AfterRevision == nil, "give initial=true or after_revision, not both")
+	if w.EntityType != "" {
+		c.fail(names.CheckType(w.EntityType))
+	}
+	if w.Owner != "" {
+		c.fail(names.Check(w.Owner))
 	}
 	// A browser's EventSource reconnects to the same URL, with the last id that it saw.
-	if last, err := strconv.ParseUint(c.r.Header.Get("Last-Event-ID"), 10, 64); err == nil {
-		w.watch.AfterRevision, w.watch.Initial = &last, false
+	revision, cluster, _ := strings.Cut(c.r.Header.Get("Last-Event-ID"), "@")
+	if last, err := strconv.ParseUint(revision, 10, 64); err == nil {
+		w.AfterRevision, w.Initial, c.request.Cluster = &last, false, cmp.Or(cluster, c.request.Cluster)
 	}
-	return nil
+	return &watcher{watch: w, sse: format == "sse" || format == "" && strings.Contains(c.r.Header.Get("Accept"), "text/event-stream")}
 }
 
-func (w *watcher) restate(view *fsm.View) {
+func (w *watcher) restate(view *fsm.View) error {
 	var held *api.Event // An event is sent once it is known whether it is the last.
 	for e := range view.Restated(w.watch) {
 		if held != nil {
-			w.send(*held)
+			if err := w.send(*held); err != nil {
+				return err
+			}
 		}
-		if held = &e; w.err != nil {
-			return
-		}
+		held = &e
 	}
-	if held != nil {
-		held.Last = true
-		w.send(*held)
+	if held == nil {
+		return nil
 	}
+	held.Last = true
+	return w.send(*held)
 }
 
-// follow returns nil if the reader has gone, and otherwise why the watch ends.
-func (w *watcher) follow(ctx context.Context) error {
+// follow returns why the watch ends.
+func (w *watcher) follow(subscription *service.Subscription, wake <-chan struct{}, consistency service.Consistency) error {
 	tick := time.NewTicker(progressInterval)
 	defer tick.Stop()
-	for progressDue, leaderless := true, false; w.err == nil; {
-		view := w.backend.View()
-		if err := w.caller.standsAt(view); err != nil {
-			return err
+	for progressDue, leaderless := true, false; ; {
+		err := w.catchUp(subscription)
+		if err == nil && progressDue {
+			err = w.send(api.Event{Type: api.EventProgress, Revision: w.sent})
 		}
-		if err := w.catchUp(view); err != nil {
-			return err
+		if w.flush(); err != nil || w.err != nil {
+			return cmp.Or(err, w.err)
 		}
-		if progressDue {
-			w.send(api.Event{Type: api.EventProgress, Revision: w.sent})
-		}
-		w.flush()
 
 		progressDue = false
 		select {
-		case <-view.Superseded():
+		case <-wake:
 		case <-tick.C:
 			was := leaderless
-			if leaderless = !w.stale && !w.backend.HasLeader(); leaderless && was {
+			if leaderless = consistency != service.Stale && !w.call.service.HasLeader(); leaderless && was {
 				return api.ErrNoLeader.Errorf("this node has lost its leader; resume after revision %d on another", w.sent)
 			}
 			progressDue = true
-		case <-ctx.Done():
+		case <-w.ctx.Done():
 			return api.ErrNoLeader.Errorf("this node is stopping; resume after revision %d on another", w.sent)
 		}
 	}
-	return nil
 }
 
-// catchUp sends what the view adds.
-func (w *watcher) catchUp(view *fsm.View) error {
-	revisions, err := view.Watched(w.watch, w.sent)
+func (w *watcher) catchUp(subscription *service.Subscription) error {
+	view, after, err := subscription.Next()
+	if err != nil {
+		return err
+	}
+	revisions, err := view.Watched(w.watch, after)
 	if err != nil {
 		return err
 	}
 	for events := range revisions {
 		events[len(events)-1].Last = true
 		for _, e := range events {
-			w.send(e)
-		}
-		if w.err != nil {
-			break
+			if err := w.send(e); err != nil {
+				return err
+			}
 		}
 	}
 	w.sent = view.Revision()
 	return nil
 }
 
-func (w *watcher) send(e api.Event) {
-	resumeAt := ""
-	if w.sse && (e.Last || e.Type == api.EventProgress) {
-		resumeAt = formatRevision(e.Revision)
+func (w *watcher) send(e api.Event) error {
+	// The watch's own end does not cut a revision short.
+	if err := w.call.request.Reserve(w.call.r.Context(), len(e.Value)); err != nil {
+		return err
 	}
-	w.line(resumeAt, e.MarshalJSON)
+	defer w.call.request.Release()
+	if w.sse && (e.Last || e.Type == api.EventProgress) {
+		w.text("id: " + formatRevision(e.Revision) + "@" + w.cluster + "\n")
+	}
+	if e.Resync || e.Type == api.EventProgress {
+		w.line(e.MarshalJSON())
+	} else {
+		w.line(w.call.events.Get(eventKey{e.Revision, e.Index, e.Last}, e.MarshalJSON))
+	}
+	return w.err
 }
 
-func (w *watcher) line(id string, marshal func() ([]byte, error)) {
-	if id != "" {
-		w.text("id: " + id + "\n")
-	}
+func (w *watcher) line(data []byte, err error) {
 	if w.sse {
 		w.text("data: ")
 		defer w.text("\n")
 	}
-	w.bytes(marshal())
+	w.bytes(data, err)
 	w.text("\n")
 }

@@ -122,17 +122,11 @@ func (t *Term) Answer(ctx context.Context, call *pb.Call) (answer *pb.Answer, er
 	return answer, err
 }
 
-// NeedsDecision says whether a command must go through a Decide call, because
-// it depends on something that only the leader knows.
-func NeedsDecision(cmd *pb.Command) bool {
-	return cmd.GetTakeover() != nil || cmd.GetOwnership().GetRemoveMember() != nil
-}
-
 func (t *Term) complete(ctx context.Context, cmd *pb.Command) (result *pb.Result, err error) {
 	switch {
 	case cmd.GetTakeover() != nil:
 		result, err = t.feed.takeOver(ctx, cmd)
-	case NeedsDecision(cmd):
+	case cmd.GetOwnership().GetRemoveMember() != nil:
 		result, err = t.members.remove(ctx, cmd)
 	default:
 		result, err = t.commitOne(ctx, cmd)

@@ -9,6 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/leader"
+	"github.com/tenure/tenure/node/internal/service"
 )
 
 // Write is WriteAll for one command, with its refusal as an error.
@@ -92,7 +93,7 @@ func failure(err error, inDoubt bool) *pb.Result {
 }
 
 func (r *Relay) attempt(ctx context.Context, commands []*pb.Command) ([]*pb.Result, error) {
-	if len(commands) == 1 && leader.NeedsDecision(commands[0]) {
+	if len(commands) == 1 && service.LeaderDecides(commands[0]) {
 		answer, err := r.CallOnce(ctx, &pb.Call{Request: &pb.Call_Decide{Decide: commands[0]}})
 		return answer.GetResults(), err
 	}

@@ -1,4 +1,4 @@
-package httpapi
+package listener
 
 import (
 	"log/slog"

@@ -1,4 +1,4 @@
-package httpapi
+package listener
 
 import (
 	"container/list"
@@ -8,7 +8,7 @@ import (
 	"sync"
 )
 
-// Connections bounds a server's connections. At the limit a newcomer takes the
+// Connections bounds the connections of clients. At the limit a newcomer takes the
 // place of the one that has gone longest without a request, so that clients who
 // connect and say nothing cannot lock out probes and renewals. If all are in the
 // midst of a request, the newcomer is closed.
@@ -20,19 +20,20 @@ type Connections struct {
 	idle list.List
 }
 
-// LimitConnections sets the server's ConnState.
-func LimitConnections(server *http.Server, limit int) *Connections {
-	c := &Connections{limit: limit, open: map[net.Conn]*list.Element{}}
-	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		surplus := c.track(conn, state)
-		if secure, ok := surplus.(*tls.Conn); ok {
-			surplus = secure.NetConn() // Closing the other would wait to send a farewell.
-		}
-		if surplus != nil {
-			_ = surplus.Close()
-		}
+// NewConnections returns a limit that any number of servers may share.
+func NewConnections(limit int) *Connections {
+	return &Connections{limit: limit, open: map[net.Conn]*list.Element{}}
+}
+
+// connState is an [http.Server.ConnState].
+func (c *Connections) connState(conn net.Conn, state http.ConnState) {
+	surplus := c.track(conn, state)
+	if secure, ok := surplus.(*tls.Conn); ok {
+		surplus = secure.NetConn() // Closing the other would wait to send a close_notify.
 	}
-	return c
+	if surplus != nil {
+		_ = surplus.Close()
+	}
 }
 
 // track returns a connection to close, or nil.

@@ -1,0 +1,109 @@
+package service
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
+)
+
+// A right returns api.ErrForbidden unless a token's scope has it. The admin has every right.
+type right func(*api.Token) error
+
+func anyToken(*api.Token) error { return nil }
+
+func adminOnly(t *api.Token) error {
+	return api.ErrForbidden.Errorf("the token %q may not do this; it needs the admin token", t.Name)
+}
+
+// readKeys is the right to read a key, or every key under a prefix.
+func readKeys(prefix string) right {
+	return func(t *api.Token) error { return forbidUnless(t.Reads(prefix), t, "read", prefix, t.Read, t.Write) }
+}
+
+func writeKeys(prefix string) right {
+	return func(t *api.Token) error { return forbidUnless(t.Writes(prefix), t, "write", prefix, t.Write) }
+}
+
+func readType(typ string) right {
+	return func(t *api.Token) error {
+		return forbidUnless(t.ReadsType(typ), t, "read the entities of type", typ, t.ReadTypes, t.WriteTypes)
+	}
+}
+
+func writeType(typ string) right {
+	return func(t *api.Token) error {
+		return forbidUnless(t.WritesType(typ), t, "write the entities of type", typ, t.WriteTypes)
+	}
+}
+
+// readTypeOrAny is readType, or with "" the right to read some type.
+func readTypeOrAny(typ string) right {
+	if typ != "" {
+		return readType(typ)
+	}
+	return func(t *api.Token) error {
+		if len(t.ReadTypes)+len(t.WriteTypes) == 0 {
+			return api.ErrForbidden.Errorf("the token %q may read no entity type; use one that was created with --read-type", t.Name)
+		}
+		return nil
+	}
+}
+
+func haveWorkers(t *api.Token) error {
+	if len(t.WriteTypes) == 0 {
+		return api.ErrForbidden.Errorf("the token %q may write no entity type, so it can have no worker; use one that was created with --write-type", t.Name)
+	}
+	return nil
+}
+
+// runTxn counts both branches, so that a refusal says nothing of the conditions.
+func runTxn(txn *pb.Txn) right {
+	return func(t *api.Token) error {
+		mayTest := func(c *pb.Condition) error {
+			if fence := c.GetFence(); fence != nil {
+				return readType(fence.Entity.GetType())(t)
+			}
+			return readKeys(c.Key)(t)
+		}
+		mayDo := func(op *pb.Op) error {
+			if op.Kind == pb.Op_GET {
+				return readKeys(op.Key)(t)
+			}
+			return writeKeys(op.Key)(t)
+		}
+		return cmp.Or(checkEach("if", txn.Conditions, mayTest), checkEach("then", txn.Then, mayDo), checkEach("else", txn.Otherwise, mayDo))
+	}
+}
+
+func allOf(rights ...right) right {
+	return func(t *api.Token) (err error) {
+		for _, needed := range rights {
+			err = cmp.Or(err, needed(t))
+		}
+		return err
+	}
+}
+
+func forbidUnless(allowed bool, t *api.Token, verb, object string, scope ...[]string) error {
+	if allowed {
+		return nil
+	}
+	return api.ErrForbidden.Errorf("the token %q may not %s %.200q; its scope for that is %.300s",
+		t.Name, verb, object, cmp.Or(strings.Join(slices.Concat(scope...), ", "), "empty"))
+}
+
+// Visible leaves out what is of an entity type that the caller may not read.
+func Visible[T any](r *Request, all iter.Seq[T], typeOf func(T) string) iter.Seq[T] {
+	scope := r.caller.Scope()
+	return func(yield func(T) bool) {
+		for v := range all {
+			if scope.ReadsType(typeOf(v)) && !yield(v) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,83 @@
+// Package servicetest runs a service over a bare state machine, for the tests of the service and its protocols.
+package servicetest
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/node/internal/service"
+)
+
+// Node is a backend that applies each write straight to a state machine.
+type Node struct {
+	*fsm.Machine
+	// Now gives each entry its time.
+	Now func() time.Time
+
+	mu      sync.Mutex
+	stopped *fsm.View
+}
+
+// Start returns a service that runs until the test ends, and its backend.
+func Start(t testing.TB, config service.Config) (*service.Service, *Node) {
+	n := &Node{Machine: fsm.New(func(err error) { t.Error(err) }), Now: time.Now}
+	config.Backend = n
+	s := service.New(config)
+	go s.Run(t.Context())
+	return s, n
+}
+
+// Lag has the node's own view stand still, while its reads and writes reach the leader.
+func (n *Node) Lag() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stopped = n.Machine.View()
+}
+
+// View implements [service.Backend].
+func (n *Node) View() *fsm.View {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stopped != nil {
+		return n.stopped
+	}
+	return n.Machine.View()
+}
+
+// WriteAll implements [service.Backend].
+func (n *Node) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: n.Now().UnixNano(), Commands: commands}, fsm.Format)
+	results, _ := fsm.Results(n.Apply(&raft.Log{Index: n.Machine.View().Index() + 1, Term: 1, Data: entry}))
+	return results
+}
+
+// Read implements [service.Backend].
+func (n *Node) Read(context.Context) (*fsm.View, error) { return n.Machine.View(), nil }
+
+// HasLeader implements [service.Backend].
+func (*Node) HasLeader() bool { return true }
+
+// Status implements [service.Backend].
+func (*Node) Status(context.Context) api.Status { return api.Status{} }
+
+// Ready implements [service.Backend].
+func (*Node) Ready(context.Context) error { return nil }
+
+// Leave implements [service.Backend]. There are no members.
+func (*Node) Leave(context.Context, string) (uint64, error) {
+	return 0, api.ErrNotFound.Errorf("no members")
+}
+
+// Renew implements [service.Backend]. There are no leases.
+func (*Node) Renew(context.Context, string, api.RenewRequest) (api.Renewal, error) {
+	return api.Renewal{}, api.ErrLeaseLost.Errorf("no leases")
+}
