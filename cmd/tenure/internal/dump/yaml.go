@@ -73,7 +73,28 @@ func yamlMistake(text []byte, err error) error {
 	if begun := mistake.ContextMark.Line; begun != 0 && begun != line {
 		message += fmt.Sprintf(", %s from line %d", mistake.ContextMsg, begun)
 	}
-	return atLine(line, fmt.Errorf("this is not valid YAML: %s", message))
+	return atLine(line, fmt.Errorf("this is not valid YAML: %s%s", message, hardToSee(text, line)))
+}
+
+const noBreakSpace = "\u00a0"
+
+// hardToSee names what is on a line or the one before it, that YAML refuses and the parser does not name.
+func hardToSee(text []byte, line int) string {
+	number := 0
+	for content := range bytes.Lines(text) {
+		switch number++; {
+		case number < line-1:
+		case number > line:
+			return ""
+		case bytes.HasPrefix(bytes.TrimLeft(content, " "), []byte("\t")):
+			return fmt.Sprintf("; line %d is indented with a tab, so use spaces", number)
+		case bytes.Contains(content, []byte(noBreakSpace)):
+			return fmt.Sprintf("; line %d has a no-break space, so use a plain one", number)
+		case bytes.HasPrefix(content, []byte("```")):
+			return "; remove Markdown's ```"
+		}
+	}
+	return ""
 }
 
 // yamlResolver resolves aliases and merge keys. The library would too, but only
@@ -144,6 +165,11 @@ func (r *yamlResolver) convertMap(source *yaml.Node) (*node, error) {
 		line, key := source.Content[i].Line, unalias(source.Content[i])
 		if key.Kind != yaml.ScalarNode {
 			return nil, atLine(line, errors.New("a key must be text; quote it"))
+		}
+		// Text pasted from a web page is often still valid YAML, of another shape.
+		if below := source.Content[i+1]; key.Style == 0 && strings.HasPrefix(key.Value, noBreakSpace) ||
+			below.Style == 0 && below.Line > line && strings.Contains(below.Value, ":"+noBreakSpace) {
+			return nil, atLine(below.Line, errors.New("YAML takes this line's no-break space for text; use a plain space, or quote the text"))
 		}
 		value, err := r.resolve(source.Content[i+1])
 		switch {
