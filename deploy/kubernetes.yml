@@ -75,6 +75,8 @@ spec:
             - {name: NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
             - {name: TENURE_BOOTSTRAP_EXPECT, value: "3"}
             - {name: TENURE_JOIN, value: "tenure-0.tenure-peers:7422,tenure-1.tenure-peers:7422,tenure-2.tenure-peers:7422"}
+            # Scaling down keeps a pod's volume, so scaling up again brings back a removed member's data.
+            - {name: TENURE_REJOIN, value: "true"}
             - {name: TENURE_HTTP_ADVERTISE, value: "$(TENURE_NAME).tenure-peers.$(NAMESPACE).svc:7420"}
             # Gossip spreads a new address sooner than DNS does. With IPv6, write [$(POD_IP)].
             - {name: TENURE_RAFT_ADVERTISE, value: "$(POD_IP):7421"}

@@ -135,6 +135,13 @@ func (n *Node) ping(ctx context.Context, id string) (*pb.Answer, error) {
 	if answer.GetRolledBack() {
 		return nil, n.dir.MarkRolledBack()
 	}
+	// Only this answer says that the cluster no longer needs the node's vote.
+	if n.config.Rejoin && errors.Is(err, api.ErrForbidden) {
+		if err := n.dir.Discard(); err != nil {
+			return nil, err
+		}
+		n.config.Logger.Warn("this node was removed; at its next start it deletes its data, and joins as a new member")
+	}
 	return answer, err
 }
 

@@ -41,6 +41,9 @@ type Config struct {
 	NonVoter bool
 	// LeaveOnExit has Close remove the node from the cluster for good.
 	LeaveOnExit bool
+	// Rejoin has a node that was removed from its cluster stop only once. At its
+	// next start it deletes its data, and joins as a new member.
+	Rejoin bool
 
 	// SecretFile holds the cluster secret, from "tenure keygen". With it, all that passes
 	// between nodes is encrypted, and a node without it can neither join nor vote.
@@ -125,6 +128,8 @@ func (c Config) checked() (Config, error) {
 		return c, fmt.Errorf("--bootstrap-expect is %d; it must be from 1 to %d, and is best 3 or 5", c.BootstrapExpect, maxFounders)
 	case c.NonVoter && (c.BootstrapExpect > 0 || alone):
 		return c, errors.New("a --non-voter cannot form a cluster; give it --join, and no --bootstrap-expect")
+	case c.Rejoin && (len(c.Join) == 0 || c.BootstrapExpect == 1):
+		return c, errors.New("with --rejoin, a node that was removed must not form a cluster of its own; give it --join, and no --bootstrap-expect 1")
 	case c.SnapshotBytes < 0 || c.MaxConnections < 0 || c.MaxWatches < 0:
 		return c, errors.New("--snapshot-bytes, --max-connections and --max-watches cannot be negative")
 	case alone:

@@ -32,6 +32,7 @@ restart: the node hands over its entities and its leadership, and keeps its seat
 	set.IntVar(&config.BootstrapExpect, "bootstrap-expect", 0, "form a new cluster once this many `nodes` without data have found each other")
 	set.BoolVar(&config.NonVoter, "non-voter", false, "join without a vote")
 	set.BoolVar(&config.LeaveOnExit, "leave-on-exit", false, "leave the cluster for good on SIGTERM")
+	set.BoolVar(&config.Rejoin, "rejoin", false, "if the node turns out to have been removed, delete its data at the next start and join as a new member")
 	set.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:7420", "the `address` of the HTTP API")
 	set.StringVar(&config.RaftAddr, "raft-addr", "127.0.0.1:7421", "the `address` for Raft and for calls between nodes")
 	set.StringVar(&config.GossipAddr, "gossip-addr", "127.0.0.1:7422", "the `address` for gossip, TCP and UDP")

@@ -129,9 +129,7 @@ func (d *Dir) takeLock() error {
 func (d *Dir) load(name string) error {
 	text, err := os.ReadFile(filepath.Join(d.path, identityFile))
 	if errors.Is(err, fs.ErrNotExist) {
-		var id [16]byte
-		rand.Read(id[:])
-		return d.update(func(i *identity) { *i = identity{Format: format, Name: name, ID: hex.EncodeToString(id[:])} })
+		return d.newIdentity(name)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot read the node's identity: %w", err)
@@ -144,6 +142,12 @@ func (d *Dir) load(name string) error {
 		return fmt.Errorf("the data directory %s has format %d, and this release reads up to %d: run a newer release", d.path, i.Format, format)
 	case i.Name != name && i.Name != "" && name != "":
 		return fmt.Errorf("the data directory %s belongs to the node %q, not %q: use that --name, or another --data-dir", d.path, i.Name, name)
+	case i.Discarded && name != "":
+		// The identity goes last, so after a crash this is done again.
+		if err := errors.Join(os.RemoveAll(d.LogPath()), os.RemoveAll(d.SnapshotPath()), Sync(d.path)); err != nil {
+			return fmt.Errorf("cannot delete the data of the removed member: %w", err)
+		}
+		return d.newIdentity(name)
 	case i.RolledBack && name != "":
 		return d.Damaged(errRolledBack)
 	case i.HasLog:
@@ -152,6 +156,17 @@ func (d *Dir) load(name string) error {
 		}
 	}
 	return d.update(func(i *identity) { i.Name = cmp.Or(i.Name, name) })
+}
+
+func (d *Dir) newIdentity(name string) error {
+	var id [16]byte
+	rand.Read(id[:])
+	return d.update(func(i *identity) { *i = identity{Format: format, Name: name, ID: hex.EncodeToString(id[:])} })
+}
+
+// Discard has the next Open delete the log and the snapshots, and take a new Raft id.
+func (d *Dir) Discard() error {
+	return d.update(func(i *identity) { i.Discarded = true })
 }
 
 // ID returns the node's Raft id: 32 random hex digits.

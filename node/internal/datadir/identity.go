@@ -25,6 +25,8 @@ type identity struct {
 	HasLog  bool   `json:"has_log"`
 	// RolledBack is set once a leader has found that the log lacks what the node acknowledged.
 	RolledBack bool `json:"rolled_back,omitempty"`
+	// Discarded has the next node that opens the directory begin with none of its data.
+	Discarded bool `json:"discarded,omitempty"`
 }
 
 func (i identity) encode() []byte {
