@@ -83,6 +83,7 @@ $(GOLANGCI_LINT):
 generate:
 	go build -o bin/protoc-gen-go google.golang.org/protobuf/cmd/protoc-gen-go
 	protoc --plugin=bin/protoc-gen-go -I internal/pb --go_out=internal/pb --go_opt=paths=source_relative internal/pb/*.proto
+	protoc --plugin=bin/protoc-gen-go -I node/internal --go_out=node/internal --go_opt=paths=source_relative node/internal/etcdapi/lockpb/*.proto
 
 # Writes the fixtures of the present format. Once a format is released, its fixtures never change.
 fixtures:

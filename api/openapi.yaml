@@ -29,6 +29,7 @@ paths:
       summary: Write a key
       parameters:
         - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/ttl'
         - $ref: '#/components/parameters/IfMatch'
         - $ref: '#/components/parameters/IfNoneMatch'
         - $ref: '#/components/parameters/IdempotencyKey'
@@ -72,6 +73,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/key'
         - $ref: '#/components/parameters/lease'
+        - $ref: '#/components/parameters/ttl'
         - $ref: '#/components/parameters/IfMatch'
         - $ref: '#/components/parameters/IfNoneMatch'
         - $ref: '#/components/parameters/IdempotencyKey'
@@ -1020,6 +1022,11 @@ components:
       in: query
       description: With `stale` the node answers from its own state, even without a leader.
       schema: {type: string, enum: [linearizable, stale]}
+    ttl:
+      name: ttl
+      in: query
+      description: The key is deleted after this time, of at least a second, unless it is written again.
+      schema: {type: string, example: 30s}
     lease:
       name: lease
       in: query

@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/tenure/tenure/api"
@@ -98,6 +99,12 @@ func WithLease(lease string) WriteOption {
 		}, nil}
 	}
 	return WriteOption{"WithLease", putWrite, func(r *request) { r.param("lease", lease) }, func(txn *pb.Txn) { txn.Then[0].Lease = lease }}
+}
+
+// WithTTL has the key of a Put deleted after that time, unless it is written
+// again. The TTL is at least a second, and counts only while the cluster has a leader.
+func WithTTL(ttl time.Duration) WriteOption {
+	return WriteOption{"WithTTL", putWrite, func(r *request) { r.param("ttl", ttl.String()) }, nil}
 }
 
 func (r *request) writing(scope writeScope, opts []WriteOption) *request {

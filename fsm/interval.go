@@ -11,6 +11,13 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
+const (
+	// maxKeysFound is more keys than any reply holds.
+	maxKeysFound = 1 << 20
+	// A range with a limit sorts what it has found, and drops the rest, each time that it has so many more.
+	sortedAtOnce = 1024
+)
+
 // spelled is a version under the name by which an interval found it.
 type spelled struct {
 	name string
@@ -25,10 +32,21 @@ func spell(key string, spelling pb.Spelling) string {
 }
 
 func (s spelled) keyValue() *pb.KeyValue {
+	if s.version == nil {
+		return nil
+	}
 	return &pb.KeyValue{
 		Key: s.name, Value: s.value, Lease: pb.KeyLeaseID(s.lease),
 		CreateRevision: s.createRevision(), ModRevision: s.revision, Version: s.writes(),
 	}
+}
+
+// replyBytes is what the key counts for in a result.
+func (s spelled) replyBytes(withValue bool) int {
+	if withValue {
+		return versionOverhead + len(s.name) + len(s.value)
+	}
+	return versionOverhead + len(s.name)
 }
 
 func (s spelled) number(field pb.Field) int64 {
@@ -120,25 +138,46 @@ func (e *evaluation) readRange(r *pb.Range, out *pb.OpResult) error {
 		if !enough && withinBounds(r, key) {
 			found = append(found, key)
 		}
-		return true
+		if limit := r.GetLimit(); limit > 0 && uint64(len(found)/2) > limit+sortedAtOnce {
+			sortKeys(found, r.SortBy, r.Order)
+			found = found[:limit+1]
+		}
+		return len(found) <= maxKeysFound
 	})
 	if err != nil {
 		return err
+	}
+	if len(found) > maxKeysFound {
+		return api.ErrTooLarge.Errorf("the range holds more keys than one reply can; give a limit, and read it in pages")
 	}
 	sortKeys(found, r.GetSortBy(), r.GetOrder())
 	if limit := r.GetLimit(); limit > 0 && uint64(len(found)) > limit {
 		found, out.More = found[:limit], true
 	}
-	for _, key := range found {
-		kv := key.keyValue()
-		if r.GetKeysOnly() {
-			kv.Value = nil
-			if r.SortBy != pb.Field_VALUE { // etcd answers from its index, which has no leases.
-				kv.Lease = 0
-			}
+	if err := e.report(out, found, !r.GetKeysOnly()); err != nil {
+		return err
+	}
+	if r.GetKeysOnly() && r.SortBy != pb.Field_VALUE { // etcd answers from its index, which has no leases.
+		for _, kv := range out.Keys {
+			kv.Lease = 0
 		}
-		if err := e.report(out, kv); err != nil {
-			return err
+	}
+	return nil
+}
+
+// report puts keys in a result, once there is room for them.
+func (e *evaluation) report(out *pb.OpResult, keys []spelled, withValues bool) error {
+	bytes := 0
+	for _, key := range keys {
+		bytes += key.replyBytes(withValues)
+	}
+	if err := e.countRead(bytes); err != nil {
+		return err
+	}
+	out.Keys = make([]*pb.KeyValue, len(keys))
+	for i, key := range keys {
+		if out.Keys[i] = key.keyValue(); !withValues {
+			out.Keys[i].Value = nil
 		}
 	}
 	return nil
@@ -152,20 +191,18 @@ func withinBounds(r *pb.Range, key spelled) bool {
 		within(key.createRevision(), r.GetMinCreateRevision(), r.GetMaxCreateRevision())
 }
 
-// sortKeys leaves keys that tie in the order of their names, in which they come.
+// sortKeys puts keys that tie in the order of their names.
 func sortKeys(keys []spelled, by pb.Field, order pb.Range_Order) {
-	if by == pb.Field_KEY {
-		if order == pb.Range_DESCEND {
-			slices.Reverse(keys)
-		}
-		return
-	}
 	slices.SortFunc(keys, func(a, b spelled) int {
-		byField := a.compareWith(by, b.number(by), b.value)
+		byName := strings.Compare(a.name, b.name)
+		byField := byName
+		if by != pb.Field_KEY {
+			byField = a.compareWith(by, b.number(by), b.value)
+		}
 		if order == pb.Range_DESCEND {
 			byField = -byField
 		}
-		return cmp.Or(byField, strings.Compare(a.name, b.name))
+		return cmp.Or(byField, byName)
 	})
 }
 
@@ -183,13 +220,11 @@ func (e *evaluation) deleteRange(op *pb.Op, out *pb.OpResult) error {
 	}
 	for _, key := range doomed {
 		e.changes = append(e.changes, change{before: key.version})
-		if op.WantPrevious {
-			if err := e.report(out, key.keyValue()); err != nil {
-				return err
-			}
-		}
 	}
 	out.Count, out.Revision = uint64(len(doomed)), e.revisionSoFar()
+	if op.WantPrevious {
+		return e.report(out, doomed, true)
+	}
 	return nil
 }
 

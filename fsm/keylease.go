@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -111,7 +113,9 @@ func (s *state) revokeKeyLease(id int64) error {
 
 func (s *state) endKeyLease(lease *pb.KeyLease) {
 	s.keyLeases.remove(lease)
-	s.deleteLeased(pb.KeyLeaseName(lease.Id))
+	s.deleteAll(slices.SortedFunc(s.tiedTo(pb.KeyLeaseName(lease.Id)), func(a, b *version) int {
+		return strings.Compare(spell(a.key, a.spelling), spell(b.key, b.spelling)) // as etcd does
+	}))
 }
 
 // RecordKeyLeaseSilences returns the command that applies the update, whose ids are serials.

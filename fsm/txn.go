@@ -152,7 +152,7 @@ func (e *evaluation) put(op *pb.Op, out *pb.OpResult) error {
 	e.changes = append(e.changes, change{current, written})
 	out.Found, out.Revision = current != nil, written.revision
 	if op.WantPrevious && current != nil {
-		return e.report(out, spelled{spell(op.Key, op.Spelling), current}.keyValue())
+		return e.report(out, []spelled{{spell(op.Key, op.Spelling), current}}, true)
 	}
 	return nil
 }
@@ -193,11 +193,6 @@ func (e *evaluation) indexChanges() {
 
 // revisionSoFar returns the revision that the store would have if the transaction ended here.
 func (e *evaluation) revisionSoFar() uint64 { return e.revision + uint64(min(len(e.changes), 1)) }
-
-func (e *evaluation) report(out *pb.OpResult, kv *pb.KeyValue) error {
-	out.Keys = append(out.Keys, kv)
-	return e.countRead(versionOverhead + len(kv.Key) + len(kv.Value))
-}
 
 func (e *evaluation) countRead(bytes int) error {
 	if e.reserve != nil {

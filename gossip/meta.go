@@ -26,6 +26,8 @@ type Meta struct {
 	Proposal string
 	// Format is the newest format of log entries that it reads, or 0 if it does not say.
 	Format uint8
+	// EtcdURL is that of its etcd API, or "" if it has none.
+	EtcdURL string
 }
 
 const (
@@ -99,7 +101,7 @@ func isID(s string) bool {
 
 // encode lays out metadata that has passed check: the version, flags and Expect
 // in a byte each, the incarnation, then fields that start with their length,
-// then Format in a byte.
+// then Format in a byte, then EtcdURL as the other fields.
 func (c nodeMeta) encode() []byte {
 	var flags byte
 	if c.leaving {
@@ -119,7 +121,7 @@ func (c nodeMeta) encode() []byte {
 	} {
 		b = append(binary.AppendUvarint(b, uint64(len(field))), field...)
 	}
-	return append(b, c.Format)
+	return append(binary.AppendUvarint(append(b, c.Format), uint64(len(c.EtcdURL))), c.EtcdURL...)
 }
 
 var errMalformedMeta = errors.New("its metadata is malformed")
@@ -158,7 +160,10 @@ func decodeNodeMeta(b []byte) (nodeMeta, error) {
 		return nodeMeta{}, errMalformedMeta
 	}
 	if len(rest) > 0 {
-		c.Format = rest[0]
+		c.Format, rest = rest[0], rest[1:]
+	}
+	if size, n := binary.Uvarint(rest); n > 0 && size <= uint64(len(rest)-n) {
+		c.EtcdURL = string(rest[n:][:size])
 	}
 	for old := range slices.Chunk(fields[3], 8) {
 		c.replaces = append(c.replaces, incarnation(binary.BigEndian.Uint64(old)))

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -10,16 +11,23 @@ import (
 	"github.com/hashicorp/go-sockaddr"
 )
 
-// port is one of the three that a node listens on.
+// port is one of those that a node listens on.
 type port struct{ name, bind, advertise string }
 
 func (c Config) httpPort() port   { return port{"http", c.HTTPAddr, c.HTTPAdvertise} }
+func (c Config) etcdPort() port   { return port{"etcd", c.EtcdAddr, c.EtcdAdvertise} }
 func (c Config) raftPort() port   { return port{"raft", c.RaftAddr, c.RaftAdvertise} }
 func (c Config) gossipPort() port { return port{"gossip", c.GossipAddr, c.GossipAdvertise} }
 
 // checkAddresses returns the first flag, with its value, that listens off loopback.
 func (c Config) checkAddresses() (exposed string, err error) {
-	for _, p := range []port{c.httpPort(), c.raftPort(), c.gossipPort()} {
+	ports := []port{c.httpPort(), c.raftPort(), c.gossipPort()}
+	if c.EtcdAddr != "" {
+		ports = append(ports, c.etcdPort())
+	} else if c.EtcdAdvertise != "" {
+		return "", errors.New("--etcd-advertise needs --etcd-addr")
+	}
+	for _, p := range ports {
 		if err := checkAddress("--"+p.name+"-addr", p.bind); err != nil {
 			return "", err
 		}

@@ -32,6 +32,9 @@ type Config struct {
 	// The addresses at which others reach those, if they differ. DNS names work.
 	HTTPAdvertise, RaftAdvertise, GossipAdvertise string
 
+	// EtcdAddr, if set, is where the node serves etcd's v3 API. EtcdAdvertise is where clients reach that, if it differs.
+	EtcdAddr, EtcdAdvertise string
+
 	// Join lists the gossip addresses of other nodes. It may include this one's.
 	Join []string
 	// BootstrapExpect forms a new cluster once this many nodes without data have
@@ -59,10 +62,10 @@ type Config struct {
 	// Insecure allows addresses other than loopback without all of those four files.
 	Insecure bool
 
-	// MaxConnections bounds the connections to HTTPAddr. The default is 16,384, or
+	// MaxConnections bounds the connections to HTTPAddr and EtcdAddr. The default is 16,384, or
 	// three quarters of the process's limit on open files if that is less.
 	MaxConnections int
-	// MaxWatches bounds the watches through HTTPAddr. The default is 10,000, or two thirds of MaxConnections if that is less.
+	// MaxWatches bounds the watches through them. The default is 10,000, or two thirds of MaxConnections if that is less.
 	MaxWatches int
 
 	Kafka KafkaConfig

@@ -19,9 +19,9 @@ import (
 
 // Node is a running member of a cluster. It is safe for concurrent use.
 type Node struct {
-	config      Config
-	credentials credentials
-	endpoint    string
+	config                 Config
+	credentials            credentials
+	endpoint, etcdEndpoint string
 
 	dir       *datadir.Dir
 	machine   *fsm.Machine
@@ -101,10 +101,13 @@ func (n *Node) start() (err error) {
 	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}, n.metrics); err != nil {
 		return err
 	}
+	if err := n.listenForEtcd(); err != nil {
+		return err
+	}
 	n.gossip, err = gossip.Start(gossip.Config{
 		Self: gossip.Meta{
 			Name: n.config.Name, ID: n.dir.ID(), Cluster: n.dir.Cluster(),
-			RaftAddr: n.consensus.addr, Expect: n.config.BootstrapExpect, Format: fsm.Format,
+			RaftAddr: n.consensus.addr, Expect: n.config.BootstrapExpect, Format: fsm.Format, EtcdURL: n.etcdEndpoint,
 		},
 		BindAddr: n.config.GossipAddr, AdvertiseAddr: n.config.GossipAdvertise, Join: n.config.Join, Logger: n.config.Logger,
 		Keys: n.credentials.gossipKeys(),

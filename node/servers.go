@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/node/internal/console"
+	"github.com/tenure/tenure/node/internal/etcdapi"
 	"github.com/tenure/tenure/node/internal/httpapi"
 	"github.com/tenure/tenure/node/internal/listener"
 	"github.com/tenure/tenure/node/internal/metrics"
@@ -40,11 +41,13 @@ type servers struct {
 	service     *service.Service
 	connections *listener.Connections
 	ports       []clientPort
+	etcd        *etcdapi.Server // nil without that port
 	// client calls the service within the process.
 	client *client.Client
 	// streams ends when the node begins to stop.
 	streams    context.Context
 	endStreams func()
+	draining   sync.WaitGroup
 }
 
 type clientPort struct {
@@ -90,6 +93,9 @@ func (s *servers) listen(p port, handler http.Handler, protocols ...string) (_ *
 
 func (s *servers) serve(loops *sync.WaitGroup, fail func(error)) {
 	loops.Go(func() { s.service.Run(s.streams) })
+	if s.etcd != nil {
+		s.draining.Go(func() { s.etcd.Run(drainTimeout) })
+	}
 	for _, p := range s.ports {
 		loops.Go(func() {
 			if err := p.server.Serve(p); !errors.Is(err, http.ErrServerClosed) {
@@ -101,16 +107,15 @@ func (s *servers) serve(loops *sync.WaitGroup, fail func(error)) {
 
 func (s *servers) close() {
 	s.endStreams()
-	var closing sync.WaitGroup
 	for _, p := range s.ports {
-		closing.Go(func() {
+		s.draining.Go(func() {
 			if within(context.Background(), drainTimeout, p.server.Shutdown) != nil {
 				_ = p.server.Close()
 			}
 			_ = p.Close() // A server closes only the listener that it has begun to serve.
 		})
 	}
-	closing.Wait()
+	s.draining.Wait()
 }
 
 // memberBackend is the cluster as the member's own holder sees it. Its writes and

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,15 +24,7 @@ import (
 const etcdMaxTxnOps = 128
 
 // buildEtcd builds etcd's own main package, which go.mod names as a tool.
-func buildEtcd(t rig.T) (binary string) {
-	binary = filepath.Join(rig.Root(t), "bin", "rig", "etcd")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "go.etcd.io/etcd/server/v3")
-	cmd.Stderr = os.Stderr
-	if err := cmd.Run(); err != nil {
-		t.Fatalf("build etcd (run this from cluster-test/bench): %v", err)
-	}
-	return binary
-}
+func buildEtcd(t rig.T) (binary string) { return rig.Tool(t, "go.etcd.io/etcd/server/v3", "etcd") }
 
 type etcdCluster struct {
 	t         *trial

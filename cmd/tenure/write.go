@@ -23,6 +23,7 @@ func newPutCommand(flags *clientFlags) *cobra.Command {
 		Example: `  tenure put /app/greeting hello
   tenure put /app/logo < logo.png
   tenure put /app/greeting hi --if-revision 1
+  tenure put /app/banner "back soon" --ttl 10m
   tenure put /app/offset -- -5`,
 		Args: arguments(1, 2),
 	}
@@ -30,6 +31,7 @@ func newPutCommand(flags *clientFlags) *cobra.Command {
 	write.addIfRevision(cmd.Flags())
 	cmd.Flags().BoolVar(&write.ifAbsent, "if-absent", false, "fail if the key exists")
 	cmd.Flags().StringVar(&write.lease, "lease", "", "delete the key when the lease with this `ID` ends")
+	ttl := cmd.Flags().Duration("ttl", 0, "delete the key after this `time`, unless it is written again")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
 		key, err := keyArgument(args[0])
 		if err != nil {
@@ -41,7 +43,11 @@ func newPutCommand(flags *clientFlags) *cobra.Command {
 				return err
 			}
 		}
-		revision, err := c.Put(ctx, key, value, write.options()...)
+		options := write.options()
+		if cmd.Flags().Changed("ttl") {
+			options = append(options, client.WithTTL(*ttl))
+		}
+		revision, err := c.Put(ctx, key, value, options...)
 		if err != nil {
 			return err
 		}

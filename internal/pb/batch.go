@@ -17,9 +17,6 @@ func (t *Txn) Gets() (gets int) {
 	return gets
 }
 
-// ReadOnly says whether every operation of the transaction is a get.
-func (t *Txn) ReadOnly() bool { return t.Gets() == len(t.GetThen())+len(t.GetOtherwise()) }
-
 // BatchParts counts, without decoding them, the fields of an encoded Batch down
 // to those of its transactions: each request, condition and operation is one.
 func BatchParts(encoded []byte) int { return countFields(encoded, 3) }

@@ -101,8 +101,3 @@ func (s Span) Name(key string, spelling Spelling) (string, bool) {
 	}
 	return key, spelling != Spelling_BARE
 }
-
-// Key returns the only key that the span can hold, if there is just one.
-func (s Span) Key() (string, bool) {
-	return s.From, len(s.To) == len(s.From)+1 && s.To[len(s.From)] == 0 && strings.HasPrefix(s.To, s.From)
-}

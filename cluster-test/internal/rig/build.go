@@ -34,6 +34,15 @@ func Build(t T, dir string) string {
 	return binary
 }
 
+// Tool returns the binary of a main package that this module requires, such as etcd's, under the given name.
+func Tool(t T, pkg, name string) string {
+	t.Helper()
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return compile("cluster-test", pkg, filepath.Join("tools", name, name)) }))
+	binary, err := once.(func() (string, error))()
+	check(t, err)
+	return binary
+}
+
 // Root returns the repository's directory.
 func Root(t T) string {
 	t.Helper()
@@ -58,17 +67,21 @@ var root = sync.OnceValues(func() (string, error) {
 	})
 })
 
-// build writes below bin/, where the next test process finds the binary up to date.
 func build(dir string) (string, error) {
+	variant, flags := "plain", []string(nil)
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		variant, flags = "race", []string{"-race"}
+	}
+	return compile(dir, ".", filepath.Join(variant, dir, path.Base(dir)), flags...)
+}
+
+// compile writes below bin/, where the next test process finds the binary up to date. dir decides the module.
+func compile(dir, pkg, name string, flags ...string) (string, error) {
 	repository, err := root()
 	if err != nil {
 		return "", err
 	}
-	variant, flags := "plain", []string{"build", "-buildvcs=false"}
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		variant, flags = "race", append(flags, "-race")
-	}
-	binary := filepath.Join(repository, "bin", "rig", variant, dir, path.Base(dir))
+	binary := filepath.Join(repository, "bin", "rig", name)
 	if err := os.MkdirAll(filepath.Dir(binary), 0o755); err != nil {
 		return "", err
 	}
@@ -81,10 +94,10 @@ func build(dir string) (string, error) {
 		return "", fmt.Errorf("lock %s: %w", lock.Name(), err)
 	}
 
-	cmd := exec.Command("go", append(flags, "-o", binary)...)
-	cmd.Dir = filepath.Join(repository, dir) // which decides the module
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false"}, flags, []string{"-o", binary, pkg})...)
+	cmd.Dir = filepath.Join(repository, dir)
 	if out, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", dir, err, out)
+		return "", fmt.Errorf("build %s: %w\n%s", name, err, out)
 	}
 	return binary, flush(binary)
 }

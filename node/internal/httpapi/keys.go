@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
@@ -27,6 +28,11 @@ func keyOr(one, many handler) handler {
 
 func putKey(ctx context.Context, c *call) error {
 	op := &pb.Op{Kind: pb.Op_PUT, Key: c.key(), Value: c.body, Lease: c.lease()}
+	if c.query.Has("ttl") {
+		ttl, err := time.ParseDuration(c.query.Get("ttl"))
+		c.require(err == nil && ttl > 0, `ttl is %.100q; give a duration such as "30s"`, c.query.Get("ttl"))
+		op.Ttl = int64(ttl)
+	}
 	return change(ctx, c, c.conditional(op), func(r *pb.Result) api.WriteResult {
 		c.setETag(r.Revision)
 		return api.WriteResult{Revision: r.Revision}

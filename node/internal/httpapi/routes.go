@@ -34,10 +34,10 @@ func table() []route {
 		restconf  = "/restconf/operational/entity-owners:entity-owners"
 	)
 	return []route{
-		on(put, "/v1/kv/{key}", putKey, "lease").body(api.MaxValueBytes),
+		on(put, "/v1/kv/{key}", putKey, "lease ttl").body(api.MaxValueBytes),
 		on(get, "/v1/kv/{key}", getKey, "revision consistency"),
 		on(del, "/v1/kv/{key}", deleteKey, ""),
-		on(put, "/v1/kv", putKey, "key lease").body(api.MaxValueBytes),
+		on(put, "/v1/kv", putKey, "key lease ttl").body(api.MaxValueBytes),
 		on(get, "/v1/kv", keyOr(getKey, listKeys), "key prefix limit after revision consistency"),
 		on(del, "/v1/kv", keyOr(deleteKey, deletePrefix), "key prefix all"),
 		on(get, "/v1/browse", browse, "prefix limit after consistency"),

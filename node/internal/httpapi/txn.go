@@ -90,5 +90,9 @@ func parseOp(op api.Op) (*pb.Op, error) {
 	if op.Kind == api.OpPut && op.Value == nil {
 		return nil, api.ErrInvalid.Errorf(`the put of %.100q has no "value"; for an empty one, give ""`, op.Key)
 	}
-	return &pb.Op{Kind: pb.Op_Kind(slices.Index(opKinds, op.Kind)), Key: op.Key, Value: op.Value, Lease: op.Lease}, nil
+	spelling, known := pb.NewSpelling(op.Spelling)
+	if !known {
+		spelling = -1 // which the service refuses
+	}
+	return &pb.Op{Kind: pb.Op_Kind(slices.Index(opKinds, op.Kind)), Key: op.Key, Value: op.Value, Lease: op.Lease, Ttl: int64(op.TTL), Spelling: spelling}, nil
 }

@@ -113,6 +113,12 @@ func (r *Relay) Renew(ctx context.Context, name string, request api.RenewRequest
 	return answer.GetRenewal().API(), err
 }
 
+// TimeKeyLeases asks how long leases for keys have left, and may renew them.
+func (r *Relay) TimeKeyLeases(ctx context.Context, query *pb.KeyLeaseQuery) (times []*pb.KeyLeaseTime, revision uint64, err error) {
+	answer, err := r.Call(ctx, &pb.Call{Request: &pb.Call_KeyLeases{KeyLeases: query}})
+	return answer.GetKeyLeases(), answer.GetRevision(), err
+}
+
 // persist repeats an attempt for as long as it fails for want of a leader, and ctx allows.
 func (r *Relay) persist(ctx context.Context, attempt func() error) error {
 	for pause := (backoff.Backoff{Min: firstPause, Max: lastPause}); ; {

@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/names"
@@ -32,10 +33,16 @@ func checkTxn(txn *pb.Txn) error {
 }
 
 func checkCondition(c *pb.Condition) (err error) {
+	if compare := c.GetCompare(); compare != nil {
+		if compare.Field <= pb.Field_KEY || compare.Field > pb.Field_LEASE || compare.Relation < 0 || compare.Relation > pb.Compare_NOT_EQUAL {
+			return api.ErrInvalid.Errorf("the comparison has an unknown target or operator")
+		}
+		return nil
+	}
 	switch fence := c.GetFence(); {
 	case fence.GetToken() != 0 && c.Key == "":
 		return names.CheckEntity(fence.Entity.API())
-	case fence != nil || c.Test == nil || c.GetCompare() != nil || c.Key == "":
+	case fence != nil || c.Test == nil || c.Key == "":
 		return api.ErrInvalid.Errorf(
 			`a condition is a "key" with one of "revision", "value" and "exists", or an "entity_type" and "entity_id" with a "fencing_token" above 0`)
 	}
@@ -45,17 +52,28 @@ func checkCondition(c *pb.Condition) (err error) {
 
 func checkOp(op *pb.Op) (err error) {
 	switch {
-	case op.Kind < pb.Op_PUT || op.Kind > pb.Op_GET:
+	case op.Kind == pb.Op_RANGE, op.Kind == pb.Op_DELETE_RANGE:
+		return nil // Their bounds may be any bytes.
+	case op.Kind == pb.Op_TXN && op.Txn != nil:
+		return checkTxn(op.Txn)
+	case op.Kind < pb.Op_PUT || op.Kind > pb.Op_GET || op.Range != nil || op.Txn != nil:
 		return api.ErrInvalid.Errorf(`"op" must be "put", "delete" or "get"`)
-	case op.Spelling != 0 || op.Ttl != 0 || op.WantPrevious || op.KeepValue || op.KeepLease || op.Range != nil || op.Txn != nil:
-		return api.ErrInvalid.Errorf("the operation has a field that this route does not take")
 	case op.Key == "":
 		return api.ErrInvalid.Errorf(`the operation has no "key"`)
-	case op.Kind != pb.Op_PUT && (op.Value != nil || op.Lease != ""):
-		return api.ErrInvalid.Errorf(`only a put takes a "value" or a "lease"`)
+	case op.Kind != pb.Op_PUT && (op.Value != nil || op.Lease != "" || op.Ttl != 0 || op.Spelling != 0):
+		return api.ErrInvalid.Errorf(`only a put takes a "value" or a "lease", a "ttl" or a "spelling"`)
+	case op.Ttl != 0 && op.Lease != "":
+		return api.ErrInvalid.Errorf("a key has a TTL or a lease, not both")
+	case op.Ttl != 0 && op.Ttl < int64(time.Second):
+		return api.ErrInvalid.Errorf("the TTL is %v; it must be at least 1s", time.Duration(op.Ttl))
+	case op.Spelling < pb.Spelling_EITHER || op.Spelling > pb.Spelling_BARE:
+		return api.ErrInvalid.Errorf(`"spelling" must be "slash" or "bare"`)
 	}
 	if op.Key, err = api.ParseKey(op.Key); err != nil {
 		return err
+	}
+	if op.Spelling == pb.Spelling_BARE && (op.Key == "/" || op.Key[1] == '/') {
+		return api.ErrInvalid.Errorf("the key %q has no spelling without its slash", op.Key)
 	}
 	return api.CheckValue(op.Key, op.Value)
 }

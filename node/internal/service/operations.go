@@ -35,8 +35,12 @@ var operations = map[protoreflect.Name]operation{
 	"txn": {
 		needs: func(c *pb.Command) right { return runTxn(c.GetTxn()) },
 		check: func(c *pb.Command) error { return checkTxn(c.GetTxn()) }, grows: true,
+		format: func(c *pb.Command) uint32 { return c.GetTxn().Format() },
 	},
-	"delete_prefix": {needs: func(c *pb.Command) right { return writeKeys(c.GetDeletePrefix().Prefix) }},
+	"grant_key_lease":  {needs: func(*pb.Command) right { return writeSomeKey }, grows: true, format: format2},
+	"revoke_key_lease": {needs: func(*pb.Command) right { return writeSomeKey }, format: format2},
+	"compact":          {format: format2},
+	"delete_prefix":    {needs: func(c *pb.Command) right { return writeKeys(c.GetDeletePrefix().Prefix) }},
 	"rollback": {
 		needs: func(c *pb.Command) right { return writeKeys(cmp.Or(c.GetRollback().Key, c.GetRollback().Prefix)) },
 		grows: true, scans: true,
@@ -76,9 +80,6 @@ var operations = map[protoreflect.Name]operation{
 	"drain":          {scans: true},
 	"undrain":        {},
 
-	"grant_key_lease":   {internal: true},
-	"revoke_key_lease":  {internal: true},
-	"compact":           {internal: true},
 	"time_key_leases":   {internal: true},
 	"record_silences":   {internal: true},
 	"name_cluster":      {internal: true},
@@ -114,6 +115,8 @@ func operationName(cmd *pb.Command) protoreflect.Name {
 
 // LeaderDecides says whether a command depends on something that only the leader knows.
 func LeaderDecides(cmd *pb.Command) bool { return operations[operationName(cmd)].decided }
+
+func format2(*pb.Command) uint32 { return 2 }
 
 func (op operation) growing() operation {
 	op.grows = true

@@ -67,16 +67,35 @@ func runTxn(txn *pb.Txn) right {
 			if fence := c.GetFence(); fence != nil {
 				return readType(fence.Entity.GetType())(t)
 			}
+			if compare := c.GetCompare(); compare != nil {
+				return eachSpan(compare.Keys, readKeys)(t)
+			}
 			return readKeys(c.Key)(t)
 		}
 		mayDo := func(op *pb.Op) error {
-			if op.Kind == pb.Op_GET {
+			switch op.Kind {
+			case pb.Op_GET:
 				return readKeys(op.Key)(t)
+			case pb.Op_RANGE:
+				return eachSpan(op.Range.GetKeys(), readKeys)(t)
+			case pb.Op_DELETE_RANGE:
+				return eachSpan(op.Range.GetKeys(), writeKeys)(t)
+			case pb.Op_TXN:
+				return runTxn(op.Txn)(t)
 			}
 			return writeKeys(op.Key)(t)
 		}
 		return cmp.Or(checkEach("if", txn.Conditions, mayTest), checkEach("then", txn.Then, mayDo), checkEach("else", txn.Otherwise, mayDo))
 	}
+}
+
+// eachSpan is a right to every key that an interval could hold.
+func eachSpan(keys *pb.Interval, toPrefix func(string) right) right {
+	var rights []right
+	for _, span := range keys.Spans() {
+		rights = append(rights, toPrefix(Interval{span.From, span.To}.Prefix()))
+	}
+	return allOf(rights...)
 }
 
 func allOf(rights ...right) right {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/pb"
 )
 
 // Interval is the keys from From up to To, which is left out. An empty To is no
@@ -65,6 +66,15 @@ func SelectKeys(intervals ...Interval) Selection {
 	}
 	s.needs = allOf(rights...)
 	return s
+}
+
+// SelectSpans selects the keys of an interval of the etcd API.
+func SelectSpans(spans []pb.Span) Selection {
+	intervals := make([]Interval, len(spans))
+	for i, span := range spans {
+		intervals[i] = Interval{span.From, span.To}
+	}
+	return SelectKeys(intervals...)
 }
 
 // Select selects what a watch follows.

@@ -30,6 +30,8 @@ type Backend interface {
 	// View returns this node's newest view, however stale.
 	View() *fsm.View
 	Renew(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error)
+	// TimeKeyLeases asks the leader about leases for keys, and returns the revision of its answer too.
+	TimeKeyLeases(context.Context, *pb.KeyLeaseQuery) ([]*pb.KeyLeaseTime, uint64, error)
 	// Leave has a member hand over, leave the cluster and stop.
 	Leave(ctx context.Context, name string) (revision uint64, err error)
 	HasLeader() bool

@@ -84,6 +84,12 @@ func (r *Request) commit(ctx context.Context, op operation, commands ...*pb.Comm
 // expectedReplyBytes is the size of the values that the commands would get from a view.
 func expectedReplyBytes(view *fsm.View, commands []*pb.Command) (size int) {
 	for _, cmd := range commands {
+		if txn := cmd.GetTxn(); txn.General() {
+			if txn.Reads() {
+				size += valueBytes(view.Evaluate(txn))
+			}
+			continue
+		}
 		got := 0
 		for _, branch := range [...][]*pb.Op{cmd.GetTxn().GetThen(), cmd.GetTxn().GetOtherwise()} {
 			for _, op := range branch {
@@ -100,8 +106,16 @@ func expectedReplyBytes(view *fsm.View, commands []*pb.Command) (size int) {
 
 func valueBytes(results ...*pb.Result) (size int) {
 	for _, result := range results {
-		for _, op := range result.Ops {
-			size += len(op.Value)
+		size += opBytes(result.Ops)
+	}
+	return size
+}
+
+func opBytes(results []*pb.OpResult) (size int) {
+	for _, op := range results {
+		size += len(op.Value) + opBytes(op.Ops)
+		for _, kv := range op.Keys {
+			size += entryBytes + len(kv.Key) + len(kv.Value)
 		}
 	}
 	return size
@@ -140,6 +154,9 @@ func (r *Request) Batch(ctx context.Context, requests []Batched) ([]*pb.Result, 
 	)
 	for i, request := range requests {
 		var op operation
+		if request.Command.GetTxn().General() { // The bounds on a batch do not count what such a one reads.
+			request.Err = api.ErrInvalid.Errorf("a batch takes only the transactions of Tenure's own API")
+		}
 		if request.Err == nil {
 			op, request.Err = r.prepare(ctx, request.Command)
 		}

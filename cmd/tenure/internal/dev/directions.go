@@ -22,12 +22,13 @@ func (c *cluster) printf(format string, args ...any) { _, _ = fmt.Fprintf(c.Out,
 // printDirections prints the addresses, and lines to paste into another terminal.
 func (c *cluster) printDirections() {
 	var table strings.Builder
-	var urls, names []string
+	var urls, names, etcdAddrs []string
 	var firstPid int
 	for _, n := range c.nodes {
 		state := fmt.Sprintf("pid %d", n.process.Pid())
 		if n.process.Running() {
 			urls, names, firstPid = append(urls, n.url), append(names, n.name), cmp.Or(firstPid, n.process.Pid())
+			etcdAddrs = append(etcdAddrs, n.etcdAddr)
 		} else {
 			state = "down"
 		}
@@ -61,6 +62,10 @@ In another terminal, write a key, and read the change from Kafka:
   curl -X PUT %[3]s/v1/kv/app/greeting -d hello
   %[4]s
 
+Read it as any client of etcd would:
+
+  etcdctl --endpoints %[10]s get /app/greeting
+
 Hold an election, kill the winner, and see who takes over:
 
   for n in %[8]s; do curl -X PUT %[5]s/candidates/$n; done
@@ -70,7 +75,8 @@ Restart the nodes that are down:
 
   kill -USR1 %[7]d
 
-`, c.DataDir, &table, urls[0], shellLine(tail), urls[len(urls)-1]+"/v1/entities/device/dev1", firstPid, os.Getpid(), strings.Join(names, " "), urls[len(urls)-1])
+`, c.DataDir, &table, urls[0], shellLine(tail), urls[len(urls)-1]+"/v1/entities/device/dev1", firstPid, os.Getpid(), strings.Join(names, " "), urls[len(urls)-1],
+		strings.Join(etcdAddrs, ","))
 	if c.Port != DefaultPort {
 		c.printf("Point the other commands at this cluster:\n\n  export TENURE_ENDPOINTS=%s\n\n", strings.Join(urls, ","))
 	}

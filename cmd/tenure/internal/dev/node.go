@@ -21,6 +21,7 @@ import (
 // A node is one "tenure serve".
 type node struct {
 	name, url string
+	etcdAddr  string
 	dir, log  string
 	pidFile   string // exists while the process runs
 	argv      []string
@@ -38,15 +39,16 @@ func (c *Config) newNode(i int) *node {
 		}
 	}
 	return &node{
-		name:    name,
-		url:     "http://" + c.addr(i, httpPort),
-		dir:     dir,
-		log:     dir + ".log",
-		pidFile: dir + ".pid",
+		name:     name,
+		url:      "http://" + c.addr(i, httpPort),
+		etcdAddr: c.addr(i, etcdPort),
+		dir:      dir,
+		log:      dir + ".log",
+		pidFile:  dir + ".pid",
 		argv: append([]string{
 			c.Program, "serve", "--name", name, "--data-dir", dir,
 			"--http-addr", c.addr(i, httpPort), "--raft-addr", c.addr(i, raftPort), "--gossip-addr", c.addr(i, gossipPort),
-			"--join", strings.Join(join, ","), "--bootstrap-expect", strconv.Itoa(size),
+			"--etcd-addr", c.addr(i, etcdPort), "--join", strings.Join(join, ","), "--bootstrap-expect", strconv.Itoa(size),
 			"--kafka-brokers", c.brokers(),
 		}, c.ServeFlags...),
 	}

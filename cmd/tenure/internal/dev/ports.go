@@ -14,6 +14,7 @@ const (
 	httpPort = iota
 	raftPort
 	gossipPort
+	etcdPort
 
 	portsApart = 10
 )
@@ -32,7 +33,7 @@ func (c *Config) brokers() string {
 // checkPorts finds a port in use before anything is started. A node would find
 // it too, but would name a flag that "tenure dev" does not have.
 func (c *Config) checkPorts() error {
-	if highest := math.MaxUint16 - (size-1)*portsApart - gossipPort; c.Port < 1 || c.Port > highest {
+	if highest := math.MaxUint16 - (size-1)*portsApart - etcdPort; c.Port < 1 || c.Port > highest {
 		return fmt.Errorf("--port is %d; it must be from 1 to %d", c.Port, highest)
 	}
 	if c.KafkaPort < 1 || c.KafkaPort > math.MaxUint16 {
@@ -41,7 +42,7 @@ func (c *Config) checkPorts() error {
 
 	var nodes, kafka error
 	for i := range size {
-		for _, port := range []int{httpPort, raftPort, gossipPort} {
+		for _, port := range []int{httpPort, raftPort, gossipPort, etcdPort} {
 			addr := c.addr(i, port)
 			if c.standIn() && addr == c.brokers() {
 				return fmt.Errorf("a node needs %s; choose another --kafka-port or --port", addr)

@@ -81,3 +81,13 @@ func (*Node) Leave(context.Context, string) (uint64, error) {
 func (*Node) Renew(context.Context, string, api.RenewRequest) (api.Renewal, error) {
 	return api.Renewal{}, api.ErrLeaseLost.Errorf("no leases")
 }
+
+// TimeKeyLeases implements [service.Backend]. No time passes.
+func (n *Node) TimeKeyLeases(_ context.Context, query *pb.KeyLeaseQuery) (times []*pb.KeyLeaseTime, revision uint64, err error) {
+	view := n.Machine.View()
+	for _, id := range query.Ids {
+		ttl := view.KeyLease(id).GetTtl()
+		times = append(times, &pb.KeyLeaseTime{Ttl: ttl, Remaining: ttl})
+	}
+	return times, view.Revision(), nil
+}

@@ -1,0 +1,72 @@
+package etcd
+
+import (
+	"testing"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/wait"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// startTenure starts a cluster whose nodes all serve the etcd API, and returns the addresses of that.
+func startTenure(t *testing.T, config rig.Config) (c *rig.Cluster, addrs []string) {
+	t.Helper()
+	c = rig.New(t, config)
+	for _, n := range c.Nodes {
+		addrs = append(addrs, rig.Addr(t))
+		n.Flags = append(n.Flags, "--etcd-addr", addrs[len(addrs)-1])
+	}
+	c.StartAll()
+	return c, addrs
+}
+
+// startEtcd starts one real etcd, and returns its address.
+func startEtcd(t *testing.T, flags ...string) string {
+	t.Helper()
+	addr, peer := rig.Addr(t), "http://"+rig.Addr(t)
+	rig.Spawn(t, "etcd", append([]string{
+		rig.Tool(t, "go.etcd.io/etcd/server/v3", "etcd"), "--name", "e", "--data-dir", rig.TempDir(t), "--log-level", "warn",
+		"--listen-client-urls", "http://" + addr, "--advertise-client-urls", "http://" + addr,
+		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "e=" + peer,
+	}, flags...)...)
+	wait.For(t, "etcd", func() error {
+		_, err := rig.JSON[struct{}](rig.Endpoint("http://"+addr).Do("GET", "/health", ""))
+		return err
+	})
+	return addr
+}
+
+// dial returns a bare connection, without the retries of etcd's client.
+func dial(t *testing.T, addr string, options ...grpc.DialOption) *grpc.ClientConn {
+	t.Helper()
+	conn, err := grpc.NewClient("passthrough:///"+addr, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...)
+	check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+func putOp(request *etcdserverpb.PutRequest) *etcdserverpb.RequestOp {
+	return &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestPut{RequestPut: request}}
+}
+
+func rangeOp(request *etcdserverpb.RangeRequest) *etcdserverpb.RequestOp {
+	return &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestRange{RequestRange: request}}
+}
+
+func deleteOp(request *etcdserverpb.DeleteRangeRequest) *etcdserverpb.RequestOp {
+	return &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestDeleteRange{RequestDeleteRange: request}}
+}
+
+func txnOp(request *etcdserverpb.TxnRequest) *etcdserverpb.RequestOp {
+	return &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestTxn{RequestTxn: request}}
+}
