@@ -64,6 +64,8 @@ type Event struct {
 	Created bool `json:"created,omitempty"`
 	// MovedTo, on a DELETE in a resync, is the topic that now carries the key.
 	MovedTo string `json:"moved_to,omitempty"`
+	// Feed, in a resync on Kafka, is the main topic of the feed that wrote the record.
+	Feed string `json:"feed,omitempty"`
 
 	EntityType    string `json:"entity_type,omitempty"`
 	EntityID      string `json:"entity_id,omitempty"`

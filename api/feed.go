@@ -54,9 +54,13 @@ type Checkpoint struct {
 	Epoch    string `json:"epoch"`
 	Revision uint64 `json:"revision"`
 	// Time is when Revision was last known to be the newest.
-	Time    time.Time `json:"time"`
-	Routes  Routes    `json:"routes"`
-	Offsets Offsets   `json:"offsets"`
+	Time   time.Time `json:"time"`
+	Routes Routes    `json:"routes"`
+	// Offsets lacks a routed topic for as long as the feed cannot use it.
+	Offsets Offsets `json:"offsets"`
+	// Markers counts, for each of those offsets, how many just before it hold no
+	// committed record. By that a partition that has lost its last record is known.
+	Markers Offsets `json:"markers,omitempty"`
 	// TopicIDs gives Kafka's id of each topic, by which a recreated one is known.
 	TopicIDs map[string]string `json:"topic_ids,omitempty"`
 	// StartOffsets gives where each compacted topic starts, by which one that has lost its head is known.
@@ -81,9 +85,11 @@ const (
 	FeedOff        FeedState = "off"
 	FeedPublishing FeedState = "publishing"
 	FeedResyncing  FeedState = "resyncing"
+	// FeedThrottled means that the feed goes on, but only as fast as a quota of Kafka's allows.
+	FeedThrottled FeedState = "throttled"
 	// FeedUnreachable means that Kafka, or the leader, does not answer. The feed catches up by itself.
 	FeedUnreachable FeedState = "unreachable"
-	// FeedBlocked means that the feed waits for an operator.
+	// FeedBlocked means that the feed, or one of its topics, waits for an operator.
 	FeedBlocked FeedState = "blocked"
 )
 
@@ -92,8 +98,36 @@ type FeedStatus struct {
 	State             FeedState `json:"state"`
 	Topic             string    `json:"topic,omitempty"`
 	PublishedRevision uint64    `json:"published_revision"`
-	Error             string    `json:"error"`
+	// Error is the message of the problem that accounts for the state.
+	Error    string        `json:"error"`
+	Problems []FeedProblem `json:"problems,omitempty"`
 }
+
+// FeedProblem is something that stops, slows or endangers the feed, or one of its topics.
+type FeedProblem struct {
+	Cause FeedCause `json:"cause"`
+	// Topic is "" if the problem is with no topic in particular.
+	Topic string `json:"topic,omitempty"`
+	// Message names the topic, the cause and the cure.
+	Message string `json:"message"`
+}
+
+// FeedCause is the kind of a FeedProblem.
+type FeedCause string
+
+// The kinds of problem.
+const (
+	// FeedForeignTopic is a topic that is somebody else's until an operator takes it over.
+	FeedForeignTopic FeedCause = "foreign_topic"
+	// FeedRefused is a right, a credential or a setting that an operator must change.
+	FeedRefused FeedCause = "refused"
+	// FeedUnavailable is a broker, a partition or a leader that does not answer.
+	FeedUnavailable FeedCause = "unavailable"
+	// FeedQuota is a quota that slows the feed.
+	FeedQuota FeedCause = "quota"
+	// FeedFewReplicas is a topic with fewer replicas than it should have.
+	FeedFewReplicas FeedCause = "few_replicas"
+)
 
 // Feed is the replicated settings of the Kafka feed.
 type Feed struct {

@@ -1760,10 +1760,19 @@ components:
       type: object
       required: [state, published_revision, error]
       properties:
-        state: {type: string, enum: ['off', publishing, resyncing, unreachable, blocked]}
+        state: {type: string, enum: ['off', publishing, resyncing, throttled, unreachable, blocked]}
         topic: {type: string}
         published_revision: {$ref: '#/components/schemas/Revision'}
         error: {type: string}
+        problems:
+          type: array
+          items:
+            type: object
+            required: [cause, message]
+            properties:
+              cause: {type: string, enum: [foreign_topic, refused, unavailable, quota, few_replicas]}
+              topic: {type: string}
+              message: {type: string}
     Probe:
       type: object
       required: [ok]

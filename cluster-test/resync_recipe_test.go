@@ -18,7 +18,7 @@ import (
 )
 
 // recipe is the consumer that docs/kafka.md describes, step for step, on a
-// Kafka library that the product does not use. It follows every key.
+// Kafka library that the product does not use. It follows every key that is published.
 type recipe struct {
 	site *site
 
@@ -60,17 +60,23 @@ func (r *recipe) run(ctx context.Context) error {
 	r.mu.Lock()
 	r.values = map[string]string{}
 	for _, item := range snapshot.Items {
-		r.values[item.Key] = string(item.Value)
+		if snapshot.Routes == nil || snapshot.Routes.Match(item.Key).Topic != "" {
+			r.values[item.Key] = string(item.Value)
+		}
 	}
 	r.starts++
 	r.mu.Unlock()
-	if len(snapshot.Routes) == 0 || slices.ContainsFunc(snapshot.Routes, func(route api.Route) bool { return snapshot.Offsets[route.Topic] == nil }) {
+	if len(snapshot.Routes) == 0 || lacksOffsets(snapshot.Routes, snapshot.Offsets) {
 		return errNoOffsets
 	}
 	steps, ctx := errgroup.WithContext(ctx)
 	steps.Go(func() error { return r.consume(ctx, snapshot) })
 	steps.Go(func() error { return r.watchCheckpoints(ctx, snapshot) })
 	return steps.Wait()
+}
+
+func lacksOffsets(routes api.Routes, offsets api.Offsets) bool {
+	return slices.ContainsFunc(routes, func(route api.Route) bool { return route.Topic != "" && offsets[route.Topic] == nil })
 }
 
 func (r *recipe) connect(partitions map[string]map[int32]kgo.Offset) (*kgo.Client, error) {
@@ -83,6 +89,9 @@ func (r *recipe) connect(partitions map[string]map[int32]kgo.Offset) (*kgo.Clien
 func (r *recipe) consume(ctx context.Context, snapshot api.Snapshot) error {
 	partitions := map[string]map[int32]kgo.Offset{}
 	for _, route := range snapshot.Routes {
+		if route.Topic == "" {
+			continue
+		}
 		partitions[route.Topic] = map[int32]kgo.Offset{}
 		for i, offset := range snapshot.Offsets[route.Topic] {
 			partitions[route.Topic][int32(i)] = kgo.NewOffset().At(offset)
@@ -146,6 +155,8 @@ func (r *recipe) watchCheckpoints(ctx context.Context, snapshot api.Snapshot) er
 			return errors.New("the epoch has changed")
 		case ok && next.Revision > snapshot.Revision && !slices.Equal(next.Routes, snapshot.Routes):
 			return errors.New("the routes have changed")
+		case ok && lacksOffsets(next.Routes, next.Offsets):
+			return errors.New("a topic has been left out")
 		}
 	}
 	return ctx.Err()

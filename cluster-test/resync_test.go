@@ -220,6 +220,28 @@ func TestResyncAfterARouteChanges(t *testing.T) {
 	tenant.wantNoRequests(t)
 }
 
+func TestTheRecipeKeepsNoKeyThatIsUnpublished(t *testing.T) {
+	tier.Slow(t)
+	t.Parallel()
+	s := startSite(t, rig.Config{Nodes: 1, Kafka: sharedKafka.Broker(t).Addr()})
+	s.commit(api.Put("/open", []byte("1")), api.Put("/secret/k", []byte("1")))
+	plain := s.followRecipe()
+	holds := func(want map[string]string) {
+		t.Helper()
+		wait.For(t, "the plain consumer to hold what is published", func() error {
+			got, _, _ := plain.state()
+			return wait.Equal(cmp.Diff(want, got), "")
+		})
+	}
+	holds(map[string]string{"/open": "1", "/secret/k": "1"})
+	s.route(api.Route{Prefix: "/secret/"})
+	s.commit(api.Put("/open", []byte("2")), api.Put("/secret/k", []byte("2")))
+	holds(map[string]string{"/open": "2"})
+	_, err := s.store.RemoveRoute(t.Context(), "/secret/")
+	check(t, err)
+	holds(map[string]string{"/open": "2", "/secret/k": "2"})
+}
+
 func TestResyncWhenKafkaIsAddedLater(t *testing.T) {
 	tier.Slow(t)
 	t.Parallel()

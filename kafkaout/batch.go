@@ -4,15 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/IBM/sarama"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/kafka"
 )
 
 const (
-	// transactionBytes bounds a transaction, but for the revision that crosses it.
-	transactionBytes = 4 << 20
 	// The most that Kafka's format adds to a record without headers, and to a batch of them.
 	recordOverhead = 36
 	batchOverhead  = 61
@@ -25,16 +21,19 @@ type record struct{ key, value []byte }
 
 func (r record) size() int { return len(r.key) + len(r.value) + recordOverhead }
 
-// batch is the records of one transaction. It is filled before the transaction
-// begins, so that none stays open while the publisher reads or encodes.
+// batch is the records of one transaction. It is filled before any is sent,
+// so that no consumer waits while the publisher reads or encodes.
 type batch struct {
 	records map[kafka.Partition][]record
 	bytes   int
+	limit   int
+	// open is set once the transaction has begun. It can then gain no partition but that of the checkpoints.
+	open bool
 }
 
-func newBatch() *batch { return &batch{records: map[kafka.Partition][]record{}} }
+func newBatch(limit int) *batch { return &batch{records: map[kafka.Partition][]record{}, limit: limit} }
 
-func (b *batch) full() bool { return b.bytes >= transactionBytes }
+func (b *batch) full() bool { return b.bytes >= b.limit }
 
 func (b *batch) add(p kafka.Partition, key, value []byte) {
 	r := record{key, value}
@@ -43,14 +42,14 @@ func (b *batch) add(p kafka.Partition, key, value []byte) {
 }
 
 // addEvent adds an event under a record key, and if asked a tombstone after it.
-func (b *batch) addEvent(p kafka.Partition, key []byte, e api.Event, tombstone bool) error {
+func (b *batch) addEvent(p kafka.Partition, key string, e api.Event, tombstone bool) error {
 	value, err := e.MarshalJSON()
 	if err != nil {
 		return fmt.Errorf("encode event %d of revision %d: %w", e.Index, e.Revision, err)
 	}
-	b.add(p, key, value)
+	b.add(p, []byte(key), value)
 	if tombstone {
-		b.add(p, key, nil)
+		b.add(p, []byte(key), nil)
 	}
 	return nil
 }
@@ -64,15 +63,7 @@ func (b *batch) addCheckpoint(main string, checkpoint api.Checkpoint) error {
 	return nil
 }
 
-// murmur2 places keys as Java's client does. It keeps no state for a message that has a key.
-var murmur2 = sarama.NewMurmur2Partitioner("")
-
 // place returns the partition of the topic that carries a record key.
-func (l layout) place(topic string, key []byte) kafka.Partition {
-	p := kafka.Partition{Topic: topic}
-	if n := len(l[topic].partitions); n > 1 {
-		// The only error would be the key's own, and bytes always encode.
-		p.Index, _ = murmur2.Partition(&sarama.ProducerMessage{Key: sarama.ByteEncoder(key)}, int32(n))
-	}
-	return p
+func (l layout) place(topic, key string) kafka.Partition {
+	return kafka.Partition{Topic: topic, Index: kafka.PartitionOf(key, max(len(l[topic].partitions), 1))}
 }

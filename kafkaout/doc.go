@@ -11,8 +11,9 @@
 //   - No request whose outcome is unknown is ever repeated. Any error ends the
 //     session, and the next one begins by fencing it.
 //
-// Where the topics cannot be continued from the checkpoint, they get a resync.
+// Where the topics cannot be continued from the checkpoint, they get a resync. A
+// topic that is somebody else's, or new and refused, is left out, and the others go on.
 //
 // It is a part of package node, which is what programs embed. Of Tenure it
-// imports only api, internal/ctxtime and internal/kafka.
+// imports only api, internal/backoff, internal/ctxtime and internal/kafka.
 package kafkaout

@@ -19,12 +19,26 @@ var (
 	errUnconfirmed = errors.New("this node could not confirm that it leads")
 )
 
-// blockedError is a failure that only an operator can cure. Its text says how.
-type blockedError string
+// problemError is a failure whose cause and cure are known where it arises.
+type problemError api.FeedProblem
 
-func (e blockedError) Error() string { return string(e) }
+func (e problemError) Error() string { return e.Message }
 
-func blocked(format string, args ...any) error { return blockedError(fmt.Sprintf(format, args...)) }
+func problemf(cause api.FeedCause, topic, format string, args ...any) problemError {
+	return problemError{Cause: cause, Topic: topic, Message: fmt.Sprintf(format, args...)}
+}
+
+// topicError is a failure that concerns one topic.
+type topicError struct {
+	topic string
+	error
+}
+
+func (e topicError) Unwrap() error { return e.error }
+
+func topicErrorf(topic, format string, args ...any) error {
+	return topicError{topic, fmt.Errorf(format, args...)}
+}
 
 // tooLargeError is a broker's refusal of a single record for its size.
 type tooLargeError struct {
@@ -38,25 +52,49 @@ func (e *tooLargeError) Error() string {
 		e.key, e.topic, e.bytes, api.MaxRecordBytes+batchOverhead+recordOverhead)
 }
 
+// codeOf returns the code with which a broker refused, or ErrNoError if the error is of another kind.
+func codeOf(err error) sarama.KError {
+	code, _ := errors.AsType[sarama.KError](err)
+	return code
+}
+
+// refusal returns the code of a reply as an error, or nil if it reports success.
+func refusal(code sarama.KError) error {
+	if code == sarama.ErrNoError {
+		return nil
+	}
+	return code
+}
+
+func isFenced(err error) bool {
+	return codeOf(err) == sarama.ErrProducerFenced || codeOf(err) == sarama.ErrInvalidProducerEpoch
+}
+
 // diagnose says what the error that ended a session means for the feed, and what cures it.
-func diagnose(err error, conn api.KafkaConnection) (api.FeedState, string) {
-	_, isBlocked := errors.AsType[blockedError](err)
-	_, isTooLarge := errors.AsType[*tooLargeError](err)
+func diagnose(err error, conn api.KafkaConnection) api.FeedProblem {
+	if known, ok := errors.AsType[problemError](err); ok {
+		return api.FeedProblem(known)
+	}
+	about, _ := errors.AsType[topicError](err)
+	problem := api.FeedProblem{Cause: api.FeedUnavailable, Topic: about.topic, Message: err.Error()}
+	tooLarge, isTooLarge := errors.AsType[*tooLargeError](err)
 	_, isCredential := errors.AsType[*kafka.CredentialError](err)
-	if isBlocked || isTooLarge || isCredential {
-		return api.FeedBlocked, err.Error()
+	code, brokers := codeOf(err), strings.Join(conn.Brokers, ",")
+	switch {
+	case isTooLarge:
+		problem.Cause, problem.Topic = api.FeedRefused, tooLarge.topic
+	case isCredential:
+		problem.Cause = api.FeedRefused
+	case cureFor(code) != "":
+		problem.Cause, problem.Message = api.FeedRefused, fmt.Sprintf("%v; %s", err, cureFor(code))
+	case isFenced(err):
+		problem.Message = fmt.Sprintf("another publisher, such as a former leader, has fenced this one (%v); the feed starts again by itself", err)
+	case code != sarama.ErrNoError || errors.Is(err, errUnconfirmed) || strings.Contains(err.Error(), brokers): // There is nothing to add.
+		problem.Message += "; the feed retries, and catches up by itself"
+	default:
+		problem.Message += fmt.Sprintf("; check Kafka at %s, and the feed catches up by itself", brokers)
 	}
-	code, isRefusal := errors.AsType[sarama.KError](err)
-	brokers := strings.Join(conn.Brokers, ",")
-	switch cure := cureFor(code); {
-	case cure != "":
-		return api.FeedBlocked, fmt.Sprintf("%v; %s", err, cure)
-	case code == sarama.ErrProducerFenced || code == sarama.ErrInvalidProducerEpoch:
-		return api.FeedUnreachable, fmt.Sprintf("another publisher, such as a former leader, has fenced this one (%v); the feed starts again by itself", err)
-	case isRefusal || errors.Is(err, errUnconfirmed) || strings.Contains(err.Error(), brokers): // There is nothing to add.
-		return api.FeedUnreachable, fmt.Sprintf("%v; the feed retries, and catches up by itself", err)
-	}
-	return api.FeedUnreachable, fmt.Sprintf("%v; check Kafka at %s, and the feed catches up by itself", err, brokers)
+	return problem
 }
 
 // cureFor returns what an operator must do about a refusal, or "" if waiting may be enough.
@@ -69,7 +107,7 @@ func cureFor(code sarama.KError) string {
 	case sarama.ErrSASLAuthenticationFailed, sarama.ErrUnsupportedSASLMechanism:
 		return "check the Kafka user, password and SASL mechanism"
 	case sarama.ErrInvalidReplicationFactor:
-		return "lower --kafka-replication-factor, or start more brokers"
+		return "start the brokers that are down, or ask for fewer replicas with --kafka-replication-factor"
 	case sarama.ErrPolicyViolation, sarama.ErrInvalidConfig, sarama.ErrInvalidPartitions:
 		return "create or configure the topic by hand, with settings that the brokers allow"
 	case sarama.ErrMessageSetSizeTooLarge:
@@ -77,7 +115,7 @@ func cureFor(code sarama.KError) string {
 	case sarama.ErrInvalidTopic:
 		return "route to a topic with another name"
 	case sarama.ErrInvalidTransactionTimeout:
-		return fmt.Sprintf("raise the brokers' transaction.max.timeout.ms to %d", transactionTimeout.Milliseconds())
+		return fmt.Sprintf("raise the brokers' transaction.max.timeout.ms to %d", shortTransactionTimeout.Milliseconds())
 	case sarama.ErrInvalidTimestamp:
 		return "set the clocks of this node and of the brokers right"
 	case sarama.ErrInvalidRecord:

@@ -221,6 +221,7 @@ func TestBrokerTrouble(t *testing.T) {
 		"allow.everyone.if.no.acl.found=true", "transaction.partition.verification.enable=false")
 	t.Run("restart", func(t *testing.T) { testRestart(newFeedOn(t, broker, 2), broker) })
 	t.Run("hanging transactions", func(t *testing.T) { testHangingTransactions(t, broker) })
+	t.Run("lost tail", func(t *testing.T) { testLostTail(t, broker) })
 	t.Run("authorization", func(t *testing.T) { testAuthorization(newFeedOn(t, broker, 1)) })
 }
 
@@ -242,9 +243,11 @@ func testAuthorization(f *feed) {
 
 	f.route(root, closed)
 	n.awaitState(api.FeedBlocked, closed.Topic, "Write")
+	f.step()
+	n.awaitHeld(api.FeedRefused, closed.Topic)
 	f.route(root)
 	n.catchUp()
-	f.read().exactlyOnce()
+	f.read().converges().exactlyOnce(api.OwnershipTopic(f.topic))
 
 	f.route(root, closed)
 	n.awaitState(api.FeedBlocked, closed.Topic, "Write")

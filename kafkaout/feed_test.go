@@ -20,6 +20,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/kafka"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 const patience = 2 * time.Minute
@@ -111,11 +112,7 @@ func (f *feed) start(p *Publisher, src Source) *node {
 
 func (f *feed) eventually(what string, holds func() bool) {
 	f.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("gave up waiting until %s", what)
-		}
-	}
+	wait.Until(f.t, what, holds)
 }
 
 func (n *node) caughtUp() bool {
@@ -136,6 +133,27 @@ func (n *node) awaitState(state api.FeedState, words ...string) {
 		status := n.Status()
 		return status.State == state && !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(status.Error, word) })
 	})
+}
+
+// awaitProblem waits for a problem with a topic whose message has the topic's name and all the given words.
+func (n *node) awaitProblem(cause api.FeedCause, topic string, words ...string) {
+	n.feed.t.Helper()
+	n.feed.eventually(fmt.Sprintf("%s has the problem %s with %q", topic, cause, words), func() bool {
+		return slices.ContainsFunc(n.Status().Problems, func(p api.FeedProblem) bool {
+			return p.Cause == cause && p.Topic == topic &&
+				!slices.ContainsFunc(append(words, topic), func(word string) bool { return !strings.Contains(p.Message, word) })
+		})
+	})
+}
+
+// awaitHeld waits until the feed has caught up without a topic.
+func (n *node) awaitHeld(cause api.FeedCause, topic string, words ...string) {
+	n.feed.t.Helper()
+	n.awaitProblem(cause, topic, words...)
+	n.awaitState(api.FeedBlocked, "the other topics go on")
+	if offsets, listed := n.feed.awaitRecord("").Offsets[topic]; listed {
+		n.feed.t.Fatalf("the checkpoint has the offsets %v for %s", offsets, topic)
+	}
 }
 
 // awaitRecord waits until the recorded checkpoint is of the newest revision and not of the given epoch.

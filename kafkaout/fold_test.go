@@ -110,7 +110,8 @@ func TestRouteChangeAffectsOnlyTopicsThatGainOrLose(t *testing.T) {
 	}
 	for added, want := range tests {
 		now := routing{routes: append(slices.Clone(old.routes), added)}
-		if adding, removing := now.changedSince(old), old.changedSince(now); !slices.Equal(adding, want) || !slices.Equal(removing, want) {
+		occupied := func(api.Routes, string) bool { return true }
+		if adding, removing := now.changedSince(old, occupied), old.changedSince(now, occupied); !slices.Equal(adding, want) || !slices.Equal(removing, want) {
 			t.Errorf("adding %+v affects %v, and removing it %v; want %v", added, adding, removing, want)
 		}
 	}

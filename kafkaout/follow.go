@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
 )
 
 // heartbeat is how often an idle feed writes a checkpoint, and how often any feed checks its topics.
@@ -20,16 +21,23 @@ func (s *session) follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !s.routing.equal(routingOf(view.Feed())) {
+		retry := !s.retryAt.IsZero() && time.Now().After(s.retryAt)
+		if retry || len(s.status.grants()) > 0 || !s.routing.equal(routingOf(view.Feed())) {
 			return errReplan
 		}
-		if time.Since(s.surveyed) >= heartbeat {
+		// A heartbeat vouches for the topics, so it follows the audit. A change does not wait for one.
+		if view.Revision() == s.position.revision {
 			if err := s.audit(); err != nil {
 				return err
 			}
 		}
 		if err := s.publish(ctx, view); err != nil {
 			return err
+		}
+		if time.Since(s.surveyed) >= heartbeat {
+			if err := s.audit(); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -57,24 +65,38 @@ func (s *session) await(ctx context.Context) (View, error) {
 func (s *session) audit() error {
 	s.surveyed = time.Now()
 	found, err := survey(s.client, s.layout.topics())
-	if err == nil && !s.layout.verify(found, s.routing) {
+	if err != nil {
+		return err
+	}
+	if !s.layout.verify(found, s.routing) {
 		return errReplan
 	}
-	return err
+	s.status.setWeak(s.weakTopics(found))
+	return nil
 }
 
 // publish commits one transaction: the next whole revisions of the view, if any, and their checkpoint.
 func (s *session) publish(ctx context.Context, view View) error {
-	b := newBatch()
+	b := newBatch(s.pace.bytes)
 	reached, err := s.fill(b, view, s.position, nil)
 	if err != nil {
 		return err
+	}
+	// Under load most of a transaction's time goes on waiting until it may begin.
+	// What is committed meanwhile need not wait for the next.
+	if err := s.producer.open(ctx, b); err != nil {
+		return err
+	}
+	if newer := s.src.Newest(); newer.Revision() > view.Revision() && s.routing.equal(routingOf(newer.Feed())) {
+		if reached, err = s.fill(b, newer, reached, nil); err != nil {
+			return err
+		}
 	}
 	return s.checkpoint(ctx, b, reached)
 }
 
 // fill adds the changes that follow a moment, but for those of the skipped
-// topics, until the batch is full or the view is reached. It returns how far it got.
+// topics, until the batch takes no more or the view is reached. It returns how far it got.
 func (s *session) fill(b *batch, view View, from moment, skip map[string]reason) (moment, error) {
 	changes, err := view.Changes(from.revision)
 	if errors.Is(err, api.ErrCompacted) {
@@ -83,19 +105,27 @@ func (s *session) fill(b *batch, view View, from moment, skip map[string]reason)
 	if err != nil {
 		return from, fmt.Errorf("read the change log: %w", err)
 	}
+	var targets []kafka.Partition
 	for events := range changes {
 		if b.full() {
 			return from, nil
 		}
+		targets = targets[:0]
 		for _, e := range events {
-			from = moment{e.Revision, later(from.time, e.Time)}
-			topic := s.routing.topicOf(e)
-			if topic == "" || skip[topic] != "" {
-				continue
+			var to kafka.Partition
+			if topic := s.routing.topicOf(e); topic != "" && skip[topic] == "" {
+				if to = s.layout.place(topic, e.RecordKey()); b.open && b.records[to] == nil {
+					return from, nil
+				}
 			}
-			key, tombstone := []byte(e.RecordKey()), e.Type == api.EventDelete && s.routing.compacts(topic)
-			if err := b.addEvent(s.layout.place(topic, key), key, e, tombstone); err != nil {
-				return from, err
+			targets = append(targets, to)
+		}
+		for i, e := range events {
+			from = moment{e.Revision, later(from.time, e.Time)}
+			if to := targets[i]; to.Topic != "" {
+				if err := b.addEvent(to, e.RecordKey(), e, e.Type == api.EventDelete && s.routing.compacts(to.Topic)); err != nil {
+					return from, err
+				}
 			}
 		}
 	}
@@ -110,7 +140,8 @@ func (s *session) checkpoint(ctx context.Context, b *batch, at moment) error {
 	}
 	checkpoint := api.Checkpoint{
 		Type: api.EventCheckpoint, Cluster: s.src.Newest().Cluster(), Epoch: s.epoch, Revision: at.revision, Time: at.time.UTC(),
-		Routes: append(api.Routes{}, s.routing.routes...), Offsets: api.Offsets{}, TopicIDs: map[string]string{}, StartOffsets: api.Offsets{},
+		Routes: append(api.Routes{}, s.routing.routes...), Offsets: api.Offsets{}, Markers: api.Offsets{},
+		TopicIDs: map[string]string{}, StartOffsets: api.Offsets{},
 	}
 	for _, topic := range s.routing.topics() {
 		if id := s.layout[topic].id; id != "" {
@@ -118,7 +149,12 @@ func (s *session) checkpoint(ctx context.Context, b *batch, at moment) error {
 		}
 		compacted := s.routing.compacts(topic)
 		for p, log := range s.layout.partitions(topic) {
-			checkpoint.Offsets[topic] = append(checkpoint.Offsets[topic], log.cutAfter(len(b.records[p])))
+			n, markers := len(b.records[p]), int64(0)
+			if n == 0 {
+				markers = log.cut - log.recordEnd
+			}
+			checkpoint.Offsets[topic] = append(checkpoint.Offsets[topic], log.cutAfter(n))
+			checkpoint.Markers[topic] = append(checkpoint.Markers[topic], markers)
 			if compacted {
 				checkpoint.StartOffsets[topic] = append(checkpoint.StartOffsets[topic], log.start)
 			}
@@ -129,6 +165,11 @@ func (s *session) checkpoint(ctx context.Context, b *batch, at moment) error {
 	}
 	if err := s.producer.commit(ctx, b, s.layout); err != nil {
 		return err
+	}
+	if !s.committedAny {
+		s.joining = nil
+		s.status.setHeld(s.held)
+		s.status.spend(s.granted)
 	}
 	s.status.published(at.revision)
 	s.recorder.offer(checkpoint, b.bytes, !s.committedAny)

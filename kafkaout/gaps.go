@@ -3,8 +3,10 @@ package kafkaout
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
 )
 
 // reason says why a topic needs a resync.
@@ -20,13 +22,14 @@ const (
 	overflowed    reason = "the change log no longer reaches back to the checkpoint"
 	interrupted   reason = "a resync was interrupted"
 	rerouted      reason = "a route has changed"
-	undone        reason = "Kafka has aborted records that it had committed"
+	undone        reason = "Kafka has lost or aborted records that it had committed"
+	released      reason = "the topic was left out of the feed"
 	strayRecords  reason = "records lie past the checkpoint"
 )
 
 // voidsOffsets reports whether the offsets that consumers hold have lost their meaning.
 func (r reason) voidsOffsets() bool {
-	return slices.Contains([]reason{noCheckpoint, takenOver, forgotten, recreated, repartitioned, truncated}, r)
+	return slices.Contains([]reason{noCheckpoint, takenOver, forgotten, recreated, repartitioned, truncated, released}, r)
 }
 
 // gaps is what keeps the feed from going on where it stopped.
@@ -37,8 +40,8 @@ type gaps struct {
 }
 
 func (g *gaps) add(why reason, topics ...string) {
-	g.newEpoch = g.newEpoch || why.voidsOffsets()
 	for _, topic := range topics {
+		g.newEpoch = g.newEpoch || why.voidsOffsets()
 		if g.reasons[topic] == "" {
 			g.reasons[topic] = why
 		}
@@ -112,20 +115,67 @@ func (h history) topics() []string {
 	return topicSet(topics)
 }
 
-// probe reports whether any partition of a topic holds a committed record at or past its offset.
-type probe func(topic string, from []int64) (bool, error)
+// listing returns the offsets of the checkpoint that lists this very topic, if one does.
+func (h history) listing(topic, id string) (offsets []int64, listed bool) {
+	var checkpoints []api.Checkpoint
+	if h.last != nil {
+		checkpoints = append(checkpoints, *h.last)
+	}
+	if h.lost() {
+		checkpoints = append(checkpoints, h.witnesses...)
+	}
+	for _, c := range checkpoints {
+		if offsets, listed := c.Offsets[topic]; listed && sameTopic(c.TopicIDs[topic], id) {
+			return offsets, true
+		}
+	}
+	return nil, false
+}
+
+// sameTopic compares two ids, of which brokers may give none.
+func sameTopic(a, b string) bool { return a == b || a == "" || b == "" }
+
+// pending reports whether a resync of the topic was begun after the last checkpoint.
+func (h history) pending(topic string) bool {
+	return h.last != nil && h.last.Resync != nil && slices.Contains(h.last.Resync.Topics, topic)
+}
+
+// hadKeys reports whether, at the last checkpoint, there were keys whose longest
+// match among the routes has the prefix. In doubt it says that there were.
+func (h history) hadKeys(routes api.Routes, prefix string) bool {
+	within := func(key string) bool { return strings.HasPrefix(key, prefix) && routes.Match(key).Prefix == prefix }
+	for item := range h.view.Items(prefix, "") {
+		if item.Revision <= h.last.Revision && within(item.Key) {
+			return true
+		}
+	}
+	changes, err := h.view.Changes(h.last.Revision)
+	if err != nil {
+		return true
+	}
+	created := map[string]bool{}
+	for events := range changes {
+		for _, e := range events {
+			if !within(e.Key) || created[e.Key] {
+				continue
+			}
+			if e.Type != api.EventPut || e.CreateRevision != e.Revision {
+				return true
+			}
+			created[e.Key] = true
+		}
+	}
+	return false
+}
 
 // gaps compares the history with the routes and the topics as they are now.
-func (h history) gaps(now routing, found layout, holdsRecords probe) (gaps, error) {
+// strays says which topics hold committed records that no checkpoint covers.
+func (h history) gaps(now routing, found layout, strays map[string]bool) gaps {
 	g := gaps{reasons: map[string]reason{}}
 	all := topicSet(now.topics(), h.topics())
 	switch {
 	case h.last == nil:
-		replayable, err := h.replayable(now, found, holdsRecords)
-		if err != nil {
-			return g, err
-		}
-		if !replayable {
+		if !h.replayable(now, strays) {
 			g.add(noCheckpoint, all...)
 		}
 	case h.takeover() || h.last.Cluster != h.view.Cluster():
@@ -133,36 +183,20 @@ func (h history) gaps(now routing, found layout, holdsRecords probe) (gaps, erro
 	case h.lost() && !h.offsetsHold(found):
 		g.add(forgotten, all...)
 	default:
-		if err := h.compare(&g, now, found, holdsRecords); err != nil {
-			return g, err
-		}
+		h.compare(&g, now, found, strays)
 	}
 	// A topic that no route names is cleared out only if it is still there.
-	maps.DeleteFunc(g.reasons, func(topic string, _ reason) bool {
-		return len(found[topic].partitions) == 0 || topic == now.checkpoints()
-	})
-	return g, nil
+	maps.DeleteFunc(g.reasons, func(topic string, _ reason) bool { return !found.has(topic) || topic == now.checkpoints() })
+	return g
 }
 
 // replayable reports whether the feed can start with the first revision.
-func (h history) replayable(now routing, found layout, holdsRecords probe) (bool, error) {
-	if h.lost() || h.view.Oldest() > 0 {
-		return false, nil
-	}
-	for _, topic := range now.topics() {
-		partitions := found[topic].partitions
-		if slices.ContainsFunc(partitions, func(log partitionLog) bool { return log.start > 0 }) {
-			return false, nil
-		}
-		if held, err := holdsRecords(topic, make([]int64, len(partitions))); held || err != nil {
-			return false, err
-		}
-	}
-	return true, nil
+func (h history) replayable(now routing, strays map[string]bool) bool {
+	return !h.lost() && h.view.Oldest() == 0 && !slices.ContainsFunc(now.topics(), func(topic string) bool { return strays[topic] })
 }
 
 // compare finds the gaps since a checkpoint that is this cluster's newest.
-func (h history) compare(g *gaps, now routing, found layout, holdsRecords probe) error {
+func (h history) compare(g *gaps, now routing, found layout, strays map[string]bool) {
 	if h.last.Revision < h.view.Oldest() {
 		g.add(overflowed, now.topics()...)
 	}
@@ -170,24 +204,20 @@ func (h history) compare(g *gaps, now routing, found layout, holdsRecords probe)
 		g.add(interrupted, pending.Topics...)
 		g.newEpoch = pending.NewEpoch
 	}
-	g.add(rerouted, now.changedSince(routing{now.main, h.last.Routes})...)
+	was := now.at(h.last)
+	g.add(rerouted, now.changedSince(was, h.hadKeys)...)
 
 	for _, topic := range now.topics() {
+		if _, listed := h.last.Offsets[topic]; !listed && was.names(topic) {
+			g.add(released, topic)
+		}
 		if why := damage(h.last, topic, found[topic]); why != "" {
 			g.add(why, topic)
 		}
-		if g.reasons[topic] != "" {
-			continue
-		}
-		held, err := holdsRecords(topic, h.last.Offsets[topic])
-		if err != nil {
-			return err
-		}
-		if held {
+		if strays[topic] {
 			g.add(strayRecords, topic)
 		}
 	}
-	return nil
 }
 
 // damage says how a topic differs from what a checkpoint says of it, or returns "".
@@ -198,13 +228,15 @@ func damage(last *api.Checkpoint, topic string, found topicLog) reason {
 	switch {
 	case !listed:
 		return rerouted
-	case id != "" && found.id != "" && id != found.id:
+	case !sameTopic(id, found.id):
 		return recreated
 	case len(offsets) != len(found.partitions):
 		return repartitioned
 	}
 	for i, log := range found.partitions {
-		if log.end < offsets[i] || (i < len(starts) && log.start > starts[i]) {
+		// The last record's commit marker follows it.
+		marker := recordEnd(last, kafka.Partition{Topic: topic, Index: int32(i)})
+		if log.end < offsets[i] || (marker > 0 && log.end <= marker) || (i < len(starts) && log.start > starts[i]) {
 			return truncated
 		}
 	}

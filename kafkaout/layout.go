@@ -1,12 +1,9 @@
 package kafkaout
 
 import (
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
-
-	"github.com/IBM/sarama"
 
 	"github.com/tenure/tenure/internal/kafka"
 )
@@ -16,12 +13,16 @@ import (
 type layout map[string]topicLog
 
 type topicLog struct {
-	id         string
+	id string
+	// replicas is the least that any partition has.
+	replicas   int
 	partitions []partitionLog
 }
 
 type partitionLog struct {
 	start int64
+	// recordEnd is the offset after the last committed record, or 0 if none is known.
+	recordEnd int64
 	// cut is the offset for a checkpoint: all before it is accounted for.
 	cut int64
 	// end is where the next record should land. After a commit it lies one past
@@ -38,6 +39,8 @@ func (log *partitionLog) cutAfter(n int) int64 {
 	}
 	return log.end + int64(n)
 }
+
+func (l layout) has(topic string) bool { return len(l[topic].partitions) > 0 }
 
 func (l layout) at(p kafka.Partition) *partitionLog { return &l[p.Topic].partitions[p.Index] }
 
@@ -64,7 +67,7 @@ func (l layout) advance(b *batch) {
 			n := len(b.records[p])
 			if log.marking = n > 0; log.marking {
 				log.cut = log.cutAfter(n)
-				log.end = log.cut + 1
+				log.recordEnd, log.end = log.cut, log.cut+1
 			}
 		}
 	}
@@ -89,76 +92,4 @@ func (l layout) verify(found layout, routing routing) bool {
 		}
 	}
 	return true
-}
-
-// survey asks the brokers about the named topics, and leaves out those that do not exist.
-func survey(client *kafka.Client, names []string) (layout, error) {
-	topics, err := client.Describe(names...)
-	if err != nil {
-		return nil, err
-	}
-	found := layout{}
-	for name, topic := range topics {
-		found[name] = topicLog{id: topic.ID, partitions: make([]partitionLog, topic.Partitions)}
-	}
-	byLeader, err := groupByLeader(client, keysOf(found.partitions(found.topics()...)))
-	if err != nil {
-		return nil, err
-	}
-	for leader, led := range byLeader {
-		starts, err := listOffsets(client, leader, led, sarama.OffsetOldest, sarama.ReadUncommitted)
-		if err != nil {
-			return nil, err
-		}
-		ends, err := listOffsets(client, leader, led, sarama.OffsetNewest, sarama.ReadUncommitted)
-		if err != nil {
-			return nil, err
-		}
-		for i, p := range led {
-			*found.at(p) = partitionLog{start: starts[i], cut: ends[i], end: ends[i]}
-		}
-	}
-	return found, nil
-}
-
-// listOffsets never gives an end that is behind: a partition's new leader
-// refuses to answer until its high watermark has caught up.
-func listOffsets(client *kafka.Client, leader *sarama.Broker, partitions []kafka.Partition, which int64, isolation sarama.IsolationLevel) ([]int64, error) {
-	request := sarama.NewOffsetRequest(client.Config().Version)
-	request.IsolationLevel = isolation
-	for _, p := range partitions {
-		request.AddBlock(p.Topic, p.Index, which, 1)
-	}
-	reply, err := leader.GetAvailableOffsets(request)
-	if err != nil {
-		return nil, fmt.Errorf("ask %s for offsets: %w", leader.Addr(), err)
-	}
-	offsets := make([]int64, len(partitions))
-	for i, p := range partitions {
-		block := reply.GetBlock(p.Topic, p.Index)
-		if block == nil {
-			return nil, fmt.Errorf("ask for the offsets of %s: %w", p, sarama.ErrIncompleteResponse)
-		}
-		if block.Err != sarama.ErrNoError {
-			return nil, fmt.Errorf("ask for the offsets of %s: %w", p, block.Err)
-		}
-		offsets[i] = block.Offset
-	}
-	return offsets, nil
-}
-
-func groupByLeader(client *kafka.Client, partitions iter.Seq[kafka.Partition]) (map[*sarama.Broker][]kafka.Partition, error) {
-	groups := map[*sarama.Broker][]kafka.Partition{}
-	for p := range partitions {
-		leader, err := client.Leader(p.Topic, p.Index)
-		if err != nil {
-			return nil, fmt.Errorf("find the leader of %s: %w", p, err)
-		}
-		groups[leader] = append(groups[leader], p)
-	}
-	return groups, nil
-}
-
-func keysOf[K, V any](pairs iter.Seq2[K, V]) iter.Seq[K] {
-	return func(yield func(K) bool) { pairs(func(key K, _ V) bool { return yield(key) }) }
 }

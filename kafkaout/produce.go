@@ -9,12 +9,18 @@ import (
 	"github.com/IBM/sarama"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/kafka"
 )
 
-// requestBytes keeps a request far below a broker's limit, however large one revision is.
-const requestBytes = 2 * transactionBytes
+const (
+	// batchBytes bounds a batch of several records. Under a quota Kafka gives a
+	// consumer no batch of more than ten seconds' worth.
+	batchBytes = 256 << 10
+	// requestBytes keeps a request far below a broker's limit, however large one revision is.
+	requestBytes = 2 * maxTransactionBytes
+	// A shorter checkpoint than this gains too little from compression.
+	compressedFrom = 1 << 10
+)
 
 // stream is a producer's way into one partition.
 type stream struct {
@@ -31,7 +37,7 @@ type stream struct {
 func (p *producer) produce(b *batch, at layout) error {
 	for partition, records := range b.records {
 		if p.streams[partition] == nil {
-			p.streams[partition] = &stream{limit: api.MaxRecordBytes}
+			p.streams[partition] = &stream{limit: batchBytes}
 		}
 		p.streams[partition].queue, p.streams[partition].offset = records, at.at(partition).end
 	}
@@ -55,14 +61,23 @@ func (p *producer) drain(leader *sarama.Broker, partitions []kafka.Partition) er
 		request := &sarama.ProduceRequest{
 			Version: produceVersion, TransactionalID: &p.transactional, RequiredAcks: sarama.WaitForAll,
 			// The broker should give up first, so that it can say why.
-			Timeout: int32(min(p.client.Config().Net.ReadTimeout*3/4, transactionTimeout).Milliseconds()),
+			Timeout: int32(min(p.client.Config().Net.ReadTimeout*3/4, shortTransactionTimeout).Milliseconds()),
 		}
 		sent, total := map[kafka.Partition]int{}, 0
+		busiest, most := "", 0
 		for _, partition := range partitions {
 			if s := p.streams[partition]; len(s.queue) > 0 && total < requestBytes {
 				records, bytes := s.head()
 				total += bytes
-				request.AddBatch(partition.Topic, partition.Index, p.recordBatch(records, s.sequence))
+				if bytes > most {
+					busiest, most = partition.Topic, bytes
+				}
+				batch := p.recordBatch(records, s.sequence)
+				if partition == p.checkpoints && bytes >= compressedFrom {
+					// Of Kafka's codecs, only this one needs no further library in any client.
+					batch.Codec, batch.CompressionLevel = sarama.CompressionGZIP, sarama.CompressionLevelDefault
+				}
+				request.AddBatch(partition.Topic, partition.Index, batch)
 				sent[partition] = len(records)
 			}
 		}
@@ -75,9 +90,10 @@ func (p *producer) drain(leader *sarama.Broker, partitions []kafka.Partition) er
 		}
 		for partition, n := range sent {
 			if err := p.streams[partition].settle(partition, n, reply.GetBlock(partition.Topic, partition.Index)); err != nil {
-				return err
+				return topicError{partition.Topic, err}
 			}
 		}
+		p.throttled(busiest, reply.ThrottleTime)
 	}
 }
 

@@ -2,21 +2,26 @@ package kafkaout
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"iter"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/IBM/sarama"
 
-	"github.com/tenure/tenure/internal/ctxtime"
+	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/backoff"
+
 	"github.com/tenure/tenure/internal/kafka"
 )
 
 const (
-	transactionTimeout = time.Minute
+	// A large revision must go in one transaction, however low a quota is, so the
+	// producer asks for the most that brokers allow by default. That delays
+	// nobody, since the next producer ends whatever this one leaves open.
+	longTransactionTimeout  = 15 * time.Minute
+	shortTransactionTimeout = time.Minute
 
 	// A coordinator that is still writing the last transaction's markers is
 	// asked again after a pause that doubles between these.
@@ -43,16 +48,36 @@ type producer struct {
 	transactional string
 	id            int64
 	epoch         int16
+	timeout       time.Duration
 	streams       map[kafka.Partition]*stream
+	// checkpoints is the partition whose records are worth compressing: every mirror reads it.
+	checkpoints kafka.Partition
+
+	pace   *pace
+	status *status
+	// waited is how long quotas have held up the present transaction, in nanoseconds.
+	waited atomic.Int64
 }
 
 // fence returns a producer for the feed whose main topic is given. By then
 // every earlier one is shut out, and its last transaction has been committed or
 // aborted on every partition.
-func fence(ctx context.Context, client *kafka.Client, main string) (*producer, error) {
-	p := &producer{client: client, transactional: main + ".publisher", streams: map[kafka.Partition]*stream{}}
-	err := p.persist(ctx, p.findCoordinator, sarama.ErrConsumerCoordinatorNotAvailable)
+func fence(ctx context.Context, client *kafka.Client, main string, pace *pace, status *status) (*producer, error) {
+	p := &producer{
+		client: client, transactional: main + ".publisher", timeout: longTransactionTimeout,
+		streams: map[kafka.Partition]*stream{}, checkpoints: kafka.CheckpointPartition(main), pace: pace, status: status,
+	}
+	err := p.findCoordinator()
+	if codeOf(err) == sarama.ErrConsumerCoordinatorNotAvailable {
+		if err = missingTransactionLog(client); err == nil {
+			err = p.persist(ctx, p.findCoordinator, sarama.ErrConsumerCoordinatorNotAvailable)
+		}
+	}
 	if err == nil {
+		err = p.persist(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
+	}
+	if codeOf(err) == sarama.ErrInvalidTransactionTimeout {
+		p.timeout = shortTransactionTimeout
 		err = p.persist(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
 	}
 	if err != nil {
@@ -83,7 +108,7 @@ func (p *producer) findCoordinator() error {
 func (p *producer) initialize() error {
 	const none = -1
 	reply, err := p.coordinator.InitProducerID(&sarama.InitProducerIDRequest{
-		Version: initProducerVersion, TransactionalID: &p.transactional, TransactionTimeout: transactionTimeout,
+		Version: initProducerVersion, TransactionalID: &p.transactional, TransactionTimeout: p.timeout,
 		ProducerID: none, ProducerEpoch: none,
 	})
 	if err != nil {
@@ -96,8 +121,44 @@ func (p *producer) initialize() error {
 // commit writes the batch at the ends that the layout expects, or not at all,
 // and then advances the layout. After an error it may have been committed.
 func (p *producer) commit(ctx context.Context, b *batch, at layout) error {
-	if err := p.persist(ctx, func() error { return p.begin(maps.Keys(b.records)) }); err != nil {
+	began := time.Now()
+	err := p.transact(ctx, b, at)
+	waited := time.Duration(p.waited.Swap(0))
+	p.pace.adjust(b.bytes, waited)
+	// Kafka fences a producer whose transaction has timed out.
+	if isFenced(err) && waited > 0 && time.Since(began) > p.timeout {
+		return problemf(api.FeedQuota, "", "Kafka has throttled a transaction of %d bytes until it timed out, after %s; raise the producer_byte_rate of Tenure's Kafka user or client id",
+			b.bytes, p.timeout)
+	}
+	return err
+}
+
+// throttled takes in the wait that a broker has asked for. sarama observes it before the next request.
+func (p *producer) throttled(topic string, wait time.Duration) {
+	if wait > 0 {
+		p.waited.Add(int64(wait))
+		p.status.throttled(topic, wait)
+	}
+}
+
+// open begins the transaction of a batch that will end in a checkpoint.
+func (p *producer) open(ctx context.Context, b *batch) error {
+	b.open = true
+	return p.beginWhenAllowed(ctx, append(slices.Collect(maps.Keys(b.records)), p.checkpoints))
+}
+
+func (p *producer) beginWhenAllowed(ctx context.Context, partitions []kafka.Partition) error {
+	if err := p.persist(ctx, func() error { return p.begin(partitions) }); err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
+	}
+	return nil
+}
+
+func (p *producer) transact(ctx context.Context, b *batch, at layout) error {
+	if !b.open {
+		if err := p.beginWhenAllowed(ctx, slices.Collect(maps.Keys(b.records))); err != nil {
+			return err
+		}
 	}
 	if err := p.produce(b, at); err != nil {
 		return err
@@ -111,7 +172,7 @@ func (p *producer) commit(ctx context.Context, b *batch, at layout) error {
 
 // mark writes a commit or an abort marker on the partitions, by way of an empty transaction.
 func (p *producer) mark(ctx context.Context, partitions []kafka.Partition, commit bool) error {
-	err := p.persist(ctx, func() error { return p.begin(slices.Values(partitions)) })
+	err := p.beginWhenAllowed(ctx, partitions)
 	if err == nil {
 		err = p.persist(ctx, func() error { return p.end(commit) })
 	}
@@ -121,9 +182,9 @@ func (p *producer) mark(ctx context.Context, partitions []kafka.Partition, commi
 	return nil
 }
 
-func (p *producer) begin(written iter.Seq[kafka.Partition]) error {
+func (p *producer) begin(written []kafka.Partition) error {
 	partitions := map[string][]int32{}
-	for partition := range written {
+	for _, partition := range written {
 		partitions[partition.Topic] = append(partitions[partition.Topic], partition.Index)
 	}
 	reply, err := p.coordinator.AddPartitionsToTxn(&sarama.AddPartitionsToTxnRequest{
@@ -133,14 +194,18 @@ func (p *producer) begin(written iter.Seq[kafka.Partition]) error {
 	if err != nil {
 		return err
 	}
+	p.throttled("", reply.ThrottleTime)
 	for topic, results := range reply.Errors {
 		for _, result := range results {
 			if result.Err == sarama.ErrNoError {
 				continue
 			}
 			// One partition's fault keeps all the others from being attempted.
-			if err = fmt.Errorf("the topic %s: %w", topic, result.Err); result.Err != sarama.ErrOperationNotAttempted {
-				return err
+			if result.Err == sarama.ErrTopicAuthorizationFailed || result.Err == kafka.ErrNoTopic {
+				return topicErrorf(topic, "the topic %s: %w", topic, result.Err)
+			}
+			if err == nil || result.Err != sarama.ErrOperationNotAttempted {
+				err = result.Err
 			}
 		}
 	}
@@ -162,20 +227,11 @@ func (p *producer) end(commit bool) error {
 // refuses it as too early.
 func (p *producer) persist(ctx context.Context, request func() error, alsoEarly ...sarama.KError) error {
 	deadline := time.Now().Add(p.client.Config().Net.ReadTimeout)
-	for pause := minCoordinatorPause; ; pause = min(2*pause, maxCoordinatorPause) {
+	for pause := (backoff.Backoff{Min: minCoordinatorPause, Max: maxCoordinatorPause}); ; {
 		err := request()
-		code, _ := errors.AsType[sarama.KError](err)
-		early := code == sarama.ErrConcurrentTransactions || slices.Contains(alsoEarly, code)
-		if !early || time.Now().After(deadline) || !ctxtime.Sleep(ctx, pause) {
+		early := codeOf(err) == sarama.ErrConcurrentTransactions || slices.Contains(alsoEarly, codeOf(err))
+		if !early || time.Now().After(deadline) || !pause.Sleep(ctx) {
 			return err
 		}
 	}
-}
-
-// refusal returns the code of a reply as an error, or nil if it reports success.
-func refusal(code sarama.KError) error {
-	if code == sarama.ErrNoError {
-		return nil
-	}
-	return code
 }

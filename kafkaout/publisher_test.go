@@ -103,7 +103,7 @@ func TestBacklogIsPublishedInBoundedTransactions(t *testing.T) {
 	tr.exactlyOnce()
 	var before uint64
 	for _, checkpoint := range tr.checkpoints {
-		if step := checkpoint.Revision - before; step > transactionBytes/(2*valueBytes)+1 {
+		if step := checkpoint.Revision - before; step > maxTransactionBytes/(2*valueBytes)+1 {
 			t.Errorf("one transaction held %d revisions", step)
 		}
 		if before = checkpoint.Revision; checkpoint.Time.After(began) != (before == revisions) {
@@ -146,6 +146,25 @@ func TestIdleFeedWritesOnlyCheckpoints(t *testing.T) {
 	defer f.mu.Unlock()
 	if f.records > 2 {
 		t.Errorf("an idle feed recorded %d checkpoints", f.records)
+	}
+}
+
+func TestAChangeJoinsATransactionThatHasYetToBegin(t *testing.T) {
+	t.Parallel()
+	f := newFeed(t, 1)
+	f.commit(put("/k", "first"))
+	var begun atomic.Bool
+	f.lead(func(kind kmsg.Key, _ []byte) fate {
+		if kind == kmsg.AddPartitionsToTxn && !begun.Swap(true) {
+			f.commit(put("/k", "on the same partition"))
+			f.commit(put("/k", "with another"), worker("w", api.Alive))
+		}
+		return delivered
+	}).awaitState(api.FeedPublishing)
+	tr := f.read()
+	tr.exactlyOnce()
+	if got := tr.checkpoints[0].Revision; got != 2 {
+		t.Errorf("the first transaction reached revision %d, want 2", got)
 	}
 }
 

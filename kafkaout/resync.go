@@ -19,13 +19,11 @@ const (
 // resync brings every topic to the view's revision: those with a gap by
 // restating it, the others from the change log.
 func (s *session) resync(ctx context.Context, found sighting, gaps gaps) error {
-	w := &resyncWriter{session: s, view: found.view, batch: newBatch(), indexes: map[kafka.Partition]int{}}
-	if found.last != nil {
-		w.was = routing{s.routing.main, found.last.Routes}
-	}
+	w := &resyncWriter{session: s, view: found.view, was: s.routing.at(found.last), batch: newBatch(s.pace.bytes), indexes: map[kafka.Partition]int{}}
 	if err := w.begin(ctx, found.last, gaps); err != nil {
 		return err
 	}
+	s.status.setHeld(s.held)
 	s.status.resyncing()
 	s.config.Logger.Info("resyncing Kafka topics", "revision", found.view.Revision(), "topics", gaps.reasons, "new_epoch", gaps.newEpoch)
 	for _, topic := range gaps.topics() {
@@ -121,10 +119,11 @@ func (w *resyncWriter) write(ctx context.Context, key string, e placedEvent) err
 			return err
 		}
 	}
-	e.Revision, e.Index, e.Time, e.Resync = w.view.Revision(), w.indexes[e.to], w.confirmed.time.UTC(), true
+	e.Revision, e.Index, e.Time = w.view.Revision(), w.indexes[e.to], w.confirmed.time.UTC()
+	e.Resync, e.Feed = true, w.routing.main
 	w.indexes[e.to]++
 	tombstone := e.Type == api.EventDelete && w.compacts(e.to.Topic)
-	return w.batch.addEvent(e.to, []byte(key), e.Event, tombstone)
+	return w.batch.addEvent(e.to, key, e.Event, tombstone)
 }
 
 // compacts also knows the topics that are being given up, which stay as they were.
@@ -135,10 +134,11 @@ func (w *resyncWriter) compacts(topic string) bool {
 // catchUp adds the changes of the topics that have no gap. It leaves the last of them in the batch.
 func (w *resyncWriter) catchUp(ctx context.Context, gaps gaps) (err error) {
 	// Half-full from the resync, the batch might split a backlog that one transaction can hold.
-	if w.batch.bytes > transactionBytes/2 {
+	if w.batch.bytes > maxTransactionBytes/2 {
 		err = w.flush(ctx)
 	}
 	for at := w.position; err == nil; err = w.flush(ctx) {
+		w.batch.limit = maxTransactionBytes
 		if at, err = w.fill(w.batch, w.view, at, gaps.reasons); err != nil || at.revision == w.view.Revision() {
 			break
 		}
@@ -147,9 +147,9 @@ func (w *resyncWriter) catchUp(ctx context.Context, gaps gaps) (err error) {
 }
 
 func (w *resyncWriter) flush(ctx context.Context) error {
-	b := w.batch
-	w.batch = newBatch()
-	return w.producer.commit(ctx, b, w.layout)
+	err := w.producer.commit(ctx, w.batch, w.layout)
+	w.batch = newBatch(w.pace.bytes)
+	return err
 }
 
 // retained calls visit with the key and value of each record that a partition still holds, but for tombstones.

@@ -24,8 +24,8 @@ func (w *resyncWriter) keyState(topic string) (iter.Seq[placedEvent], error) {
 	}
 	return func(yield func(placedEvent) bool) {
 		for item := range w.items(topic) {
-			put := api.Event{Type: api.EventPut, Key: item.Key, Value: item.Value, KeyRevision: item.Revision}
-			if !yield(placedEvent{w.layout.place(topic, []byte(item.Key)), put}) {
+			put := api.Event{Type: api.EventPut, Key: item.Key, Value: item.Value, KeyInfo: item.KeyInfo, KeyRevision: item.Revision}
+			if !yield(placedEvent{w.layout.place(topic, item.Key), put}) {
 				return
 			}
 		}
@@ -54,7 +54,7 @@ func (w *resyncWriter) home(key string) kafka.Partition {
 	if _, exists := w.view.Item(key); !exists {
 		return kafka.Partition{}
 	}
-	return w.layout.place(w.routing.routes.Match(key).Topic, []byte(key))
+	return w.layout.place(w.routing.routes.Match(key).Topic, key)
 }
 
 // staleKeys finds the keys that a partition's records leave alive though they

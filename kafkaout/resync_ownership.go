@@ -17,7 +17,7 @@ const maxOwnershipRecord = 64 << 10
 // can be taken out and restated.
 func (w *resyncWriter) ownershipState() (iter.Seq[placedEvent], error) {
 	topic := w.routing.ownership()
-	place := func(e api.Event) placedEvent { return placedEvent{w.layout.place(topic, []byte(e.RecordKey())), e} }
+	place := func(e api.Event) placedEvent { return placedEvent{w.layout.place(topic, e.RecordKey()), e} }
 	truth := newRoster()
 	for e := range w.view.OwnershipEvents() {
 		truth.apply(e)

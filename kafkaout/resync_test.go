@@ -158,8 +158,8 @@ func TestChangeLogOverflows(t *testing.T) {
 		t.Errorf("two resyncs of three partitions began %d times", len(begins))
 	}
 	for _, e := range tr.find(f.topic, func(e api.Event) bool { return e.Resync && e.Type == api.EventPut }) {
-		if item, _ := f.newest().Item(e.Key); e.KeyRevision != item.Revision {
-			t.Errorf("%s was restated with the revision %d, want %d", e.Key, e.KeyRevision, item.Revision)
+		if item, _ := f.newest().Item(e.Key); e.KeyRevision != item.Revision || e.KeyInfo != item.KeyInfo {
+			t.Errorf("%+v was restated as %+v", item, e)
 		}
 	}
 }
@@ -281,10 +281,11 @@ func TestInterruptedResyncStartsAgain(t *testing.T) {
 	f := newFeed(t, 2)
 	root, tenant := api.Route{Prefix: "/", Topic: f.topic}, api.Route{Prefix: "/big/", Topic: f.topic + "-big"}
 	f.populate()
+	f.commit(put("/big/moves", "v"))
 	f.lead().catchUp().stop()
 	f.route(root, tenant)
 	for i := range 12 {
-		f.commit(put(fmt.Sprint("/big/", i), strings.Repeat("x", transactionBytes/10)))
+		f.commit(put(fmt.Sprint("/big/", i), strings.Repeat("x", maxTransactionBytes/10)))
 	}
 	trap := &trap{n: 3, kinds: []kmsg.Key{kmsg.EndTxn}, fate: ignored}
 	first := f.lead(trap.tap)

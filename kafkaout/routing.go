@@ -11,9 +11,19 @@ type routing struct {
 	// main is the topic after which the feed's own are named.
 	main   string
 	routes api.Routes
+	// held are the topics that carry nothing for now, although routes name them.
+	held []string
 }
 
-func routingOf(feed api.Feed) routing { return routing{feed.Topic, feed.Routes} }
+func routingOf(feed api.Feed) routing { return routing{main: feed.Topic, routes: feed.Routes} }
+
+// at returns the routing of a checkpoint, or one without routes if there is none.
+func (r routing) at(checkpoint *api.Checkpoint) routing {
+	if checkpoint == nil {
+		return routing{main: r.main}
+	}
+	return routing{main: r.main, routes: checkpoint.Routes}
+}
 
 func (r routing) ownership() string { return api.OwnershipTopic(r.main) }
 
@@ -29,7 +39,7 @@ func (r routing) topics() []string {
 	for _, route := range r.routes {
 		topics = append(topics, route.Topic)
 	}
-	return topicSet(topics)
+	return without(topicSet(topics), r.held)
 }
 
 // names reports whether a topic is one of the feed's.
@@ -40,23 +50,39 @@ func (r routing) names(topic string) bool {
 
 // topicOf returns the topic that carries a change, or "" if none does.
 func (r routing) topicOf(e api.Event) string {
+	var topic string
 	if e.Key == "" {
-		return r.ownership()
+		topic = r.ownership()
+	} else {
+		topic = r.routes.Match(e.Key).Topic
 	}
-	return r.routes.Match(e.Key).Topic
+	if slices.Contains(r.held, topic) {
+		return ""
+	}
+	return topic
 }
 
 func (r routing) compacts(topic string) bool {
 	return slices.ContainsFunc(r.routes, func(route api.Route) bool { return route.Topic == topic && route.Compact })
 }
 
-// changedSince returns the topics that gain or lose keys, or start or cease to be compacted.
-func (r routing) changedSince(old routing) []string {
+// changedSince returns the topics that gain or lose keys, that start or cease to
+// be compacted, or that are given up. hadKeys reports whether there were keys
+// whose longest match among the routes of both tables has the prefix.
+func (r routing) changedSince(old routing, hadKeys func(both api.Routes, prefix string) bool) []string {
 	var changed []string
+	both := slices.Concat(old.routes, r.routes)
 	// A key goes where the longest of all these prefixes that it has goes, under either table.
-	for _, route := range slices.Concat(old.routes, r.routes) {
+	for _, route := range both {
 		was, is := old.routes.Match(route.Prefix).Topic, r.routes.Match(route.Prefix).Topic
-		if was != is || old.compacts(is) != r.compacts(is) {
+		// A mirror trusts a prefix that was unpublished only once it has been restated.
+		if old.compacts(is) != r.compacts(is) || was == "" {
+			changed = append(changed, is)
+		}
+		if !r.names(was) {
+			changed = append(changed, was)
+		}
+		if was != is && hadKeys(both, route.Prefix) {
 			changed = append(changed, was, is)
 		}
 	}
@@ -68,4 +94,10 @@ func topicSet(lists ...[]string) []string {
 	names := slices.DeleteFunc(slices.Concat(lists...), func(name string) bool { return name == "" })
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// without returns a copy of the list, less what the others hold.
+func without[T comparable](list []T, others ...[]T) []T {
+	unwanted := slices.Concat(others...)
+	return slices.DeleteFunc(slices.Clone(list), func(v T) bool { return slices.Contains(unwanted, v) })
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +28,14 @@ type session struct {
 	// confirmed is the last revision that was proved to be the newest, and when it was.
 	confirmed moment
 
+	// held says why topics are left out, and retryAt when to look at them again.
+	held    []api.FeedProblem
+	retryAt time.Time
+	// granted are the foreign topics that the session may take.
+	granted []string
+	// joining are the topics that the last checkpoint lacks. The feed can do without one that Kafka refuses.
+	joining []string
+
 	// epoch and position are those of the last checkpoint.
 	epoch    string
 	position moment
@@ -43,16 +52,17 @@ type moment struct {
 // run returns the error that ended the session.
 func (s *session) run(ctx context.Context) (err error) {
 	if s.client, err = s.connector.Connect(ctx, s.tune...); err != nil {
-		return blockedError(err.Error())
+		return problemf(api.FeedRefused, "", "%v", err)
 	}
 	defer s.client.Close()
+	defer func() { err = s.explainOutage(err) }()
 
 	// Creating a producer fences whoever has the topics, so first be sure that it should be this node.
 	main := s.src.Newest().Feed().Topic
 	if _, err := s.look(ctx, main); err != nil {
 		return err
 	}
-	if s.producer, err = fence(ctx, s.client, main); err != nil {
+	if s.producer, err = fence(ctx, s.client, main, &s.pace, s.status); err != nil {
 		return err
 	}
 	// Only now has the checkpoint come to rest. A node that still leads after
@@ -93,7 +103,7 @@ func (s sighting) takeover() bool { return s.last != nil && s.last.Epoch == s.vi
 func (s *session) look(ctx context.Context, main string) (found sighting, err error) {
 	found.last, found.stable, err = s.client.LastCheckpoint(main)
 	if errors.Is(err, kafka.ErrNotCheckpoint) {
-		return found, blocked("%v; if the topic is this feed's, delete it, and the feed makes it again and resyncs", err)
+		return found, problemf(api.FeedRefused, api.CheckpointTopic(main), "%v; if the topic is this feed's, delete it, and the feed makes it again and resyncs", err)
 	}
 	if err != nil && !errors.Is(err, kafka.ErrNoTopic) {
 		return found, fmt.Errorf("read the last checkpoint: %w", err)
@@ -104,7 +114,7 @@ func (s *session) look(ctx context.Context, main string) (found sighting, err er
 	blocker, _ := s.status.blocker()
 	if objection := objectionTo(found.last, found.view, blocker.Epoch); objection != "" && !found.takeover() {
 		s.status.block(found.last)
-		return found, blocked("the topics of %s %s; to publish this cluster's state over them, run `tenure kafka takeover`", main, objection)
+		return found, problemf(api.FeedForeignTopic, main, "the topics of %s %s; to publish this cluster's state over them, run `tenure kafka takeover`", main, objection)
 	}
 	s.status.block(nil)
 	return found, nil
@@ -141,31 +151,24 @@ func (s *session) confirm(ctx context.Context) (View, error) {
 }
 
 // resume commits the session's first checkpoint, after a resync if there is a gap.
-func (s *session) resume(ctx context.Context, found sighting) (err error) {
+func (s *session) resume(ctx context.Context, found sighting) error {
 	history := historyOf(found, s.committed)
-	s.surveyed = time.Now()
-	if s.layout, err = s.surveyCreating(ctx, found.view.Feed().Partitions, history.topics()); err != nil {
-		return err
-	}
-	if err := s.endHanging(ctx, history); err != nil {
-		return err
-	}
-	if p := kafka.CheckpointPartition(s.routing.main); s.layout.at(p).end != found.stable {
-		return fmt.Errorf("%s has changed since its last checkpoint was read", p)
-	}
-	gaps, err := history.gaps(s.routing, s.layout, s.holdsRecords)
+	strays, err := s.openTopics(ctx, history)
 	if err != nil {
 		return err
 	}
-	if found.last != nil {
+	gaps := history.gaps(s.routing, s.layout, strays)
+	gaps.add(takenOver, slices.DeleteFunc(slices.Clone(s.granted), func(topic string) bool { return !s.layout.has(topic) })...)
+
+	if s.epoch = rand.Text(); found.last != nil {
 		topics, err := s.undone(found.last)
 		if err != nil {
 			return err
 		}
 		gaps.add(undone, topics...)
-	}
-
-	if s.epoch = rand.Text(); found.last != nil {
+		for p, log := range s.layout.partitions(s.routing.topics()...) {
+			log.recordEnd = recordEnd(found.last, p)
+		}
 		s.position = moment{found.last.Revision, earlier(found.last.Time, s.confirmed.time)}
 		if !gaps.newEpoch {
 			s.epoch = found.last.Epoch
@@ -182,26 +185,39 @@ func (s *session) resume(ctx context.Context, found sighting) (err error) {
 	return s.publish(ctx, found.view)
 }
 
-// holdsRecords is a probe. It asks about all partitions at once, as it is on the path of every failover.
-func (s *session) holdsRecords(topic string, from []int64) (bool, error) {
-	var cursors []*kafka.Cursor
-	for p, log := range s.layout.partitions(topic) {
-		cursors = append(cursors, kafka.NewCursor(p, max(from[p.Index], log.start)))
+// openTopics makes the layout: of topics that exist, are this feed's, and have
+// no open transaction. It returns which of them hold records that no checkpoint covers.
+func (s *session) openTopics(ctx context.Context, h history) (strays map[string]bool, err error) {
+	if h.last != nil {
+		s.joining = without(s.routing.topics(), slices.Collect(maps.Keys(h.last.Offsets)))
 	}
-	for {
-		for _, cursor := range cursors {
-			if _, held := cursor.Take(s.layout.at(cursor.Partition).end); held {
-				return true, nil
-			}
-		}
-		cursors = slices.DeleteFunc(cursors, func(c *kafka.Cursor) bool { return !c.Starved(s.layout.at(c.Partition).end) })
-		if len(cursors) == 0 {
-			return false, nil
-		}
-		if err := s.client.Advance(cursors...); err != nil {
-			return false, err
+	for _, topic := range s.joining {
+		if refused := s.refused[topic]; time.Now().Before(refused.until) {
+			s.hold(refused)
 		}
 	}
+	s.granted, s.surveyed = s.status.grants(), time.Now()
+	if s.layout, err = s.surveyCreating(ctx, h.view.Feed().Partitions, h.topics()); err != nil {
+		return nil, err
+	}
+	open, err := s.openTransactions()
+	if err != nil {
+		return nil, err
+	}
+	if strays, err = s.claim(h, open); err != nil {
+		return nil, err
+	}
+	if len(s.held) > 0 { // Otherwise a topic that is only being tried again would seem mended.
+		s.status.setHeld(s.held)
+	}
+	s.status.setWeak(s.weakTopics(s.layout))
+	if err := s.endHanging(ctx, h, open); err != nil {
+		return nil, err
+	}
+	if p := kafka.CheckpointPartition(s.routing.main); s.layout.at(p).end != h.stable {
+		return nil, fmt.Errorf("%s has changed since its last checkpoint was read", p)
+	}
+	return strays, nil
 }
 
 func earlier(a, b time.Time) time.Time {

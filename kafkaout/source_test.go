@@ -1,6 +1,7 @@
 package kafkaout
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -61,7 +62,9 @@ func (s *store) commit(events ...api.Event) {
 			e := &events[i]
 			e.Revision, e.Index, e.Time = v.revision, i, time.Now().UTC()
 			if e.Type == api.EventPut {
-				v.items[e.Key] = api.Item{Key: e.Key, Value: e.Value, Revision: v.revision}
+				old := v.items[e.Key]
+				e.KeyInfo = api.KeyInfo{CreateRevision: cmp.Or(old.CreateRevision, v.revision), Version: old.Version + 1, Spelling: api.SpellingBare}
+				v.items[e.Key] = api.Item{Key: e.Key, Value: e.Value, Revision: v.revision, KeyInfo: e.KeyInfo}
 			} else {
 				delete(v.items, e.Key)
 			}

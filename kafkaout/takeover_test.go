@@ -128,6 +128,7 @@ func TestJunkOnTheCheckpointTopicBlocks(t *testing.T) {
 	f := newFeed(t, 1)
 	f.populate()
 	n := f.lead().catchUp()
+	f.awaitRecord("") // Without its checkpoints, that is how the feed knows its topics.
 	n.stop()
 	f.intrude(api.CheckpointTopic(f.topic), "k", "hello")
 	f.churn()

@@ -107,7 +107,7 @@ func (tr transcript) home(checkpoint api.Checkpoint, key string) kafka.Partition
 	if strings.HasPrefix(key, "/") {
 		topic = checkpoint.Routes.Match(key).Topic
 	}
-	if topic == "" {
+	if len(checkpoint.Offsets[topic]) == 0 {
 		return kafka.Partition{}
 	}
 	asJava := kgo.StickyKeyPartitioner(nil).ForTopic(topic)

@@ -94,9 +94,7 @@ func (n *Node) feedStatus(ctx context.Context) api.FeedStatus {
 		status.State, status.PublishedRevision, status.Error = api.FeedUnreachable, checkpoint.Revision, "only the leader publishes, and none answers"
 		return status
 	}
-	told := answer.GetFeedStatus()
-	status.State, status.PublishedRevision, status.Error = api.FeedState(told.GetState()), told.GetPublishedRevision(), told.GetError()
-	return status
+	return answer.GetFeedStatus().API(status.Topic)
 }
 
 // disagreements lists where this node's flags differ from what the cluster has settled on.

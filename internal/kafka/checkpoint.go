@@ -60,7 +60,7 @@ func (c *Client) LastCheckpoint(topic string) (last *api.Checkpoint, next int64,
 	start, err := c.Start(p)
 	var record *Record
 	if err == nil {
-		record, next, err = c.lastRecord(p, start)
+		record, next, err = c.LastRecord(p, start)
 	}
 	if errors.Is(err, ErrNoTopic) {
 		err = noFeed(p.Topic)
@@ -93,7 +93,7 @@ func (c *Client) FollowCheckpoints(topic string) (*api.Checkpoint, *Checkpoints,
 // Otherwise it waits a few seconds for one, and returns nil if none comes.
 func (r *Checkpoints) Next() (*api.Checkpoint, error) {
 	if time.Since(r.caughtUp) > backlogAfter {
-		newest, end, err := r.client.lastRecord(r.cursor.Partition, r.cursor.Offset())
+		newest, end, err := r.client.LastRecord(r.cursor.Partition, r.cursor.Offset())
 		if err != nil {
 			return nil, err
 		}
@@ -146,9 +146,9 @@ func Carrying(routes api.Routes, prefix string) (found api.Routes) {
 	return found
 }
 
-// lastRecord returns the last committed record at or after start. It searches backwards
+// LastRecord returns the last committed record at or after start. It searches backwards
 // in growing steps, because any number of markers and aborted records may follow that one.
-func (c *Client) lastRecord(p Partition, start int64) (last *Record, end int64, err error) {
+func (c *Client) LastRecord(p Partition, start int64) (last *Record, end int64, err error) {
 	if end, err = c.StableEnd(p); err != nil {
 		return nil, 0, err
 	}

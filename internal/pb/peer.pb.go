@@ -661,6 +661,7 @@ type FeedStatus struct {
 	State             string                 `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
 	PublishedRevision uint64                 `protobuf:"varint,2,opt,name=published_revision,json=publishedRevision,proto3" json:"published_revision,omitempty"`
 	Error             string                 `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Problems          []*FeedStatus_Problem  `protobuf:"bytes,50,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -714,6 +715,13 @@ func (x *FeedStatus) GetError() string {
 		return x.Error
 	}
 	return ""
+}
+
+func (x *FeedStatus) GetProblems() []*FeedStatus_Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
 }
 
 type Renewal_Changes struct {
@@ -774,6 +782,66 @@ func (x *Renewal_Changes) GetLost() []*EntityRef {
 		return x.Lost
 	}
 	return nil
+}
+
+type FeedStatus_Problem struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cause         string                 `protobuf:"bytes,1,opt,name=cause,proto3" json:"cause,omitempty"`
+	Topic         string                 `protobuf:"bytes,2,opt,name=topic,proto3" json:"topic,omitempty"`
+	Message       string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FeedStatus_Problem) Reset() {
+	*x = FeedStatus_Problem{}
+	mi := &file_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FeedStatus_Problem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FeedStatus_Problem) ProtoMessage() {}
+
+func (x *FeedStatus_Problem) ProtoReflect() protoreflect.Message {
+	mi := &file_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FeedStatus_Problem.ProtoReflect.Descriptor instead.
+func (*FeedStatus_Problem) Descriptor() ([]byte, []int) {
+	return file_peer_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *FeedStatus_Problem) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *FeedStatus_Problem) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *FeedStatus_Problem) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
 }
 
 var File_peer_proto protoreflect.FileDescriptor
@@ -838,12 +906,17 @@ const file_peer_proto_rawDesc = "" +
 	"\aChanges\x12#\n" +
 	"\x05owned\x18\x01 \x03(\v2\r.tenure.FenceR\x05owned\x12+\n" +
 	"\treleasing\x18\x02 \x03(\v2\r.tenure.FenceR\treleasing\x12%\n" +
-	"\x04lost\x18\x03 \x03(\v2\x11.tenure.EntityRefR\x04lost\"g\n" +
+	"\x04lost\x18\x03 \x03(\v2\x11.tenure.EntityRefR\x04lost\"\xf0\x01\n" +
 	"\n" +
 	"FeedStatus\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12-\n" +
 	"\x12published_revision\x18\x02 \x01(\x04R\x11publishedRevision\x12\x14\n" +
-	"\x05error\x18\x03 \x01(\tR\x05errorB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
+	"\x05error\x18\x03 \x01(\tR\x05error\x126\n" +
+	"\bproblems\x182 \x03(\v2\x1a.tenure.FeedStatus.ProblemR\bproblems\x1aO\n" +
+	"\aProblem\x12\x14\n" +
+	"\x05cause\x18\x01 \x01(\tR\x05cause\x12\x14\n" +
+	"\x05topic\x18\x02 \x01(\tR\x05topic\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessageB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
 
 var (
 	file_peer_proto_rawDescOnce sync.Once
@@ -857,48 +930,50 @@ func file_peer_proto_rawDescGZIP() []byte {
 	return file_peer_proto_rawDescData
 }
 
-var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_peer_proto_goTypes = []any{
-	(*Call)(nil),            // 0: tenure.Call
-	(*Renew)(nil),           // 1: tenure.Renew
-	(*KeyLeaseQuery)(nil),   // 2: tenure.KeyLeaseQuery
-	(*KeyLeaseTime)(nil),    // 3: tenure.KeyLeaseTime
-	(*Answer)(nil),          // 4: tenure.Answer
-	(*Renewal)(nil),         // 5: tenure.Renewal
-	(*FeedStatus)(nil),      // 6: tenure.FeedStatus
-	(*Renewal_Changes)(nil), // 7: tenure.Renewal.Changes
-	(*Entry)(nil),           // 8: tenure.Entry
-	(*JoinMember)(nil),      // 9: tenure.JoinMember
-	(*Command)(nil),         // 10: tenure.Command
-	(*LeaseRef)(nil),        // 11: tenure.LeaseRef
-	(*Refusal)(nil),         // 12: tenure.Refusal
-	(*Result)(nil),          // 13: tenure.Result
-	(*Fence)(nil),           // 14: tenure.Fence
-	(*EntityRef)(nil),       // 15: tenure.EntityRef
+	(*Call)(nil),               // 0: tenure.Call
+	(*Renew)(nil),              // 1: tenure.Renew
+	(*KeyLeaseQuery)(nil),      // 2: tenure.KeyLeaseQuery
+	(*KeyLeaseTime)(nil),       // 3: tenure.KeyLeaseTime
+	(*Answer)(nil),             // 4: tenure.Answer
+	(*Renewal)(nil),            // 5: tenure.Renewal
+	(*FeedStatus)(nil),         // 6: tenure.FeedStatus
+	(*Renewal_Changes)(nil),    // 7: tenure.Renewal.Changes
+	(*FeedStatus_Problem)(nil), // 8: tenure.FeedStatus.Problem
+	(*Entry)(nil),              // 9: tenure.Entry
+	(*JoinMember)(nil),         // 10: tenure.JoinMember
+	(*Command)(nil),            // 11: tenure.Command
+	(*LeaseRef)(nil),           // 12: tenure.LeaseRef
+	(*Refusal)(nil),            // 13: tenure.Refusal
+	(*Result)(nil),             // 14: tenure.Result
+	(*Fence)(nil),              // 15: tenure.Fence
+	(*EntityRef)(nil),          // 16: tenure.EntityRef
 }
 var file_peer_proto_depIdxs = []int32{
-	8,  // 0: tenure.Call.propose:type_name -> tenure.Entry
+	9,  // 0: tenure.Call.propose:type_name -> tenure.Entry
 	1,  // 1: tenure.Call.renew:type_name -> tenure.Renew
-	9,  // 2: tenure.Call.admit:type_name -> tenure.JoinMember
-	10, // 3: tenure.Call.decide:type_name -> tenure.Command
+	10, // 2: tenure.Call.admit:type_name -> tenure.JoinMember
+	11, // 3: tenure.Call.decide:type_name -> tenure.Command
 	2,  // 4: tenure.Call.key_leases:type_name -> tenure.KeyLeaseQuery
-	11, // 5: tenure.Renew.lease:type_name -> tenure.LeaseRef
-	12, // 6: tenure.Answer.refusal:type_name -> tenure.Refusal
-	13, // 7: tenure.Answer.results:type_name -> tenure.Result
+	12, // 5: tenure.Renew.lease:type_name -> tenure.LeaseRef
+	13, // 6: tenure.Answer.refusal:type_name -> tenure.Refusal
+	14, // 7: tenure.Answer.results:type_name -> tenure.Result
 	5,  // 8: tenure.Answer.renewal:type_name -> tenure.Renewal
 	6,  // 9: tenure.Answer.feed_status:type_name -> tenure.FeedStatus
 	3,  // 10: tenure.Answer.key_leases:type_name -> tenure.KeyLeaseTime
-	14, // 11: tenure.Renewal.owned:type_name -> tenure.Fence
-	14, // 12: tenure.Renewal.releasing:type_name -> tenure.Fence
+	15, // 11: tenure.Renewal.owned:type_name -> tenure.Fence
+	15, // 12: tenure.Renewal.releasing:type_name -> tenure.Fence
 	7,  // 13: tenure.Renewal.changes:type_name -> tenure.Renewal.Changes
-	14, // 14: tenure.Renewal.Changes.owned:type_name -> tenure.Fence
-	14, // 15: tenure.Renewal.Changes.releasing:type_name -> tenure.Fence
-	15, // 16: tenure.Renewal.Changes.lost:type_name -> tenure.EntityRef
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 14: tenure.FeedStatus.problems:type_name -> tenure.FeedStatus.Problem
+	15, // 15: tenure.Renewal.Changes.owned:type_name -> tenure.Fence
+	15, // 16: tenure.Renewal.Changes.releasing:type_name -> tenure.Fence
+	16, // 17: tenure.Renewal.Changes.lost:type_name -> tenure.EntityRef
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_peer_proto_init() }
@@ -927,7 +1002,7 @@ func file_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_peer_proto_rawDesc), len(file_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -87,7 +87,7 @@ func OpenCluster(ctx context.Context, cfg Config) (*Cluster, error) {
 		return nil, err
 	}
 	if !cfg.Oldest && !cfg.FullSpeed {
-		cfg.jvm = []string{"-XX:SharedArchiveFile=" + in.classes()}
+		cfg.jvm = append(cfg.jvm, "-XX:SharedArchiveFile="+in.classes())
 	}
 	return openCluster(ctx, in, cfg)
 }

@@ -59,13 +59,20 @@ func (f *feed) status() api.FeedStatus {
 	}
 }
 
-// takeOver names the very checkpoint that blocks the feed, so that the leave to
-// take the topics cannot be used again if yet another cluster takes them later.
+// takeOver names the very checkpoint or topics that block the feed, so that the
+// leave to take them cannot be used again if somebody else takes them later.
 func (f *feed) takeOver(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
 	if f.publisher != nil {
 		if blocker, blocked := f.publisher.Blocker(); blocked {
 			return f.log.commitOne(ctx, &pb.Command{Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey, Op: takeoverOf(blocker)})
 		}
+		view, err := f.log.Confirm(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if f.publisher.TakeOverTopics() {
+			return &pb.Result{Revision: view.Revision()}, nil
+		}
 	}
-	return nil, api.ErrConflict.Errorf("the feed is %s, and not blocked by another cluster's topics, so there is nothing to take over", f.status().State)
+	return nil, api.ErrConflict.Errorf("the feed is %s, and not blocked by somebody else's topics, so there is nothing to take over", f.status().State)
 }

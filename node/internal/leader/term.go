@@ -114,8 +114,7 @@ func (t *Term) Answer(ctx context.Context, call *pb.Call) (answer *pb.Answer, er
 		result, err = t.complete(ctx, request.Decide)
 		answer.Results = []*pb.Result{result}
 	case *pb.Call_FeedStatus:
-		status := t.feed.status()
-		answer.FeedStatus = &pb.FeedStatus{State: string(status.State), PublishedRevision: status.PublishedRevision, Error: status.Error}
+		answer.FeedStatus = pb.NewFeedStatus(t.feed.status())
 	default:
 		err = api.ErrInvalid.Errorf("the leader does not know this call; finish upgrading the cluster first")
 	}

@@ -59,8 +59,11 @@ func (sample sampler) Collect(out chan<- prometheus.Metric) {
 	gauge(out, "change_log_bytes", "The size of the change log.", status.Usage.ChangeLogBytes)
 	gauge(out, "change_log_max_bytes", "The setting change_log_max_bytes.", status.Usage.ChangeLogMaxBytes)
 
-	for _, state := range []api.FeedState{api.FeedOff, api.FeedPublishing, api.FeedResyncing, api.FeedUnreachable, api.FeedBlocked} {
+	for _, state := range []api.FeedState{api.FeedOff, api.FeedPublishing, api.FeedResyncing, api.FeedThrottled, api.FeedUnreachable, api.FeedBlocked} {
 		emit(out, "feed_state", "1 for the state that the feed is in.", bit(status.Kafka.State == state), prometheus.Labels{"state": string(state)})
+	}
+	for _, problem := range status.Kafka.Problems {
+		emit(out, "feed_problem", "1 for each problem of the feed. tenure kafka status gives its cure.", 1, prometheus.Labels{"cause": string(problem.Cause), "topic": problem.Topic})
 	}
 	revisions, age := s.feedLag()
 	gauge(out, "feed_lag_revisions", "Revisions that Kafka has not received.", revisions)

@@ -81,7 +81,7 @@ func judge(nodes []Node) (Report, error) {
 			problems = append(problems, fmt.Sprintf("%s and %s belong to different clusters; check the endpoints, and the nodes' --join; a node with data from before a restore or a recovery must be emptied", s.Name, best.Name))
 		}
 	}
-	best.Problems = slices.Concat(problems, ownProblems(statuses), feedProblems(best), usageProblems(best))
+	best.Problems = slices.Concat(problems, ownProblems(statuses), FeedProblems(best), usageProblems(best))
 	return Report{Status: best, Nodes: nodes}, nil
 }
 
@@ -115,12 +115,29 @@ func ownProblems(statuses []api.Status) []string {
 	return problems
 }
 
-func feedProblems(s api.Status) []string {
+// FeedProblems says in plain words what is wrong with the Kafka feed.
+func FeedProblems(s api.Status) []string {
+	problems := feedDelay(s)
+	for _, problem := range s.Kafka.Problems {
+		if problem.Message != s.Kafka.Error {
+			problems = append(problems, problem.Message)
+		}
+	}
+	return problems
+}
+
+// feedDelay says why consumers lack changes, if they do.
+func feedDelay(s api.Status) []string {
 	behind := fmt.Sprintf("consumers have revision %d of %d", s.Kafka.PublishedRevision, s.Revision)
 	switch s.Kafka.State {
 	case api.FeedUnreachable:
 		return []string{fmt.Sprintf("nothing reaches Kafka, and %s; the feed catches up by itself once this is mended: %s", behind, s.Kafka.Error)}
+	case api.FeedThrottled:
+		return []string{fmt.Sprintf("the feed is throttled, and %s: %s", behind, s.Kafka.Error)}
 	case api.FeedBlocked:
+		if s.Kafka.PublishedRevision >= s.Revision {
+			return []string{"the Kafka feed waits for an operator: " + s.Kafka.Error}
+		}
 		return []string{fmt.Sprintf("the Kafka feed waits for an operator, and %s: %s", behind, s.Kafka.Error)}
 	case api.FeedResyncing:
 		return []string{fmt.Sprintf("the feed is writing the whole state to Kafka again, and until it has finished %s", behind)}
@@ -147,7 +164,7 @@ func usageProblems(s api.Status) (problems []string) {
 	case u.StoreBytes > u.QuotaBytes-u.QuotaBytes/10:
 		problems = append(problems, fmt.Sprintf("the store is nearly full (%s); %s", share(u.StoreBytes, u.QuotaBytes), cure))
 	}
-	if len(feedProblems(s)) > 0 && u.ChangeLogBytes > u.ChangeLogMaxBytes-u.ChangeLogMaxBytes/5 {
+	if len(feedDelay(s)) > 0 && u.ChangeLogBytes > u.ChangeLogMaxBytes-u.ChangeLogMaxBytes/5 {
 		problems = append(problems, fmt.Sprintf("the change log is nearly full (%s); what no longer fits reaches Kafka as a resync, "+
 			"so mend the feed, or raise the limit with tenure settings --change-log-max-bytes", share(u.ChangeLogBytes, u.ChangeLogMaxBytes)))
 	}

@@ -17,6 +17,7 @@ const tones = {
   owner: "lead",
   releasing: "busy",
   resyncing: "busy",
+  throttled: "busy",
   draining: "busy",
   connecting: "busy",
   rebalancing: "busy",

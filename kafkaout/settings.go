@@ -2,16 +2,14 @@ package kafkaout
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/IBM/sarama"
 
-	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/kafka"
 )
@@ -20,6 +18,7 @@ const (
 	cleanupPolicy = "cleanup.policy"
 	compactionLag = "min.compaction.lag.ms"
 	tombstoneLife = "delete.retention.ms"
+	minInSync     = "min.insync.replicas"
 
 	describeConfigsVersion = 2
 )
@@ -51,72 +50,35 @@ func (c Config) plainSettings() settings {
 
 func milliseconds(d time.Duration) string { return strconv.FormatInt(d.Milliseconds(), 10) }
 
-// surveyCreating surveys the feed's topics, after creating those that are
-// missing, and those of the others that exist.
-func (s *session) surveyCreating(ctx context.Context, partitions int, others []string) (layout, error) {
-	needed := append(s.routing.topics(), s.routing.checkpoints())
-	all := topicSet(needed, others)
-	found, err := survey(s.client, all)
-	missing := func() []string {
-		return slices.DeleteFunc(slices.Clone(needed), func(topic string) bool { return len(found[topic].partitions) > 0 })
+// settingsFor returns what a topic is created with.
+func (s *session) settingsFor(topic string, replicas int) settings {
+	wish := s.config.plainSettings()
+	if topic == s.routing.checkpoints() {
+		wish = checkpointSettings()
+	} else if s.routing.compacts(topic) {
+		wish = compactedSettings()
 	}
-	if err != nil || len(missing()) == 0 {
-		return found, err
+	if replicas >= 3 {
+		// Otherwise one broker alone could acknowledge a record, and lose it.
+		wish[minInSync] = "2"
 	}
-	if err := s.create(missing(), partitions); err != nil {
-		return nil, err
-	}
-	// The brokers learn of a new topic, and take up its partitions, a moment after the controller has answered.
-	deadline := time.Now().Add(s.client.Config().Admin.Timeout)
-	for {
-		if found, err = survey(s.client, all); err == nil && len(missing()) > 0 {
-			err = fmt.Errorf("wait for the new topic %s: %w", missing()[0], kafka.ErrNoTopic)
-		}
-		if _, refused := errors.AsType[sarama.KError](err); !refused || time.Now().After(deadline) || !ctxtime.Sleep(ctx, 25*time.Millisecond) {
-			return found, err
-		}
-	}
+	return wish
 }
 
-func (s *session) create(topics []string, partitions int) error {
-	replicas := s.config.ReplicationFactor
-	if replicas == 0 {
-		replicas = min(3, len(s.client.Brokers()))
-	}
-	details := map[string]*sarama.TopicDetail{}
-	for _, topic := range topics {
-		count, config := max(partitions, 1), s.config.plainSettings()
-		if topic == s.routing.checkpoints() {
-			count, config = 1, checkpointSettings()
-		} else if s.routing.compacts(topic) {
-			config = compactedSettings()
-		}
-		if replicas >= 3 {
-			// Otherwise one broker alone could acknowledge a record, and lose it.
-			config["min.insync.replicas"] = "2"
-		}
-		details[topic] = &sarama.TopicDetail{NumPartitions: int32(count), ReplicationFactor: int16(replicas), ConfigEntries: map[string]*string{}}
-		for name, value := range config {
-			details[topic].ConfigEntries[name] = &value
+// subsets returns the settings with every choice of them left out, the fullest first. Each has the cleanup policy.
+func (all settings) subsets() []settings {
+	subsets := []settings{all}
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		for _, with := range subsets {
+			if name != cleanupPolicy {
+				less := maps.Clone(with)
+				delete(less, name)
+				subsets = append(subsets, less)
+			}
 		}
 	}
-	controller, err := s.client.Controller()
-	if err != nil {
-		return fmt.Errorf("find Kafka's controller: %w", err)
-	}
-	config := s.client.Config()
-	reply, err := controller.CreateTopics(sarama.NewCreateTopicsRequest(config.Version, details, config.Admin.Timeout, false))
-	if err != nil {
-		return fmt.Errorf("create the topics %v: %w", topics, err)
-	}
-	for topic, result := range reply.TopicErrors {
-		if result.Err == sarama.ErrNoError {
-			s.config.Logger.Info("created a Kafka topic", "topic", topic, "partitions", details[topic].NumPartitions, "replicas", replicas)
-		} else if result.Err != sarama.ErrTopicAlreadyExists {
-			return fmt.Errorf("create the topic %s: %w", topic, result)
-		}
-	}
-	return nil
+	slices.SortStableFunc(subsets, func(a, b settings) int { return len(b) - len(a) })
+	return subsets
 }
 
 func (s *session) configureAll(topics []string, was routing) error {
@@ -139,15 +101,16 @@ func (s *session) configure(topic string, was routing) error {
 		wish = checkpointSettings()
 	case was.compacts(topic):
 		wish = s.config.plainSettings()
-	default:
-		return nil
 	}
-	err := ensure(s.client, topic, wish)
-	if code, _ := errors.AsType[sarama.KError](err); cureFor(code) != "" {
-		s.config.Logger.Warn("could not configure a Kafka topic; do it by hand, or it may keep more than it needs", "topic", topic, "settings", wish, "error", err)
-		return nil
+	// One at a time, so that a setting that the brokers refuse does not take the others with it.
+	for name, value := range wish {
+		if err := ensure(s.client, topic, settings{name: value}); cureFor(codeOf(err)) != "" {
+			s.config.Logger.Warn("a Kafka topic goes without a setting, and may keep more than it needs", "topic", topic, "error", err)
+		} else if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // ensure alters a topic only if it must, so that one made right beforehand needs no such right.
@@ -166,34 +129,48 @@ func ensure(client *kafka.Client, topic string, want settings, floors ...string)
 	if len(changes) == 0 {
 		return nil
 	}
-	controller, err := client.Controller()
+	leader, err := leaderOf(client, kafka.Partition{Topic: topic})
 	if err != nil {
-		return fmt.Errorf("find Kafka's controller: %w", err)
+		return err
 	}
-	reply, err := controller.IncrementalAlterConfigs(&sarama.IncrementalAlterConfigsRequest{
+	reply, err := leader.IncrementalAlterConfigs(&sarama.IncrementalAlterConfigsRequest{
 		Resources: []*sarama.IncrementalAlterConfigsResource{{Type: sarama.TopicResource, Name: topic, ConfigEntries: changes}},
 	})
 	if err == nil && len(reply.Resources) != 1 {
 		err = sarama.ErrIncompleteResponse
 	}
-	if err == nil {
-		err = refusal(sarama.KError(reply.Resources[0].ErrorCode))
+	if err == nil && reply.Resources[0].ErrorCode != 0 {
+		err = &sarama.TopicError{Err: sarama.KError(reply.Resources[0].ErrorCode), ErrMsg: &reply.Resources[0].ErrorMsg}
 	}
 	if err != nil {
-		return fmt.Errorf("give the topic %s the settings %v: %w", topic, want, err)
+		return topicErrorf(topic, "give the topic %s the settings %s: %w", topic, want, err)
 	}
 	return nil
 }
 
-func describe(client *kafka.Client, topic string, names ...string) (settings, error) {
-	leader, err := client.Leader(topic, 0)
-	if err != nil {
-		return nil, fmt.Errorf("find the leader of %s: %w", topic, err)
+func (all settings) String() string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		pairs = append(pairs, name+"="+all[name])
 	}
-	reply, err := leader.DescribeConfigs(&sarama.DescribeConfigsRequest{
-		Version:   describeConfigsVersion,
-		Resources: []*sarama.ConfigResource{{Type: sarama.TopicResource, Name: topic, ConfigNames: names}},
-	})
+	return strings.Join(pairs, " ")
+}
+
+// describe asks a broker that surely knows the topic.
+func describe(client *kafka.Client, topic string, names ...string) (settings, error) {
+	leader, err := leaderOf(client, kafka.Partition{Topic: topic})
+	if err != nil {
+		return nil, err
+	}
+	found, err := describeOn(leader, &sarama.ConfigResource{Type: sarama.TopicResource, Name: topic, ConfigNames: names})
+	if err != nil {
+		return nil, topicErrorf(topic, "read the settings of the topic %s: %w", topic, err)
+	}
+	return found, nil
+}
+
+func describeOn(broker *sarama.Broker, resource *sarama.ConfigResource) (settings, error) {
+	reply, err := broker.DescribeConfigs(&sarama.DescribeConfigsRequest{Version: describeConfigsVersion, Resources: []*sarama.ConfigResource{resource}})
 	if err == nil && len(reply.Resources) != 1 {
 		err = sarama.ErrIncompleteResponse
 	}
@@ -201,7 +178,7 @@ func describe(client *kafka.Client, topic string, names ...string) (settings, er
 		err = refusal(sarama.KError(reply.Resources[0].ErrorCode))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the settings of the topic %s: %w", topic, err)
+		return nil, err
 	}
 	found := settings{}
 	for _, entry := range reply.Resources[0].Configs {
@@ -218,10 +195,10 @@ func number(setting string) int64 {
 
 // awaitRoom waits, for at most a minute, until a refused record would fit or the
 // routes change. Each attempt before that would only write again all that precedes it.
-func awaitRoom(ctx context.Context, conn api.KafkaConnection, src Source, refused *tooLargeError) {
+func awaitRoom(ctx context.Context, connector *kafka.Connector, src Source, refused *tooLargeError) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	client, err := kafka.NewClient(ctx, conn)
+	client, err := connector.Connect(ctx)
 	if err != nil {
 		return
 	}
