@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/released"
 )
 
 // sharedKafka serves every test that leaves its broker alone.
@@ -20,6 +21,9 @@ func TestMain(m *testing.M) {
 		if !testing.Short() {
 			rig.Build(t, contenderProgram)
 			rig.Build(t, gatewayProgram)
+			if released.InHistory() {
+				released.Tenure(t)
+			}
 		}
 	})
 	if !built {

@@ -13,6 +13,9 @@ import (
 // Commit is the last release.
 const Commit = "1bbdcb9"
 
+// Format is the newest format that it reads.
+const Format = 1
+
 // T is the part of [testing.TB] that a build needs.
 type T interface {
 	Helper()

@@ -6,9 +6,12 @@
 package upgrade_test
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
 	"os"
@@ -21,13 +24,33 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
+	"github.com/tenure/tenure/internal/testutil/released"
+	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node"
 )
 
 var writeFixtures = flag.Bool("write-fixtures", false, "replace the fixtures of the present format")
 
-// present is the fixtures' directory for what this version writes. A new format gets a new one.
-const present = "testdata/format-1"
+// present is the format that this version writes. A new format gets a new directory of fixtures.
+const present = 2
+
+func fixturesOf(format int) string { return fmt.Sprint("testdata/format-", format) }
+
+// releasedSums pins the fixtures of each released format, which nothing may write again.
+var releasedSums = map[int]string{1: "92ef15e72fd41f5400f245c53fea9a1b72b72e580f30eec186b38a058144492d"}
+
+func TestReleasedFixturesAreUnchanged(t *testing.T) {
+	for format := 1; format <= released.Format; format++ {
+		sum, files := sha256.New(), os.DirFS(fixturesOf(format))
+		check(t, fs.WalkDir(files, ".", func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				fmt.Fprintf(sum, "%s %x\n", path, must(fs.ReadFile(files, path))(t))
+			}
+			return err
+		}))
+		same(t, "the checksum of "+fixturesOf(format), hex.EncodeToString(sum.Sum(nil)), releasedSums[format])
+	}
+}
 
 // The same things are written under each of these names: first into a snapshot, then into the log after it.
 var layers = []string{"snapshot", "log"}
@@ -67,17 +90,21 @@ func open(t *testing.T, config node.Config) *node.Node {
 
 func TestEveryFormatOpens(t *testing.T) {
 	if *writeFixtures {
-		write(t, present)
+		write(t)
 	}
-	formats := must(filepath.Glob("testdata/format-*"))(t)
-	if !slices.Contains(formats, present) {
-		t.Fatalf("%s is missing; run make fixtures", present)
-	}
-	for _, fixtures := range formats {
+	for format := 1; format <= present; format++ {
+		fixtures := fixturesOf(format)
+		if _, err := os.Stat(fixtures); err != nil {
+			t.Fatalf("%v; run make fixtures", err)
+		}
 		t.Run(filepath.Base(fixtures)+"/data", func(t *testing.T) {
-			dir := t.TempDir()
-			check(t, os.CopyFS(dir, os.DirFS(filepath.Join(fixtures, "data"))))
-			c := open(t, node.Config{Name: "old", DataDir: dir}).Client()
+			config := node.Config{Name: "old", DataDir: t.TempDir()}
+			check(t, os.CopyFS(config.DataDir, os.DirFS(filepath.Join(fixtures, "data"))))
+			// The second start reads a log in which the format was raised.
+			n := open(t, config)
+			awaitPresentFormat(t, n)
+			check(t, n.Close())
+			c := open(t, config).Client()
 			wantContent(t, c)
 			for _, layer := range layers {
 				var kinds []api.EventType
@@ -94,6 +121,13 @@ func TestEveryFormatOpens(t *testing.T) {
 			wantContent(t, open(t, node.Config{Name: "new", DataDir: dir}).Client())
 		})
 	}
+}
+
+func awaitPresentFormat(t *testing.T, n *node.Node) {
+	t.Helper()
+	wait.For(t, "the node to write the format of the newest fixtures", func() error {
+		return wait.Equal(must(n.Client().Status(t.Context()))(t).Format, present)
+	})
 }
 
 func wantContent(t *testing.T, c *client.Client) {
@@ -122,17 +156,23 @@ func wantContent(t *testing.T, c *client.Client) {
 	}
 }
 
-func write(t *testing.T, fixtures string) {
+func write(t *testing.T) {
+	fixtures := fixturesOf(present)
+	if present <= released.Format {
+		t.Fatalf("format %d is released, so %s must not change", present, fixtures)
+	}
 	check(t, os.RemoveAll(fixtures))
 	config := node.Config{Name: "old", DataDir: filepath.Join(fixtures, "data"), SnapshotBytes: 1}
 	config.Kafka.Brokers = []string{silentBroker(t)}
 	n := open(t, config)
+	awaitPresentFormat(t, n)
 	must(n.Client().ChangeSettings(t.Context(), api.Settings{QuotaBytes: 1 << 30, MaxWorkerTTL: api.Duration(90 * time.Second)}))(t)
 	populate(t, n.Client(), layers[0])
-	for i, written := 0, must(n.Client().StateHash(t.Context()))(t).Index; must(n.Client().Status(t.Context()))(t).SnapshotIndex < written; i++ {
-		must(n.Client().Put(t.Context(), "/filler", fmt.Appendf(nil, "%500d", i)))(t)
-		time.Sleep(50 * time.Millisecond)
-	}
+	written := must(n.Client().StateHash(t.Context()))(t).Index
+	wait.Until(t, "a snapshot", func() bool {
+		must(n.Client().Put(t.Context(), "/filler", fmt.Appendf(nil, "%500d", written)))(t)
+		return must(n.Client().Status(t.Context()))(t).SnapshotIndex >= written
+	})
 	check(t, n.Close())
 
 	config.SnapshotBytes = 0
