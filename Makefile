@@ -46,7 +46,7 @@ test-slow:
 chaos:
 	@go run -C cluster-test ./chaos $(if $(SEED),-seed $(SEED)) $(if $(DURATION),-duration $(DURATION)) \
 		$(if $(NODES),-nodes $(NODES)) $(if $(FAULTS),-faults $(FAULTS)) \
-		$(if $(RUNS),-runs $(RUNS)) $(if $(PARALLEL),-parallel $(PARALLEL))
+		$(if $(BROKERS),-brokers $(BROKERS)) $(if $(RELEASED),-released) $(if $(RUNS),-runs $(RUNS)) $(if $(PARALLEL),-parallel $(PARALLEL))
 
 # See docs/placement.md. For a quick look: make bench-placement ARGS='-entities 10000'
 bench-placement:

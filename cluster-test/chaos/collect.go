@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/tenure/tenure/api"
@@ -23,34 +24,49 @@ func (r *run) collect(settled uint64) {
 
 	ctx, cancel := context.WithTimeout(context.Background(), r.bound)
 	defer cancel()
-	c, err := client.New(client.Config{Endpoints: r.direct(), Timeout: r.bound})
-	r.must(err)
-	defer c.Close()
-	end := history.End{Settled: settled, Members: rig.Names(r.members)}
+	c := r.patient()
+	end := history.End{Settled: settled, Members: rig.Names(r.members), Trimmed: r.archive.revision}
 	store, err := c.Snapshot(ctx, client.SnapshotRequest{Prefix: "/"})
 	r.must(err)
 	end.Store = api.List{Revision: store.Revision, Items: store.Items}
 	end.Entities, err = c.Entities(ctx, client.EntityFilter{}, client.Page{})
 	r.must(err)
 	end.Revision = end.Entities.Revision
+	r.extendArchive(end.Revision)
+	end.Changes = r.archive.changes
+	r.record.Update(func(h *history.History) { h.Feed, h.End = feed, end })
+}
 
+// An archive is the cluster's change log up to a revision.
+type archive struct {
+	changes  []api.Event
+	revision uint64
+}
+
+func (r *run) extendArchive(revision uint64) {
+	ctx, cancel := context.WithTimeout(context.Background(), r.bound)
+	defer cancel()
+	var changes []api.Event
 	for _, w := range []api.Watch{{Prefix: "/"}, {Ownership: true}} {
-		w.AfterRevision = new(uint64)
-		for events, err := range c.Watch(ctx, w) {
+		w.AfterRevision = new(r.archive.revision)
+		for events, err := range r.patient().Watch(ctx, w) {
 			r.must(err)
-			if events[0].Type != api.EventProgress && events[0].Revision <= end.Revision {
-				end.Changes = append(end.Changes, events...)
+			if events[0].Type != api.EventProgress && events[0].Revision <= revision {
+				changes = append(changes, events...)
 			}
-			if events[0].Revision >= end.Revision {
+			if events[0].Revision >= revision {
 				break
 			}
 		}
 	}
-	slices.SortStableFunc(end.Changes, func(a, b api.Event) int {
+	slices.SortStableFunc(changes, func(a, b api.Event) int {
 		return cmp.Or(cmp.Compare(a.Revision, b.Revision), cmp.Compare(a.Index, b.Index))
 	})
-	r.record.Update(func(h *history.History) { h.Feed, h.End = feed, end })
+	r.archive = archive{append(r.archive.changes, changes...), revision}
 }
+
+// patient returns a client like the operator's, whose calls last for the whole bound.
+func (r *run) patient() *client.Client { return r.operator.connect(r.bound, r.direct()...) }
 
 // direct returns the nodes' URLs, past the fault network.
 func (r *run) direct() (urls []string) {
@@ -63,7 +79,7 @@ func (r *run) direct() (urls []string) {
 // readFeed reads the checkpoints, and then each topic that they name.
 func (r *run) readFeed(settled uint64) history.Feed {
 	feed := history.Feed{Topic: r.Topic}
-	checkpoints := rig.Consume(r.t, r.broker.Addr(), api.CheckpointTopic(r.Topic)).Await("the last checkpoint", func(records []rig.Record) error {
+	checkpoints := rig.Consume(r.t, r.kafka.Brokers[0].Addr(), api.CheckpointTopic(r.Topic)).Await("the last checkpoint", func(records []rig.Record) error {
 		if !r.stuck && (len(records) == 0 || records[len(records)-1].Event.Revision < settled) {
 			return fmt.Errorf("none has reached revision %d", settled)
 		}
@@ -78,10 +94,14 @@ func (r *run) readFeed(settled uint64) history.Feed {
 			topics[topic] = true
 		}
 	}
+	for _, cut := range r.cuts {
+		cut.Checkpoints = sort.Search(len(checkpoints), func(i int) bool { return checkpoints[i].Offset >= cut.nextCheckpoint })
+		feed.Losses = append(feed.Losses, cut.Loss)
+	}
 	// A transaction shows on its partitions one by one. It has on all once the next has begun.
 	r.awaitFeed("one more checkpoint", r.members[0])
 	for topic := range topics {
-		for _, record := range rig.Consume(r.t, r.broker.Addr(), topic).Read() {
+		for _, record := range rig.Consume(r.t, r.kafka.Brokers[0].Addr(), topic).Read() {
 			feed.Records = append(feed.Records, history.Record{
 				Topic: topic, Partition: int(record.Partition), Offset: record.Offset, Key: record.Key, Event: record.Event,
 			})

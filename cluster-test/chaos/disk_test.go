@@ -25,7 +25,7 @@ type storeTest struct {
 
 func startStoreTest(t *testing.T, nodes int, needsDisks bool) *storeTest {
 	t.Parallel()
-	s := &storeTest{stage: newStage(t, rig.Config{Nodes: nodes}, 0)}
+	s := &storeTest{stage: newStage(t, rig.Config{Nodes: nodes}, 0, true)}
 	if needsDisks && s.noDisks != nil {
 		rig.Lacks(t, s.noDisks)
 	}

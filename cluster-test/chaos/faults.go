@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -28,6 +29,8 @@ const (
 	// A fault that strikes alone has nothing stacked on it.
 	alone
 	needsDisk
+	needsApacheKafka
+	needsBrokers
 )
 
 var faults = []fault{
@@ -39,6 +42,16 @@ var faults = []fault{
 	{"wipe", 0, wipeOne},
 	{"join-and-remove", 0, joinAndRemove},
 	{"leave-and-join", 0, leaveAndJoin},
+	{"restart-alone", alone, restartAlone},
+	{"quick-elections", alone, electQuickly},
+	{"snapshot-freeze", alone, duringSnapshot(freezeSender)},
+	{"snapshot-kill", alone, duringSnapshot(killEitherEnd)},
+	{"snapshot-partition", alone, duringSnapshot(isolateSender)},
+	{rollingUpgrade, 0, upgradeOne},
+
+	{"frozen-worker", 0, freezeWorker},
+	{"trimmed-log", 0, trimChangeLog},
+	{"burst", 0, burst},
 
 	{"partition", stacks, partition},
 	{"one-way-partition", stacks, partitionOneWay},
@@ -51,6 +64,9 @@ var faults = []fault{
 	{"lost-kafka-reply", stacks, loseKafkaReply},
 
 	{"kafka-restart", 0, restartKafka},
+	{"kafka-rolling-restart", needsBrokers, restartBrokersInTurn},
+	{"kafka-freeze", needsBrokers | alone, freezeBroker},
+	{"kafka-lost-tail", needsApacheKafka | alone, loseTail},
 	{"publisher-stop", alone, stopPublisher},
 	{"reroute", stacks, reroute},
 
@@ -58,6 +74,9 @@ var faults = []fault{
 	{"stalled-fsync", needsDisk | alone, stallDisk},
 	{"power-cut", needsDisk, cutPowerOfOne},
 	{"power-cut-all", needsDisk, cutPowerOfAll},
+	{"crash-in-vote", needsDisk | alone, crashInVote},
+	{"crash-in-append", needsDisk, crashInAppend},
+	{"rolled-back", alone, rollBack},
 	{"flipped-log-bit", 0, damageLog},
 	{"flipped-snapshot-bit", 0, damageSnapshot},
 }
@@ -75,32 +94,60 @@ func checkFaultNames(names []string) error {
 	return nil
 }
 
-// strikeAll runs rounds for the plan's duration.
+// strikeAll runs rounds for the plan's duration, after those of an upgrade.
 func (r *run) strikeAll() {
 	all, stackable := &deck{random: r.random("faults")}, &deck{random: r.random("stacked faults")}
+	var upgrade fault
 	for _, f := range faults {
-		leftOut := "it did not strike in the time given"
+		whyNot := r.whyNot(f)
+		r.record.Update(func(h *history.History) { h.LeftOut[f.name] = cmp.Or(whyNot, "it did not strike in the time given") })
 		switch {
-		case r.faults != nil && !slices.Contains(r.faults, f.name):
-			leftOut = "not asked for"
-		case f.traits&needsDisk != 0 && r.noDisks != nil:
-			leftOut = r.noDisks.Error()
+		case whyNot != "":
+		case f.name == rollingUpgrade:
+			upgrade = f
 		case f.traits&stacks != 0:
 			stackable.faults = append(stackable.faults, f)
 			fallthrough
 		default:
 			all.faults = append(all.faults, f)
 		}
-		r.record.Update(func(h *history.History) { h.LeftOut[f.name] = leftOut })
 	}
 
-	began := r.record.Now()
-	time.Sleep(time.Second) // for the workloads to get going
-	for i := 0; len(all.faults) > 0 && !r.stuck && r.record.Now()-began < r.duration; i++ {
-		rd := &round{run: r, random: r.random(fmt.Sprint("round ", i)), healthy: slices.Clone(r.members)}
-		rd.play(all.deal(), stackable)
+	began, rounds := r.record.Now(), 0
+	next := func() *round {
+		rounds++
+		return &round{run: r, random: r.random(fmt.Sprint("round ", rounds)), healthy: slices.Clone(r.members)}
+	}
+	next().hold(time.Second) // for the workloads to get going
+	for len(r.old) > 0 && !r.stuck {
+		next().play(upgrade, stackable)
+	}
+	r.awaitUpgraded()
+	for !r.stuck && r.record.Now()-began < r.duration {
+		if len(all.faults) == 0 {
+			next().hold(time.Second)
+		} else {
+			next().play(all.deal(), stackable)
+		}
 	}
 	r.record.Update(func(h *history.History) { h.Duration = r.record.Now() - began })
+}
+
+// whyNot says why the run leaves a fault out, or returns "".
+func (r *run) whyNot(f fault) string {
+	switch {
+	case !r.asksFor(f.name):
+		return "not asked for"
+	case f.name == rollingUpgrade:
+		return r.whyNoUpgrade()
+	case f.traits&needsDisk != 0 && r.noDisks != nil:
+		return r.noDisks.Error()
+	case f.traits&needsApacheKafka != 0 && !r.kafka.Brokers[0].Real():
+		return "it needs Apache Kafka"
+	case f.traits&needsBrokers != 0 && r.brokers == 1:
+		return "it needs three brokers"
+	}
+	return ""
 }
 
 // A deck deals each fault once before it deals any again.
@@ -125,7 +172,11 @@ type round struct {
 	random *rand.Rand
 	// healthy is the members whose processes the round has left alone.
 	healthy []*rig.Node
-	endings []func()
+	// disturbed names the nodes whose traffic with the others it has cut or delayed.
+	disturbed []string
+	// noticing is how long the product may take to notice its fault.
+	noticing time.Duration
+	endings  []func()
 }
 
 func (r *round) play(first fault, stackable *deck) {
@@ -139,7 +190,7 @@ func (r *round) play(first fault, stackable *deck) {
 		time.Sleep(pause)
 		r.strike(stackable.deal())
 	}
-	time.Sleep(hold)
+	r.hold(hold)
 
 	r.Net.Heal()
 	for _, end := range slices.Backward(r.endings) {
@@ -152,6 +203,7 @@ func (r *round) play(first fault, stackable *deck) {
 func (r *round) strike(f fault) {
 	at := r.record.Now()
 	detail := f.strike(r)
+	r.struck[f.name]++
 	if detail == "" {
 		r.logf("%s missed", f.name)
 		return
@@ -200,9 +252,12 @@ func (r *round) takeVictim() *rig.Node {
 	return n
 }
 
+// inTurn returns each number below n in turn, as a kind of fault is tried again, in this run or with the next seed.
+func (r *round) inTurn(kind string, n int) int { return (int(r.seed%uint64(n)) + r.struck[kind]) % n }
+
 // soon reports whether a fault that needs traffic is hit within a few seconds.
 func soon(hit func() bool) bool {
-	for deadline := time.Now().Add(3 * time.Second); !hit(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Second); !hit(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			return false
 		}

@@ -78,17 +78,7 @@ func stopPublisher(r *round) string {
 	return detail
 }
 
-// restartKafka may cost a resync: a broker that stops can lose some of a transaction's markers.
-func restartKafka(r *round) string {
-	r.record.Intend(history.Intent{Reason: history.Resynced})
-	r.later(func() { r.must(r.broker.Restart()) })
-	if r.random.IntN(2) == 0 {
-		r.broker.Kill()
-		return "after kill -9"
-	}
-	r.must(r.broker.Stop())
-	return "after SIGTERM"
-}
+func (r *run) groupsTopic() string { return r.Topic + ".groups" }
 
 // reroute moves the groups of keys to a second topic, or back. It is no fault by
 // itself: it starts a resync for the others to interrupt.
@@ -101,7 +91,7 @@ func reroute(r *round) string {
 	r.record.Intend(history.Intent{Reason: history.Resynced})
 	to := r.Topic
 	if list.Routes.Match(groupsPrefix).Topic == r.Topic {
-		to += ".groups"
+		to = r.groupsTopic()
 		_, err = r.operator.client.SetRoute(ctx, api.Route{Prefix: groupsPrefix, Topic: to})
 	} else {
 		_, err = r.operator.client.RemoveRoute(ctx, groupsPrefix)

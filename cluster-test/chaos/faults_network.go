@@ -31,9 +31,17 @@ func (r *round) split() (few, rest []string) {
 	return append([]string{first.Name}, others[:more]...), others[more:]
 }
 
+// disturb notes that the nodes no longer count towards a connected majority. Writes must not need gossip.
+func (r *round) disturb(planes faultnet.Plane, nodes []string) {
+	if planes&faultnet.Raft != 0 {
+		r.disturbed = append(r.disturbed, nodes...)
+	}
+}
+
 func partition(r *round) string {
 	planes, name := r.peerPlanes()
 	few, rest := r.split()
+	r.disturb(planes, few)
 	r.Net.Partition(planes, few, rest)
 	return fmt.Sprintf("%v from %v, for %s", few, rest, name)
 }
@@ -41,6 +49,7 @@ func partition(r *round) string {
 func partitionOneWay(r *round) string {
 	planes, name := r.peerPlanes()
 	from, to := r.split()
+	r.disturb(planes, from)
 	if r.random.IntN(2) == 0 {
 		from, to = to, from
 	}
@@ -54,6 +63,7 @@ func partitionWithBridge(r *round) string {
 	if len(rest) < 2 {
 		return ""
 	}
+	r.disturb(planes, few)
 	r.Net.Partition(planes, few, rest[1:])
 	return fmt.Sprintf("%v from %v but not from %s, for %s", few, rest[1:], rest[0], name)
 }
@@ -100,6 +110,7 @@ func cutKafka(r *round) string {
 func delay(r *round) string {
 	nodes, _ := r.split()
 	by, anyone := between(r.random, 20*time.Millisecond, 400*time.Millisecond), []string{faultnet.Anyone}
+	r.disturb(faultnet.AllPlanes, nodes)
 	r.Net.Delay(by, slices.Concat(links(faultnet.AllPlanes, nodes, anyone), links(faultnet.AllPlanes, anyone, nodes))...)
 	return fmt.Sprintf("all to and from %v, by %v", nodes, by.Round(time.Millisecond))
 }

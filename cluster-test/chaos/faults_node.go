@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
@@ -64,8 +65,7 @@ func (r *round) freeze(nodes ...*rig.Node) string {
 
 func restartGently(r *round) string {
 	n := r.takeVictim()
-	r.record.Intend(history.Intent{Reason: api.ReasonStopped, Name: n.Name})
-	n.Stop()
+	r.stop(n)
 	return r.startLater(n)
 }
 
@@ -108,4 +108,61 @@ func leaveAndJoin(r *round) string {
 		r.members = append(r.members, spare)
 	})
 	return fmt.Sprintf("%s leaves, and %s joins", old.Name, spare.Name)
+}
+
+// restartAlone kills every node, and asks the first that is back for a key, before there is a majority.
+func restartAlone(r *round) string {
+	n := pick(r.random, r.members)
+	cell, err := r.served(n)
+	if err != nil {
+		return ""
+	}
+	time.Sleep(time.Second) // A node need not store at once how far it has committed.
+	r.take(r.members...)
+	r.KillAll()
+	r.start(n)
+	r.later(func() {
+		for _, other := range without(r.members, n) {
+			r.start(other)
+		}
+	})
+	r.await(n.Name+" to answer a stale read", func() error {
+		list, err := ask[api.List](n, "/v1/kv?consistency=stale&prefix="+cell.Key)
+		_, refused := errors.AsType[*api.Error](err)
+		if err != nil && !refused {
+			return err
+		}
+		read := history.StaleRead{Node: n.Name, Key: cell.Key, Before: cell.Revision, Refused: refused}
+		if len(list.Items) > 0 {
+			read.After = list.Items[0].Revision
+		}
+		r.record.Update(func(h *history.History) { h.StaleReads = append(h.StaleReads, read) })
+		return nil
+	})
+	return n.Name
+}
+
+// electQuickly ends each term after half of a dead holder's TTL, until more than three TTLs have passed under leaders.
+func electQuickly(r *round) string {
+	const elections = 7
+	for range elections {
+		leader := r.leader()
+		if leader == nil || r.stuck {
+			return ""
+		}
+		others := without(r.members, leader)
+		if r.random.IntN(2) == 0 {
+			leader.Kill()
+			r.awaitWrite(others)
+			r.start(leader)
+		} else {
+			leader.Freeze()
+			r.awaitWrite(others)
+			leader.Thaw()
+		}
+		term := time.After(deadHolderTTL / 2)
+		r.await(leader.Name+" to follow its successor", leader.Ready)
+		<-term
+	}
+	return fmt.Sprint(elections, " in a row")
 }

@@ -19,12 +19,14 @@ type figures struct {
 	failed   []uint64
 	duration time.Duration
 	standIn  bool
+	released bool
 	leftOut  map[string]string
 	// slowest is the longest recovery.
-	slowest           history.Recovery
-	slowestSync       time.Duration
-	faults, ops, seen tally
-	verdicts          []check.Verdict
+	slowest               history.Recovery
+	longestOutage         time.Duration
+	stalled, longestStall time.Duration
+	faults, ops, seen     tally
+	verdicts              []check.Verdict
 }
 
 type tally map[string]int
@@ -37,7 +39,20 @@ func figuresOf(h *history.History, verdicts []check.Verdict) *figures {
 	f := newFigures()
 	f.runs = []string{fmt.Sprintf("%d (%d nodes)", h.Seed, h.Nodes)}
 	f.duration, f.standIn, f.verdicts = h.Duration, h.StandIn, verdicts
-	f.slowestSync = h.SlowestSync
+	if f.released = h.Released; h.Brokers > 1 {
+		f.runs[0] = fmt.Sprintf("%d (%d nodes, %d brokers)", h.Seed, h.Nodes, h.Brokers)
+	}
+	for _, stall := range h.Stalls {
+		f.stalled, f.longestStall = f.stalled+stall.To-stall.From, max(f.longestStall, stall.To-stall.From)
+	}
+	for _, outage := range h.Outages {
+		f.longestOutage = max(f.longestOutage, outage.Took)
+	}
+	for _, w := range h.Watches {
+		if w.Compacted {
+			f.seen["watches compacted"]++
+		}
+	}
 	maps.Copy(f.leftOut, h.LeftOut)
 	if slices.ContainsFunc(verdicts, func(v check.Verdict) bool { return v.Err != nil }) {
 		f.failed = []uint64{h.Seed}
@@ -79,7 +94,8 @@ func (f *figures) add(other *figures) {
 	f.runs, f.failed = append(f.runs, other.runs...), append(f.failed, other.failed...)
 	f.duration, f.standIn = f.duration+other.duration, f.standIn || other.standIn
 	f.noteRecovery(other.slowest)
-	f.slowestSync = max(f.slowestSync, other.slowestSync)
+	f.released, f.longestOutage = f.released || other.released, max(f.longestOutage, other.longestOutage)
+	f.stalled, f.longestStall = f.stalled+other.stalled, max(f.longestStall, other.longestStall)
 	f.faults.add(other.faults)
 	f.ops.add(other.ops)
 	f.seen.add(other.seen)
@@ -99,6 +115,9 @@ func (f *figures) String() string {
 	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(w, "seeds\t%s\n", strings.Join(f.runs, ", "))
 	fmt.Fprintf(w, "under faults\t%v\n", f.duration.Round(time.Second))
+	if f.released {
+		fmt.Fprint(w, "nodes\tthose of the last release\n")
+	}
 	if f.standIn {
 		fmt.Fprint(w, "broker\tkfake, a stand-in: Apache Kafka needs Java and Maven\n")
 	}
@@ -113,7 +132,8 @@ func (f *figures) String() string {
 	fmt.Fprintf(w, "operations\t%d: %v\n", f.ops.sum(), f.ops)
 	fmt.Fprintf(w, "seen\t%v\n", f.seen)
 	fmt.Fprintf(w, "slowest recovery\t%v, for %s\n", f.slowest.Took.Round(100*time.Millisecond), f.slowest.What)
-	fmt.Fprintf(w, "machine's slowest fsync\t%v\n", f.slowestSync.Round(time.Millisecond))
+	fmt.Fprintf(w, "longest outage\t%v\n", f.longestOutage.Round(100*time.Millisecond))
+	fmt.Fprintf(w, "machine's stalls\t%v in all, the longest %v\n", f.stalled.Round(100*time.Millisecond), f.longestStall.Round(time.Millisecond))
 	for _, v := range f.verdicts {
 		if v.Err != nil {
 			fmt.Fprintf(w, "%s\tFAILED: %v\n", v.Promise, v.Err)

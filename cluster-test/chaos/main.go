@@ -35,6 +35,13 @@ func main() {
 		c.first.faults = strings.Split(text, ",")
 		return checkFaultNames(c.first.faults)
 	})
+	flag.Func("brokers", "1 or 3 (default 1)", func(text string) (err error) {
+		if c.first.brokers, err = strconv.Atoi(text); c.first.brokers != 1 && c.first.brokers != 3 {
+			return errors.New("it must be 1 or 3")
+		}
+		return err
+	})
+	flag.BoolVar(&c.first.released, "released", false, "run the nodes of the last release, to see which of its faults are found")
 	flag.IntVar(&c.runs, "runs", 1, "how many runs, with consecutive seeds")
 	flag.IntVar(&c.parallel, "parallel", 1, "how many runs at a time")
 	kept := flag.String("judge", "", "run nothing, and judge the history in this `file`")

@@ -14,11 +14,20 @@ import (
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 )
 
+// overdue reports whether a wait has passed the bound. The machine's own stalls do not count, up to a point.
+func (r *run) overdue(began time.Time) bool {
+	took := time.Since(began)
+	return took-r.gauge.Stalled(began, took) > r.bound || took > 3*r.bound
+}
+
 // await polls until nothing is amiss or the bound has passed, and records how long that took.
-func (r *run) await(what string, amiss func() error) {
-	wait := history.Recovery{What: what, At: r.record.Now()}
+func (r *run) await(what string, amiss func() error) { r.awaitWithin(0, what, amiss) }
+
+// awaitWithin is await for what must come sooner than the bound.
+func (r *run) awaitWithin(limit time.Duration, what string, amiss func() error) {
+	wait, began := history.Recovery{What: what, At: r.record.Now(), Limit: limit}, time.Now()
 	err := amiss()
-	for told := wait.At; err != nil && !r.stuck && r.record.Now()-wait.At < r.bound; err = amiss() {
+	for told := wait.At; err != nil && !r.stuck && !r.overdue(began); err = amiss() {
 		if now := r.record.Now(); now-told > r.bound/6 {
 			r.logf("still waiting for %s: %v", what, err)
 			told = now
@@ -59,20 +68,37 @@ func (r *run) awaitMembers(after string) {
 			}
 		}
 		if err == nil {
-			_, err = r.probe()
+			_, err = r.operator.probe()
 		}
 		return err
 	})
 }
 
 // probe makes a write that nothing else depends on.
-func (r *run) probe() (history.Cell, error) {
-	cell := history.Cell{Key: "/probe", Value: r.operator.value()}
-	op := r.operator.put(history.Op{Then: []history.Cell{cell}})
+func (a *actor) probe() (history.Cell, error) {
+	cell := history.Cell{Key: "/probe", Value: a.value()}
+	op := a.put(history.Op{Then: []history.Cell{cell}})
 	if cell.Revision = op.Revision; op.Outcome != history.Done {
 		return cell, errors.New(op.Error)
 	}
 	return cell, nil
+}
+
+// served makes a write, and then a read that the node answers only once it has that.
+func (r *run) served(n *rig.Node) (history.Cell, error) {
+	cell, err := r.operator.probe()
+	if err == nil {
+		_, err = ask[api.List](n, "/v1/kv?prefix="+cell.Key)
+	}
+	return cell, err
+}
+
+// awaitProcess waits until a node that was just started listens.
+func (r *run) awaitProcess(n *rig.Node) {
+	r.await(n.Name+" to start", func() error {
+		_, err := ask[api.Status](n, "/v1/status")
+		return err
+	})
 }
 
 // awaitFeed waits for a new write to be published, by the word of a node, and returns its revision.
@@ -80,7 +106,7 @@ func (r *run) awaitFeed(what string, witness *rig.Node) uint64 {
 	var written history.Cell
 	r.await(what, func() (err error) {
 		if written.Revision == 0 {
-			if written, err = r.probe(); err != nil {
+			if written, err = r.operator.probe(); err != nil {
 				return err
 			}
 		}
@@ -91,6 +117,23 @@ func (r *run) awaitFeed(what string, witness *rig.Node) uint64 {
 		return err
 	})
 	return written.Revision
+}
+
+// awaitMirror waits for a new write to come through Kafka to the mirror that runs throughout.
+func (r *run) awaitMirror(what string, limit time.Duration) {
+	var written history.Cell
+	r.awaitWithin(limit, what, func() (err error) {
+		if written.Revision == 0 {
+			if written, err = r.operator.probe(); err != nil {
+				return err
+			}
+		}
+		if reached, _ := r.reached.Load(r.hosts["mirror"][0]); reached.(uint64) < written.Revision {
+			status, err := ask[api.Status](r.members[0], "/v1/status")
+			return errors.Join(err, fmt.Errorf("the mirror is at revision %d, short of %d, and the feed is %+v", reached, written.Revision, status.Kafka))
+		}
+		return nil
+	})
 }
 
 // awaitOwners waits until each entity that a live candidate could take, from its

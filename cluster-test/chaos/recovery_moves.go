@@ -79,8 +79,8 @@ func (r *run) seatCloser(name string) (quit func()) {
 	a := r.newActor(name, 0, r.direct())
 	var worker *client.Worker
 	r.await(name+" to get a lease", func() (err error) {
-		patient := a.connect(r.bound, r.direct()...) // A call that gave up might leave the name taken.
-		worker, err = patient.OpenWorker(context.Background(), client.WorkerConfig{Name: name, TTL: time.Minute, Logger: a.logger()})
+		// A call that gave up might leave the name taken.
+		worker, err = r.patient().OpenWorker(context.Background(), client.WorkerConfig{Name: name, TTL: time.Minute, Logger: a.logger()})
 		return err
 	})
 	if worker == nil {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/released"
 )
 
 // A plan describes a run. The seed decides every choice that the run makes, but
@@ -23,9 +25,21 @@ import (
 type plan struct {
 	seed            uint64
 	nodes           int // 0: by the seed
+	brokers         int // 0: one
 	duration, bound time.Duration
 	faults          []string // nil: all
+	// released runs the last release's nodes. The clients stay today's.
+	released bool
 }
+
+const (
+	// kafkaTimeout is that of the nodes and of the mirrors.
+	kafkaTimeout = 5 * time.Second
+	// partitions is how many each data topic has.
+	partitions = 2
+)
+
+func (p plan) asksFor(fault string) bool { return p.faults == nil || slices.Contains(p.faults, fault) }
 
 // random returns the named stream of the seed, so that no one's draws shift another's.
 func (p plan) random(name string) *rand.Rand {
@@ -38,13 +52,25 @@ func (p plan) random(name string) *rand.Rand {
 type run struct {
 	plan
 	*stage
-	broker *kafkatest.Broker
+	kafka  *kafkatest.Cluster
+	gauge  *rig.Gauge
 	record *history.Recorder
 
 	// members is the nodes that should be in the cluster. One more is always spare.
 	members []*rig.Node
 	// operator is the run's own client, which the network's faults leave alone.
 	operator *actor
+	// via has a client like it for each node, which speaks to that one alone.
+	via map[*rig.Node]*actor
+	// old is the members that have yet to be upgraded. upgraded is closed once the cluster has been.
+	old      []*rig.Node
+	upgraded chan struct{}
+	// struck counts the faults of each kind that have been tried.
+	struck  tally
+	archive archive
+	cuts    []tailCut
+	// attempts is the writes of awaitWrite that are still on their way.
+	attempts sync.WaitGroup
 	// hosts lists the hosts of each workload.
 	hosts  map[string][]string
 	groups groups
@@ -58,19 +84,27 @@ type run struct {
 // run ends, report is called with its figures.
 func execute(t rig.T, p plan, report func(*figures)) {
 	p.nodes = cmp.Or(p.nodes, 5-2*int(p.seed%2))
-	broker, err := kafkatest.Open(context.Background(), kafkatest.Config{Dir: rig.TempDir(t)})
+	p.brokers = cmp.Or(p.brokers, 1)
+	kafka, err := kafkatest.OpenCluster(context.Background(), kafkatest.Config{Dir: rig.TempDir(t), Brokers: p.brokers})
 	if err != nil {
 		t.Fatalf("%v", err)
 	}
 	t.Cleanup(func() {
-		if err := broker.Close(); err != nil {
+		if err := kafka.Close(); err != nil {
 			t.Errorf("%v", err)
 		}
 	})
-	r := &run{plan: p, broker: broker, hosts: make(map[string][]string), stage: newStage(t, rig.Config{
-		Nodes: p.nodes, Kafka: broker.Addr(), Faults: true, Flags: []string{"--kafka-partitions", "2", "--kafka-timeout", "5s"},
-	}, 1)}
+	r := &run{plan: p, kafka: kafka, hosts: make(map[string][]string), via: make(map[*rig.Node]*actor), struck: tally{}, upgraded: make(chan struct{})}
+	config := rig.Config{
+		Nodes: p.nodes, Kafka: strings.Join(kafka.Addrs(), ","), Faults: true,
+		Flags: []string{"--kafka-partitions", fmt.Sprint(partitions), "--kafka-timeout", kafkaTimeout.String()},
+	}
+	if p.released {
+		config.Program = []string{released.Tenure(t), "serve"}
+	}
+	r.stage = newStage(t, config, 1, slices.ContainsFunc(faults, func(f fault) bool { return p.asksFor(f.name) && f.traits&needsDisk != 0 }))
 	r.members = slices.Clone(r.Nodes[:p.nodes])
+	r.chooseBinaries()
 	for _, n := range r.members {
 		n.Start()
 	}
@@ -78,9 +112,16 @@ func execute(t rig.T, p plan, report func(*figures)) {
 		n.WaitReady()
 	}
 
-	h := &history.History{Seed: p.seed, Nodes: p.nodes, Bound: p.bound, StandIn: !broker.Real(), LeftOut: make(map[string]string)}
-	r.record = history.NewRecorder(h)
+	h := &history.History{
+		Seed: p.seed, Nodes: p.nodes, Brokers: p.brokers, Bound: p.bound, Released: p.released, StandIn: !kafka.Brokers[0].Real(),
+		LeftOut: make(map[string]string), Silent: make(map[string]time.Duration),
+	}
+	r.gauge, r.record = rig.StartGauge(t), history.NewRecorder(h)
 	r.operator = r.newActor("operator", 0, r.direct())
+	for _, n := range r.Nodes {
+		r.via[n] = r.newActor("via-"+n.Name, 0, []string{string(n.Endpoint)})
+		r.via[n].client = r.via[n].connect(2*callTimeout, string(n.Endpoint))
+	}
 	defer func() { report(r.judge(h)) }()
 	r.perform()
 }
@@ -92,7 +133,9 @@ func (r *run) perform() {
 	stopDrivers := r.startWorkloads(drives)
 	defer stopDrivers()
 
+	defer r.attempts.Wait()
 	r.strikeAll()
+	r.attempts.Wait()
 	r.awaitOwners()
 	stopDrivers()
 	r.awaitMoves()
@@ -104,6 +147,9 @@ func (r *run) perform() {
 
 // judge keeps the history first, in case a checker crashes. It goes with the logs if all is well.
 func (r *run) judge(h *history.History) *figures {
+	for _, stall := range r.gauge.Stalls() {
+		h.Stalls = append(h.Stalls, history.Span{From: stall.From.Sub(h.Start), To: stall.To.Sub(h.Start)})
+	}
 	path := filepath.Join(r.Dir, "history.json")
 	r.must(h.Save(path))
 	verdicts := check.All(h)
@@ -127,6 +173,12 @@ func (r *run) logf(format string, args ...any) {
 func (r *run) start(n *rig.Node) {
 	r.record.Intend(history.Intent{Reason: api.ReasonRestarted, Name: n.Name})
 	n.Start()
+}
+
+// stop stops a node in good order.
+func (r *run) stop(n *rig.Node) {
+	r.record.Intend(history.Intent{Reason: api.ReasonStopped, Name: n.Name})
+	n.Stop()
 }
 
 // empty wipes a node, which the cluster will then take its member's name from.

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,7 +13,7 @@ import (
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 )
 
-// A stage is a cluster whose nodes each have a fault disk, if this machine allows.
+// A stage is a cluster whose nodes can each have a fault disk, if this machine allows.
 type stage struct {
 	*rig.Cluster
 	t     rig.T
@@ -24,12 +25,15 @@ type stage struct {
 // What a node says as it stops.
 var (
 	damageAdvice   = regexp.MustCompile(`is damaged: .* empty the data directory, and start it again with --join`)
+	oldCopyAdvice  = regexp.MustCompile(`empty the data directory, and start it again with --join`)
 	fullDiskAdvice = regexp.MustCompile(`the disk is full: make room, then start the node again`)
 )
 
+const trailingLogs = 32
+
 // newStage lays the cluster out, with nodes to spare, and starts nothing. The
 // logs are kept short, so that snapshots are taken, sent and restored all the time.
-func newStage(t rig.T, cfg rig.Config, spares int) *stage {
+func newStage(t rig.T, cfg rig.Config, spares int, faultDisks bool) *stage {
 	s := &stage{t: t, disks: make(map[*rig.Node]*faultdisk.Disk)}
 	t.Cleanup(func() { // before the cluster's own, so that it runs after the nodes are dead
 		for n, disk := range s.disks {
@@ -38,10 +42,13 @@ func newStage(t rig.T, cfg rig.Config, spares int) *stage {
 			}
 		}
 	})
-	cfg.Flags = append(cfg.Flags, "--snapshot-bytes", "16384", "--trailing-logs", "32")
+	cfg.Flags = append(cfg.Flags, "--snapshot-bytes", "16384", "--trailing-logs", fmt.Sprint(trailingLogs))
 	s.Cluster = rig.New(t, cfg)
 	for range spares {
 		s.Add()
+	}
+	if !faultDisks { // They slow every write.
+		return s
 	}
 	for _, n := range s.Nodes {
 		disk, err := faultdisk.New(n.DataDir)
@@ -50,9 +57,18 @@ func newStage(t rig.T, cfg rig.Config, spares int) *stage {
 			break
 		}
 		s.must(err)
-		s.disks[n], n.Program = disk, disk.Command(rig.Build(t, faultdisk.Launcher), n.Program...)
+		s.disks[n] = disk
+		s.install(n, n.Program[0])
 	}
 	return s
+}
+
+// install gives a node a binary, from its next start on.
+func (s *stage) install(n *rig.Node, tenure string) {
+	n.Program = []string{tenure, "serve"}
+	if disk := s.disks[n]; disk != nil {
+		n.Program = disk.Command(rig.Build(s.t, faultdisk.Launcher), n.Program...)
+	}
 }
 
 func (s *stage) must(err error) {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
-	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
 	"github.com/tenure/tenure/internal/ctxtime"
 )
 
@@ -49,7 +47,9 @@ var workloads = []workload{
 	{"worker", drives, 3, compete},
 	{"sleeper", drives, 1, dozeAndWake},
 	{"registrar", drives, 1, shuffleCandidates},
-	{"gauge", drives, 1, gaugeMachine},
+	{"dead-holder", drives, 1, onceUpgraded(holdAndDie)},
+	{"key-holder", drives, 1, onceUpgraded(loseLeasedKey)},
+	{"leadership", drives, onePerNode, timeLeadership},
 	{"pooler", drives, poolers, servePool},
 	{"mover", drives, 1, moveShards},
 	{"key-watch", follows, 1, watch(api.Watch{Prefix: "/", AfterRevision: new(uint64)})},
@@ -59,20 +59,6 @@ var workloads = []workload{
 	{"plain-watch", follows, 1, watchOverPlainHTTP},
 	{"mirror", follows, 1, mirrorAll},
 	{"cached-mirror", follows, 1, mirrorFromCache},
-}
-
-// gaugeMachine times the machine's own disk, which is a fault too when it is busy.
-func gaugeMachine(ctx context.Context, a *actor) {
-	file, err := os.Create(filepath.Join(a.Dir, a.name))
-	a.must(err)
-	defer file.Close()
-	for a.pause(ctx, 500*time.Millisecond) {
-		began := time.Now()
-		_, err := file.WriteString(".")
-		a.must(errors.Join(err, file.Sync()))
-		took := time.Since(began)
-		a.record.Update(func(h *history.History) { h.SlowestSync = max(h.SlowestSync, took) })
-	}
 }
 
 // callTimeout bounds a call with its retries. It is short, so that faults leave outcomes unknown.

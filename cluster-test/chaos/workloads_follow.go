@@ -3,9 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -18,12 +21,12 @@ import (
 const briefly = 8 * time.Second
 
 // watch follows w through the Go client: for the whole run or, if w restates the
-// present first, briefly and again.
+// present first, briefly and again. One that falls behind the change log starts afresh.
 func watch(w api.Watch) func(context.Context, *actor) {
 	return func(ctx context.Context, a *actor) {
-		for ctx.Err() == nil {
+		for w, brief := w, w.Initial; ctx.Err() == nil; w.AfterRevision, w.Initial = nil, true {
 			life, end := ctx, func() {}
-			if w.Initial {
+			if brief {
 				life, end = context.WithTimeout(ctx, between(a.random, briefly/2, briefly))
 			}
 			seen := history.Watch{Name: a.name, Watch: w}
@@ -31,6 +34,8 @@ func watch(w api.Watch) func(context.Context, *actor) {
 				if err == nil {
 					seen.Batches = append(seen.Batches, events)
 					a.reach(events[0].Revision)
+				} else if errors.Is(err, api.ErrCompacted) {
+					seen.Compacted = true
 				} else if life.Err() == nil {
 					a.t.Errorf("%s ended by itself: %v", a.name, err)
 					<-life.Done()
@@ -48,35 +53,46 @@ func watchOverPlainHTTP(ctx context.Context, a *actor) {
 	seen := history.Watch{Name: a.name, Watch: api.Watch{Prefix: "/", AfterRevision: new(uint64)}}
 	for at := uint64(0); a.pause(ctx, 100*time.Millisecond); {
 		url := fmt.Sprintf("%s/v1/watch?prefix=/&after_revision=%d", pick(a.random, a.Endpoints()), at)
-		a.readWatch(ctx, url, func(batch []api.Event) {
+		refusal := a.readWatch(ctx, url, func(batch []api.Event) {
 			seen.Batches, at = append(seen.Batches, batch), batch[len(batch)-1].Revision
 			a.reach(at)
 		})
+		if refusal != nil && refusal.Code == api.ErrCompacted {
+			seen.Compacted, at = true, refusal.OldestRevision
+			a.record.Update(func(h *history.History) { h.Watches = append(h.Watches, seen) })
+			seen = history.Watch{Name: a.name, Watch: api.Watch{Prefix: "/", AfterRevision: new(at)}}
+		}
 	}
 	a.record.Update(func(h *history.History) { h.Watches = append(h.Watches, seen) })
 }
 
-func (a *actor) readWatch(ctx context.Context, url string, deliver func([]api.Event)) {
+// readWatch returns the error with which the node ended the watch, if it did.
+func (a *actor) readWatch(ctx context.Context, url string, deliver func([]api.Event)) *api.Error {
 	ctx, cancel := context.WithTimeout(ctx, briefly/2)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	a.must(err)
 	response, err := a.http.Do(request)
 	if err != nil {
-		return
+		return nil
 	}
 	defer response.Body.Close()
 	var batch []api.Event
-	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
+	lines := bufio.NewScanner(response.Body)
+	lines.Buffer(nil, api.MaxRecordBytes)
+	for lines.Scan() {
 		var e api.Event
 		if e.UnmarshalJSON(lines.Bytes()) != nil || e.Type == "" {
-			return // The line is cut short, or is an error.
+			var reply api.ErrorReply
+			_ = json.Unmarshal(lines.Bytes(), &reply) // The line may be cut short.
+			return reply.Error
 		}
 		if batch = append(batch, e); e.Last || e.Type == api.EventProgress {
 			deliver(batch)
 			batch = nil
 		}
 	}
+	return nil
 }
 
 // mirrorAll mirrors the keys and the owners for the whole run.
@@ -101,7 +117,7 @@ func mirrorFromCache(ctx context.Context, a *actor) {
 // mirror records the views of one mirror, from its opening until ctx ends.
 func (a *actor) mirror(ctx context.Context, config mirror.Config) {
 	config.Client, config.Topic, config.ReloadDelay = a.client, a.Topic, time.Second
-	config.Kafka = api.KafkaConnection{Brokers: []string{a.Brokers}, Timeout: 5 * time.Second}
+	config.Kafka = api.KafkaConnection{Brokers: strings.Split(a.Brokers, ","), Timeout: kafkaTimeout}
 	m, err := mirror.Open(ctx, config)
 	if err != nil {
 		config.Logger.Warn("cannot open", "error", err)

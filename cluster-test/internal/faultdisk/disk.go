@@ -39,6 +39,7 @@ type Disk struct {
 	image   *image
 	full    bool
 	stalled bool
+	spared  int // how many syncs may yet pass a stall
 	delay   time.Duration
 	held    []call // at most one for each thread that is waiting, and those that a signal has since interrupted
 	hits    int
@@ -110,10 +111,14 @@ func (d *Disk) Fill() {
 }
 
 // Stall has every sync hang, until Heal.
-func (d *Disk) Stall() {
+func (d *Disk) Stall() { d.StallAfter(0) }
+
+// StallAfter lets so many syncs go ahead first. To kill the program once
+// [Disk.Hits] has counted one is to crash it before an exact write.
+func (d *Disk) StallAfter(syncs int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.stalled = true
+	d.stalled, d.spared = true, syncs
 }
 
 // Slow has every sync take that much longer, until Heal. The program's other calls wait behind it.
@@ -190,6 +195,9 @@ func (d *Disk) rule(c call) {
 	case d.full:
 		d.hits++
 		c.answer(syscall.ENOSPC)
+	case d.stalled && c.kind == syncing && d.spared > 0:
+		d.spared--
+		d.allow(c)
 	case d.stalled && c.kind == syncing:
 		d.hits++
 		d.held = append(d.held, c)

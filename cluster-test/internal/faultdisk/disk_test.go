@@ -194,3 +194,12 @@ func TestAStalledSyncCountsOnlyIfItReturns(t *testing.T) {
 		p.expectAfterPowerCut(map[string]string{"a": want})
 	}
 }
+
+func TestAStallCanBeginAtALaterSync(t *testing.T) {
+	p := start(t)
+	p.StallAfter(2)
+	p.do("write a old; sync a; sync .; pwrite a 0 new")
+	fmt.Fprintln(p.orders, "sync a")
+	wait.Until(t, "the third sync to be held", func() bool { return p.Hits() > 0 })
+	p.expectAfterPowerCut(map[string]string{"a": "old"})
+}

@@ -20,6 +20,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"sync"
 
 	"github.com/tenure/tenure/internal/testutil/freeport"
@@ -32,6 +33,8 @@ type Network struct {
 	hosts hosts
 	// relays maps a gossiping host's own UDP address to the relay in front of it.
 	relays sync.Map
+	// brokers has the proxies of the Kafka plane as its keys, and streams maps each open one to its link.
+	brokers, streams sync.Map
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -57,7 +60,7 @@ func (n *Network) Close() {
 
 // Proxy returns a new address that leads to target, which is the host's address
 // on one plane. On the Gossip plane it carries UDP as well as TCP. On the Kafka
-// plane it also replaces the broker's address in replies, so that clients keep
+// plane it also replaces every broker's address in replies, so that clients keep
 // coming through it.
 func (n *Network) Proxy(host string, plane Plane, target string) (string, error) {
 	back, err := netip.ParseAddrPort(target)
@@ -78,6 +81,9 @@ func (n *Network) Proxy(host string, plane Plane, target string) (string, error)
 	if err != nil {
 		return "", err
 	}
+	if plane == Kafka {
+		n.brokers.Store(p, nil)
+	}
 	n.serve(listener, func() { p.accept(listener) })
 	if plane == Gossip {
 		socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(p.front))
@@ -89,6 +95,15 @@ func (n *Network) Proxy(host string, plane Plane, target string) (string, error)
 		n.serve(socket, r.run)
 	}
 	return port.Addr(), nil
+}
+
+// Reset ends the connections that carry the links, whichever host dialled. What a cut holds back of them is lost.
+func (n *Network) Reset(links ...Link) {
+	for s, dialled := range n.streams.Range {
+		if out := dialled.(Link); slices.ContainsFunc(links, func(l Link) bool { return l.covers(out) || l.covers(out.reverse()) }) {
+			s.(*stream).abort()
+		}
+	}
 }
 
 // serve runs loop, which ends when its socket is closed, until the network ends.

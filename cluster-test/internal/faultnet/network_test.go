@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -245,7 +246,7 @@ func TestLoseReply(t *testing.T) {
 
 func TestKafkaClientsAreToldOfTheProxy(t *testing.T) {
 	n := newNetwork(t)
-	s := newServer(t, n, Kafka)
+	s, other := newServer(t, n, Kafka), newServer(t, n, Kafka)
 	frame := func(addr string) string {
 		return "\x00\x00\x00\x0d" + string(kafkaAddress(netip.MustParseAddrPort(addr)))
 	}
@@ -255,6 +256,25 @@ func TestKafkaClientsAreToldOfTheProxy(t *testing.T) {
 	expectSilence(t, conn)
 	send(accepted, reply[8:])
 	expect(t, conn, frame(s.addr))
+	send(accepted, frame(other.Addr().String()))
+	expect(t, conn, frame(other.addr))
+}
+
+func TestAResetLosesWhatACutHeldBack(t *testing.T) {
+	n := newNetwork(t)
+	s := newServer(t, n, Raft)
+	conn, accepted := dial(t, n, "a", s), s.accept(t, patience)
+	spared, sparedAccepted := dial(t, n, "b", s), s.accept(t, patience)
+	link := Link{Raft, "a", Anyone}
+	heal := n.Cut(link)
+	send(conn, "lost")
+	n.Reset(link)
+	heal()
+	if got, err := io.ReadAll(accepted); len(got) > 0 || !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("got %q, %v", got, err)
+	}
+	send(spared, "kept")
+	expect(t, sparedAccepted, "kept")
 }
 
 func TestGossipPackets(t *testing.T) {

@@ -56,6 +56,8 @@ func (p *proxy) carry(caller *net.TCPConn) {
 		return // it has already hung up, and may be on the far side of a cut
 	}
 	out := Link{p.plane, from, p.host}
+	p.network.streams.Store(s, out)
+	defer p.network.streams.Delete(s)
 
 	// What is dialled across a cut, and given up before it heals, never was.
 	patient, giveUp := context.WithCancel(s.ctx)
@@ -130,7 +132,7 @@ func (s *stream) deliver(chunks <-chan chunk, conn *net.TCPConn, link Link, edit
 		case <-s.ctx.Done():
 			return
 		}
-		if !sleepUntil(s.ctx, c.due) || !s.network.awaitOpen(s.ctx, link) {
+		if !sleepUntil(s.ctx, c.due) || !s.network.awaitOpen(s.ctx, link) || s.ctx.Err() != nil {
 			return
 		}
 		switch {
@@ -167,7 +169,10 @@ func (s *stream) reply(data []byte) []byte {
 		return nil
 	}
 	if s.plane == Kafka {
-		return bytes.ReplaceAll(data, kafkaAddress(s.back), kafkaAddress(s.front))
+		for key := range s.network.brokers.Range {
+			broker := key.(*proxy)
+			data = bytes.ReplaceAll(data, kafkaAddress(broker.back), kafkaAddress(broker.front))
+		}
 	}
 	return data
 }

@@ -23,15 +23,15 @@ type Config struct {
 	// Program stands in for "tenure serve", and must take the same flags: see
 	// [Node.Command]. Use [Build] for one that embeds a member.
 	Program []string
-	// Kafka, if set, is the address of the broker to which the cluster publishes,
-	// under a topic of its own.
+	// Kafka, if set, is the brokers to which the cluster publishes, under a topic
+	// of its own: their addresses, separated by commas.
 	Kafka string
 	// Faults puts a fault network in front of every node, and of Kafka. Where
 	// there can be none, the test ends as by [Lacks].
 	Faults bool
 }
 
-// KafkaHost is the broker's name in a fault network.
+// KafkaHost is every broker's name in a fault network.
 const KafkaHost = "kafka"
 
 // A Cluster is nodes that belong together. While one goroutine adds nodes, no
@@ -43,7 +43,7 @@ type Cluster struct {
 	// Net is nil without Config.Faults. Each node and each spawned process is a
 	// host of its own name.
 	Net *faultnet.Network
-	// Topic is the feed's main topic, and Brokers the address at which the nodes
+	// Topic is the feed's main topic, and Brokers the addresses at which the nodes
 	// find Kafka: behind the fault network, if there is one.
 	Topic, Brokers string
 
@@ -75,7 +75,11 @@ func New(t T, cfg Config) *Cluster {
 		t.Cleanup(c.Net.Close)
 	}
 	if cfg.Kafka != "" {
-		c.Topic, c.Brokers = kafkatest.Topic(), c.front(KafkaHost, faultnet.Kafka, cfg.Kafka)
+		var fronts []string
+		for broker := range strings.SplitSeq(cfg.Kafka, ",") {
+			fronts = append(fronts, c.front(KafkaHost, faultnet.Kafka, broker))
+		}
+		c.Topic, c.Brokers = kafkatest.Topic(), strings.Join(fronts, ",")
 		c.flags = []string{"--kafka-brokers", c.Brokers, "--kafka-topic", c.Topic}
 	}
 	c.flags = append(c.flags, cfg.Flags...)

@@ -19,16 +19,29 @@ type checker struct {
 	check func(*history.History) (int, error)
 }
 
+// byTheLog is for a checker that needs the change log, which a run that broke off does not have.
+func byTheLog(check func(*history.History) (int, error)) func(*history.History) (int, error) {
+	return func(h *history.History) (int, error) {
+		if h.End.Revision == 0 {
+			return 0, nil
+		}
+		return check(h)
+	}
+}
+
 var checkers = []checker{
-	{"durable", "acknowledged writes", durable},
+	{"durable", "acknowledged writes", byTheLog(durable)},
 	{"linearizable", "operations", linearizable},
-	{"applied once", "applied writes", appliedOnce},
-	{"complete feed", "records", completeFeed},
-	{"complete watches", "events", completeWatches},
-	{"whole views", "views", wholeViews},
-	{"one owner", "successions", oneOwner},
-	{"unreachable is not removed", "candidacies kept", unreachableIsNotRemoved},
-	{"sticky", "moves", sticky},
+	{"available", "waits for a write", available},
+	{"applied once", "applied writes", byTheLog(appliedOnce)},
+	{"complete feed", "records", byTheLog(completeFeed)},
+	{"complete watches", "events", byTheLog(completeWatches)},
+	{"whole views", "views", byTheLog(wholeViews)},
+	{"one owner", "successions", byTheLog(oneOwner)},
+	{"leases end", "leases of dead holders", byTheLog(leasesEnd)},
+	{"unreachable is not removed", "candidacies kept", byTheLog(unreachableIsNotRemoved)},
+	{"sticky", "moves", byTheLog(sticky)},
+	{"no false comfort", "answers", noFalseComfort},
 	{"equal replicas", "pairs of hashes", equalReplicas},
 	{"recovers", "recoveries", recovers},
 }

@@ -66,7 +66,48 @@ var variants = map[string][]variant{
 		{"a revision from the past", "revision goes back", func(h *history.History) { h.Ops[listAll].Revision = 7 }},
 		{"an unknown write never happens", "", func(h *history.History) { h.Ops[listAll].Read = cells("/g/b", "3") }},
 	},
+	"available": {
+		{"a majority waits", "took no write for 6s", func(h *history.History) { h.Outages[0].Took = 6 * time.Second }},
+		{"a majority never writes", "took no write", func(h *history.History) { h.Outages[0].GivenUp = true }},
+		{"the machine stalls meanwhile", "", func(h *history.History) {
+			h.Outages[0].Took, h.Stalls = 6*time.Second, history.Spans{{From: 11 * time.Second, To: 13 * time.Second}}
+		}},
+		{"the machine stalls mostly before", "stalled for 500ms", func(h *history.History) {
+			h.Outages[0].Took, h.Stalls = 6*time.Second, history.Spans{{To: 10500 * time.Millisecond}}
+		}},
+		{"a fault that takes time to notice", "", func(h *history.History) { h.Outages[0].Took, h.Outages[0].Noticing = 6*time.Second, 3*time.Second }},
+	},
+	"leases end": {
+		{"two TTLs", "", func(h *history.History) { silentFor(h, 6) }},
+		{"more than two TTLs", "after 7s under a leader", func(h *history.History) { silentFor(h, 7) }},
+		{"each term is shorter than a TTL", "after 8s under a leader", func(h *history.History) {
+			h.Led = nil
+			for from := 10 * time.Second; len(h.Led) < 4; from += 3 * time.Second {
+				h.Led = append(h.Led, history.Span{From: from, To: from + 2*time.Second})
+			}
+			silentFor(h, 12)
+		}},
+		{"a lease that never ends", "still has its 3s lease", func(h *history.History) { then(h, status(20, "w2", api.Unreachable)) }},
+		{"a long time with no leader", "", func(h *history.History) {
+			h.Led = history.Spans{{To: 12 * time.Second}, {From: 40 * time.Second, To: time.Minute}}
+			silentFor(h, 33)
+		}},
+		{"the machine stalls", "", func(h *history.History) {
+			h.Stalls = history.Spans{{From: 11 * time.Second, To: 13 * time.Second}}
+			silentFor(h, 7)
+		}},
+		{"less than a TTL", "cut short", func(h *history.History) { silentFor(h, 2) }},
+	},
+	"no false comfort": {
+		{"a lease without its key is renewed", "as if all were well", func(h *history.History) { h.Lapses[0].Renewed = true }},
+		{"a restarted node knows no key", "has it at 0", func(h *history.History) { h.StaleReads[0].After = 0 }},
+		{"a restarted node cannot tell", "", func(h *history.History) { h.StaleReads[0].After, h.StaleReads[0].Refused = 0, true }},
+	},
 	"applied once": {
+		{"a leased key is deleted", "", func(h *history.History) {
+			h.Ops[putA].Leased = true
+			then(h, deleteA)
+		}},
 		{"an acknowledged write twice", "second time", func(h *history.History) { then(h, put(11, 0, "/g/a", "1")) }},
 		{"an unknown write twice", "second time", func(h *history.History) { then(h, put(11, 0, "/g/b", "4")) }},
 		{"a failed write", "not what the caller was told", func(h *history.History) { then(h, put(11, 0, "/g/b", "5")) }},
@@ -104,6 +145,12 @@ var variants = map[string][]variant{
 		{"a resync that hides a repeat", "repeated", func(h *history.History) { publish(h, slices.Concat([]api.Event{b4, b4}, resync(h))...) }},
 		{"a resync without its end", "not enclosed", func(h *history.History) { publish(h, resync(h)[:4]...) }},
 		{"a resync that omits a key", "/g/a is", func(h *history.History) { publish(h, slices.Delete(resync(h), 2, 3)...) }},
+		{"a lost tail, and a resync", "", func(h *history.History) { loseTail(h, resync(h)...) }},
+		{"a lost tail, and a silent gap", "no resync follows", func(h *history.History) { loseTail(h, b4, fenced6) }},
+		{"a lost tail that hides a false record", "stands where", func(h *history.History) {
+			h.Feed.Records[0].Event.Value = []byte("x")
+			loseTail(h, resync(h)...)
+		}},
 		{"a resync without cause", "could have been replayed", func(h *history.History) {
 			publish(h, resync(h)...)
 			h.Intents = nil
@@ -116,6 +163,8 @@ var variants = map[string][]variant{
 		{"progress past an event", "is missing", func(h *history.History) { h.Watches[0].Batches[2] = progress(3) }},
 		{"going back", "goes from revision 3 to 2", func(h *history.History) { h.Watches[0].Batches[3] = progress(2) }},
 		{"a foreign key", "one too many", func(h *history.History) { h.Watches[0].Batches[3] = []api.Event{fenced6} }},
+		{"compacted without cause", "trimmed only up to 10", func(h *history.History) { h.Watches[0].Compacted, h.End.Trimmed = true, 10 }},
+		{"compacted behind a trim", "", func(h *history.History) { h.Watches[1].Compacted, h.End.Trimmed = true, 10 }},
 		{"a short restatement", "restates", func(h *history.History) { h.Watches[1].Batches[0] = h.Watches[1].Batches[0][1:] }},
 	},
 	"whole views": {
@@ -190,6 +239,10 @@ var variants = map[string][]variant{
 	"recovers": {
 		{"never", "no leader", func(h *history.History) { h.Recoveries[0].Amiss = "no leader" }},
 		{"too late", "the bound is", func(h *history.History) { h.Recoveries[0].Took = time.Minute }},
+		{"past a limit of its own", "the bound is 500ms", func(h *history.History) { h.Recoveries[0].Limit = time.Second / 2 }},
+		{"late because the machine stalled", "", func(h *history.History) {
+			h.Recoveries[0].Took, h.Stalls = time.Minute, history.Spans{{To: 40 * time.Second}}
+		}},
 		{"nobody waited for it", "did not reach its end", func(h *history.History) { h.Recoveries[0].Final = false }},
 		{"a transfer that moved nothing", "nothing went to another owner", func(h *history.History) { h.Recoveries[0].Move = api.ReasonTransferred }},
 		{"a drain that moved only earlier", "nothing went to another owner", func(h *history.History) {

@@ -1,9 +1,11 @@
 package check
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
@@ -38,15 +40,45 @@ func equalReplicas(h *history.History) (pairs int, _ error) {
 	return 0, fmt.Errorf("the members %v were never all compared at the end", h.End.Members)
 }
 
-// recovers holds if every wait for the cluster ended within the bound, the one
+// longestOutage is the "few seconds" for which other nodes may stop a healthy majority.
+const longestOutage = 5 * time.Second
+
+// available holds if no write had to wait for long, while a majority was healthy and connected.
+func available(h *history.History) (int, error) {
+	for _, o := range h.Outages {
+		if stalled := h.Stalls.Within(o.At, o.At+o.Took); o.GivenUp || o.Took-stalled > longestOutage+o.Noticing {
+			return 0, fmt.Errorf("from %v, the healthy majority %v took no write for %v, and the machine stalled for %v of that; the bound is %v",
+				o.At, o.Nodes, o.Took, stalled, longestOutage+o.Noticing)
+		}
+	}
+	return len(h.Outages), nil
+}
+
+// noFalseComfort holds if no lease was renewed that had lost a key, and if no
+// restarted node passed off less than it had committed as its state.
+func noFalseComfort(h *history.History) (int, error) {
+	for _, l := range h.Lapses {
+		if l.Renewed {
+			return 0, fmt.Errorf("the lease of %s was renewed as if all were well, after its key %s had been deleted", l.Worker, l.Key)
+		}
+	}
+	for _, r := range h.StaleReads {
+		if !r.Refused && r.After < r.Before {
+			return 0, fmt.Errorf("%s had %s at revision %d, and after a restart says that it has it at %d (0: not found)", r.Node, r.Key, r.Before, r.After)
+		}
+	}
+	return len(h.Lapses) + len(h.StaleReads), nil
+}
+
+// recovers holds if every wait for the cluster ended within its bound, the one
 // after the last fault among them, and if the change log has each move that was waited for.
 func recovers(h *history.History) (int, error) {
 	for _, r := range h.Recoveries {
 		if r.Amiss != "" {
 			return 0, fmt.Errorf("from %v, waited %v for %s: %s", r.At, r.Took, r.What, r.Amiss)
 		}
-		if r.Took > h.Bound {
-			return 0, fmt.Errorf("from %v, %s took %v; the bound is %v", r.At, r.What, r.Took, h.Bound)
+		if bound, stalled := cmp.Or(r.Limit, h.Bound), h.Stalls.Within(r.At, r.At+r.Took); r.Took-stalled > bound {
+			return 0, fmt.Errorf("from %v, waited %v for %s, and the machine stalled for %v of that; the bound is %v", r.At, r.Took, r.What, stalled, bound)
 		}
 		moved := func(e api.Event) bool {
 			return e.Type == api.EventOwnerChanged && e.Revision > r.After && e.Reason == r.Move && e.Owner != "" && e.Owner != e.PreviousOwner

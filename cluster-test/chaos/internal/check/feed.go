@@ -15,8 +15,8 @@ import (
 
 // completeFeed holds if each checkpoint is a true cut: since the one before, every
 // partition has exactly its share of the change log, in order, or else ends in a
-// whole resync. A run never outlives the change log, so only a change of routes or a
-// restart of the broker excuses a resync.
+// whole resync. Each resync needs a cause that the run gave it. Where Kafka has lost
+// committed records, the next checkpoint must follow a resync.
 func completeFeed(h *history.History) (records int, _ error) {
 	f := feed{log: h.End.Changes, main: h.Feed.Topic, excuses: h.Intents, partitions: map[place]*partition{}}
 	for _, r := range h.Feed.Records {
@@ -26,10 +26,11 @@ func completeFeed(h *history.History) (records int, _ error) {
 			return 0, fmt.Errorf("%s has the record key %q", spell(r.Event), r.Key)
 		}
 	}
-	for _, checkpoint := range h.Feed.Checkpoints {
+	for i, checkpoint := range h.Feed.Checkpoints {
 		if checkpoint.Resync != nil {
 			continue // It repeats the one before.
 		}
+		f.losses = slices.DeleteFunc(slices.Clone(h.Feed.Losses), func(l history.Loss) bool { return l.Checkpoints <= i })
 		n, err := f.advance(checkpoint)
 		if err != nil {
 			return 0, fmt.Errorf("between the checkpoints of revisions %d and %d: %w", f.last.Revision, checkpoint.Revision, err)
@@ -56,6 +57,8 @@ type feed struct {
 	excuses    excuses
 	last       api.Checkpoint
 	partitions map[place]*partition
+	// losses are those that came after the checkpoint that is being read.
+	losses []history.Loss
 }
 
 type place struct {
@@ -68,6 +71,8 @@ type partition struct {
 	offset int64
 	// held is what the records lead to, for a consumer that ignores the marks of a resync.
 	held *state
+	// gap is set while records are lost, and no resync has made up for them.
+	gap bool
 }
 
 func (f *feed) partition(at place) *partition {
@@ -92,16 +97,25 @@ func (f *feed) advance(next api.Checkpoint) (records int, _ error) {
 	for _, topic := range slices.Sorted(maps.Keys(next.Offsets)) {
 		for i, end := range next.Offsets[topic] {
 			at := place{topic, i}
-			events, err := f.partition(at).read(end)
+			p, kept := f.partition(at), f.kept(at)
+			events, err := p.read(min(end, kept))
+			share := changes.where(func(e api.Event) bool { return f.place(next, e) == at })
+			restates := slices.ContainsFunc(events, func(e api.Event) bool { return e.Resync })
 			switch {
 			case err != nil:
-			case slices.ContainsFunc(events, func(e api.Event) bool { return e.Resync }):
-				resynced, err = true, f.checkResync(next, at, events)
+			case end > kept && (restates || p.gap):
+				p.gap = true
+			case end > kept:
+				p.gap, err = len(events) < len(share), share[:min(len(events), len(share))].differsFrom(events)
+			case restates:
+				resynced, p.gap, err = true, false, f.checkResync(next, at, events)
+			case p.gap:
+				err = errors.New("Kafka has lost records, and no resync follows") //nolint:staticcheck // a name
 			default:
-				err = changes.where(func(e api.Event) bool { return f.place(next, e) == at }).differsFrom(events)
+				err = share.differsFrom(events)
 			}
-			if err == nil && (resynced || !slices.Equal(next.Routes, f.last.Routes)) {
-				err = itemsDiffer(f.partition(at).held.items, f.share(next, at))
+			if err == nil && end <= kept && (resynced || !slices.Equal(next.Routes, f.last.Routes)) {
+				err = itemsDiffer(p.held.items, f.share(next, at))
 			}
 			if err != nil {
 				return 0, fmt.Errorf("on partition %d of %s, %w", i, topic, err)
@@ -113,6 +127,17 @@ func (f *feed) advance(next api.Checkpoint) (records int, _ error) {
 		return 0, errors.New("there is a resync, though the changes could have been replayed")
 	}
 	return records, nil
+}
+
+// kept returns the offset from which on a partition's records were lost later.
+func (f *feed) kept(at place) int64 {
+	offset := int64(math.MaxInt64)
+	for _, l := range f.losses {
+		if (place{l.Topic, l.Partition}) == at {
+			offset = min(offset, l.Offset)
+		}
+	}
+	return offset
 }
 
 func (p *partition) read(end int64) (events []api.Event, _ error) {

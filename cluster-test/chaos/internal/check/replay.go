@@ -2,6 +2,7 @@ package check
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"iter"
 	"maps"
@@ -62,10 +63,19 @@ func (l changeLog) differsFrom(seen []api.Event) error {
 	return nil
 }
 
-// spell returns an event as JSON, without the mark that only a watch adds.
+// spell returns an event as JSON, without what only a watch or only a newer version adds.
 func spell(e api.Event) string {
-	e.Last, e.Time = false, e.Time.UTC()
-	text, _ := e.MarshalJSON() // It came from JSON.
+	text, _ := api.Event{
+		Type: e.Type, Revision: e.Revision, Index: e.Index, Time: e.Time.UTC(), Resync: e.Resync,
+		Key: e.Key, Value: e.Value, KeyRevision: e.KeyRevision, MovedTo: e.MovedTo,
+		EntityType: e.EntityType, EntityID: e.EntityID, Candidate: e.Candidate, Share: e.Share,
+		Owner: e.Owner, PreviousOwner: e.PreviousOwner, FencingToken: e.FencingToken, Reason: e.Reason,
+		Name: e.Name, Status: e.Status, Voter: e.Voter,
+	}.MarshalJSON() // It came from JSON.
+	const longest = 1 << 10
+	if len(text) > longest {
+		return fmt.Sprintf("%s… (SHA-256 %x)", text[:longest], sha256.Sum256(text))
+	}
 	return string(text)
 }
 

@@ -26,7 +26,22 @@ func put(revision uint64, index int, key, value string) api.Event {
 }
 
 func status(revision uint64, name string, s api.Liveness) api.Event {
-	return api.Event{Type: api.EventWorkerChanged, Name: name, Status: s, Revision: revision}
+	return api.Event{Type: api.EventWorkerChanged, Name: name, Status: s, Revision: revision, Time: start.Add(time.Duration(revision) * time.Second)}
+}
+
+// start is when a sound history begins. Its workers' statuses change at one revision a second.
+var start = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// silentFor has w1, whose TTL is 3 s, keep the lease that it opened at 10 s for so many seconds.
+func silentFor(h *history.History, seconds uint64) {
+	then(h, status(10+seconds, "w1", api.Unreachable))
+}
+
+// loseTail has Kafka lose revision 2 after the first checkpoint, and then take these events.
+func loseTail(h *history.History, events ...api.Event) {
+	h.Feed.Losses = []history.Loss{{Topic: "t", Offset: 1, Checkpoints: 1}}
+	h.Feed.Records = slices.Concat(records("t", append([]api.Event{h.Feed.Records[0].Event}, events...)...), h.Feed.Records[5:])
+	h.Feed.Checkpoints[1].Offsets["t"][0] = int64(1 + len(events))
 }
 
 func candidacy(revision uint64, typ api.EventType, name string) api.Event {
@@ -85,6 +100,12 @@ func sound() *history.History {
 		Bound:      30 * s,
 		Faults:     []history.Fault{{Kind: "kill"}},
 		Recoveries: []history.Recovery{{Took: s, Final: true}},
+		Outages:    []history.Outage{{At: 10 * s, Took: s}},
+		Lapses:     []history.Lapse{{}},
+		StaleReads: []history.StaleRead{{Before: 3, After: 3}},
+		Start:      start,
+		Silent:     map[string]time.Duration{"w1": 3 * s},
+		Led:        history.Spans{{To: 100 * s}},
 		Ops: []history.Op{
 			putA:      {Group: "/g/", Call: 1 * s, Return: 2 * s, Then: cells("/g/a", "1"), Outcome: history.Done, Revision: 1},
 			getA:      {Group: "/g/", Call: 3 * s, Return: 4 * s, Read: []history.Cell{{Key: "/g/a", Value: "1", Revision: 1}}, Outcome: history.Done},

@@ -41,12 +41,17 @@ func durable(h *history.History) (acknowledged int, _ error) {
 }
 
 // appliedOnce holds if every revision that changes keys is one whole branch of an
-// op of its own, and not of one whose caller was told that it failed.
+// op of its own, and not of one whose caller was told that it failed. Only the
+// deletion of a leased key needs no op.
 func appliedOnce(h *history.History) (applied int, _ error) {
 	authors := make(map[string]int) // by value
 	acknowledged := make(map[uint64][]int)
+	leased := make(map[string]bool)
 	var unknown []int
 	for i, op := range h.Ops {
+		if op.Leased {
+			leased[op.Then[0].Key] = true
+		}
 		for _, cell := range slices.Concat(op.Then, op.Else) {
 			authors[cell.Value] = i
 		}
@@ -80,7 +85,7 @@ func appliedOnce(h *history.History) (applied int, _ error) {
 			default:
 				spent[i] = true
 			}
-		} else if !slices.ContainsFunc(acknowledged[revision], fits) {
+		} else if lapse := len(events) == 1 && leased[events[0].Key]; !lapse && !slices.ContainsFunc(acknowledged[revision], fits) {
 			suspects := slices.DeleteFunc(slices.Clone(unknown), func(i int) bool { return !fits(i) })
 			if orphans = append(orphans, suspects); !matchable(orphans) {
 				return 0, fmt.Errorf("no op is left to account for %s", spell(events[0]))

@@ -12,7 +12,7 @@ import (
 
 // completeWatches holds if each watch delivered exactly its share of the change
 // log, in whole revisions and in order, and claimed no progress past an event
-// that it had yet to deliver.
+// that it had yet to deliver. It may end early only if the log was trimmed past it.
 func completeWatches(h *history.History) (events int, _ error) {
 	for _, w := range h.Watches {
 		n, err := checkWatch(w, h.End)
@@ -57,6 +57,9 @@ func checkWatch(w history.Watch, end history.End) (events int, _ error) {
 			return 0, fmt.Errorf("after revision %d, %w", at, err)
 		}
 		events, at = events+len(batch), last.Revision
+	}
+	if w.Compacted && at >= end.Trimmed {
+		return 0, fmt.Errorf("it is told that revision %d is compacted, but the change log was trimmed only up to %d", at, end.Trimmed)
 	}
 	return events, nil
 }

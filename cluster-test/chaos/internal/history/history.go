@@ -26,21 +26,46 @@ type History struct {
 	LeftOut map[string]string
 	// StandIn is set if the broker was not Apache Kafka.
 	StandIn bool
-	// SlowestSync is the longest that the machine itself took to sync a file. It
-	// excuses nothing, but may explain a slow recovery.
-	SlowestSync time.Duration
+	// Released is set if the nodes were those of the last release throughout.
+	Released bool
+	Brokers  int
+	// Start is the wall clock's time at 0, by which an event's time is placed.
+	Start time.Time
+	// Stalls is when the machine itself kept processes waiting. No time limit counts them.
+	Stalls Spans
+	// Led is when a leader is known to have been committing entries.
+	Led Spans
 
 	Faults     []Fault
 	Recoveries []Recovery
+	Outages    []Outage
 	Ops        []Op
 	Intents    []Intent
 	Acts       []Act
 	Watches    []Watch
 	Mirrors    []Mirror
 	Hashes     []Hash
+	Lapses     []Lapse
+	StaleReads []StaleRead
+	// Silent gives the TTL of each worker that opens leases and never renews one.
+	Silent map[string]time.Duration
 
 	Feed Feed
 	End  End
+}
+
+// A Span is a stretch of time.
+type Span struct{ From, To time.Duration }
+
+// Spans do not overlap.
+type Spans []Span
+
+// Within returns how much of the spans lies between two times.
+func (ss Spans) Within(from, to time.Duration) (sum time.Duration) {
+	for _, s := range ss {
+		sum += max(0, min(s.To, to)-max(s.From, from))
+	}
+	return sum
 }
 
 // A Fault is one that is known to have struck.
@@ -53,6 +78,8 @@ type Fault struct {
 type Recovery struct {
 	What     string
 	At, Took time.Duration
+	// Limit, if set, is how long it may take, in place of the run's Bound.
+	Limit time.Duration `json:",omitempty"`
 	// Amiss is what was still wrong when the wait was given up, or "".
 	Amiss string
 	// Final marks the wait that follows the last fault.
@@ -60,6 +87,34 @@ type Recovery struct {
 	// Move, if set, is the reason of a handover that the wait was for, and that came after the revision After.
 	Move  api.Reason `json:",omitempty"`
 	After uint64     `json:",omitempty"`
+}
+
+// An Outage is a wait for a write, while the nodes were a majority that was healthy and connected. Most are very short.
+type Outage struct {
+	Nodes    []string
+	At, Took time.Duration
+	// Noticing is how long the product says that it takes to notice the fault, if that is not at once.
+	Noticing time.Duration `json:",omitempty"`
+	// GivenUp is set if no write was acknowledged.
+	GivenUp bool `json:",omitempty"`
+}
+
+// A Lapse is the answer to a renewal that was sent after the lease's key had been read as gone.
+type Lapse struct {
+	Worker, Key string
+	// Renewed is false if the answer was that the lease is lost.
+	Renewed bool
+}
+
+// A StaleRead is a node's answer about a key, just after it was restarted without a majority.
+type StaleRead struct {
+	Node, Key string
+	// Before is the key's revision that the node had served a while before it stopped.
+	Before uint64
+	// After is the revision that it serves now, or 0 if it says that there is no such key.
+	After uint64
+	// Refused is set if it says that it cannot tell.
+	Refused bool
 }
 
 // An Op is a call on the store. Each kind is recorded as the transaction that it amounts to.
@@ -75,6 +130,8 @@ type Op struct {
 	// Then and Else are writes. No value is ever written by two ops.
 	Then []Cell `json:",omitempty"`
 	Else []Cell `json:",omitempty"`
+	// Leased is set if what it writes is deleted when a lease ends.
+	Leased bool `json:",omitempty"`
 
 	Outcome Outcome
 	// Read is what the op found, before its own writes.
@@ -153,6 +210,8 @@ type Watch struct {
 	api.Watch
 	// Batches each hold one revision's events, or one progress event.
 	Batches [][]api.Event
+	// Compacted is set if it was then told that the change log no longer reached back to it.
+	Compacted bool `json:",omitempty"`
 }
 
 // A Mirror is the views that one mirror was seen to show, in order.
@@ -199,6 +258,17 @@ type Feed struct {
 	Checkpoints []api.Checkpoint
 	// Records are in order within each partition.
 	Records []Record
+	// Losses are in the order in which they happened.
+	Losses []Loss
+}
+
+// A Loss is the end of a partition, cut off every replica from Offset on.
+type Loss struct {
+	Topic     string
+	Partition int
+	Offset    int64
+	// Checkpoints is how many had been written by then.
+	Checkpoints int
 }
 
 // A Record is an event in Kafka.
@@ -218,7 +288,8 @@ type End struct {
 	Members  []string
 	Store    api.List
 	Entities api.EntityList
-	// Changes is the whole change log, in order, up to Revision.
-	Changes  []api.Event
-	Revision uint64
+	// Changes is the whole change log, in order, up to Revision. The part up to
+	// Trimmed was read earlier, before the cluster was made to drop it.
+	Changes           []api.Event
+	Revision, Trimmed uint64
 }

@@ -10,18 +10,19 @@ import (
 
 // A Recorder lets many goroutines write one History.
 type Recorder struct {
-	start time.Time
-
 	mu       sync.Mutex
 	history  *History
 	revision uint64 // the highest that any op has reported
 }
 
 // NewRecorder starts the clock.
-func NewRecorder(h *History) *Recorder { return &Recorder{start: time.Now(), history: h} }
+func NewRecorder(h *History) *Recorder {
+	h.Start = time.Now()
+	return &Recorder{history: h}
+}
 
 // Now returns the time.
-func (r *Recorder) Now() time.Duration { return time.Since(r.start) }
+func (r *Recorder) Now() time.Duration { return time.Since(r.history.Start) }
 
 // Update calls change, alone.
 func (r *Recorder) Update(change func(*History)) {
