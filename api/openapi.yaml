@@ -1020,7 +1020,7 @@ components:
     consistency:
       name: consistency
       in: query
-      description: With `stale` the node answers from its own state, even without a leader.
+      description: With `stale` the node answers from its own state, even without a leader, once it has caught up after its start.
       schema: {type: string, enum: [linearizable, stale]}
     ttl:
       name: ttl

@@ -45,17 +45,12 @@ func TestWritesResumeWhenTheLeaderFreezesWhileItSendsASnapshot(t *testing.T) {
 	}
 	leader.Freeze()
 	frozen := time.Now()
-	// The write also waits for the successor's snapshot, which takes as long as the disks do.
-	wait.Within(t, 5*time.Second, "a new leader", func() error {
-		status, err := other.Status()
-		if err != nil {
-			return err
-		}
-		return wait.Equal(status.Leader, other.Name)
-	})
-	elected := time.Since(frozen)
 	o.awaitWritable(other)
-	t.Logf("a leader after %v, and a write after %v", elected, time.Since(frozen))
+	if took := time.Since(frozen); took > 5*time.Second {
+		t.Errorf("writes resumed after %v", took)
+	} else {
+		t.Logf("writes resumed after %v", took)
+	}
 	wait.For(t, "the abandoned snapshot to be deleted", func() error {
 		files, _ := filepath.Glob(filepath.Join(behind.DataDir, "snapshots/*.tmp"))
 		return wait.Equal(len(files), 0)

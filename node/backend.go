@@ -8,6 +8,7 @@ import (
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/relay"
+	"github.com/tenure/tenure/ownership"
 )
 
 // probeTimeout bounds the question that a status or a readiness check puts to the leader.
@@ -20,6 +21,8 @@ type backend struct {
 }
 
 func (b backend) View() *fsm.View { return b.node.machine.View() }
+
+func (b backend) Members(view *fsm.View) []ownership.Member { return b.node.members(view) }
 
 func (b backend) HasLeader() bool {
 	id, _ := b.node.consensus.Leader()

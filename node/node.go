@@ -169,7 +169,7 @@ func (n *Node) Err() error {
 }
 
 // Close hands over the node's entities and its leadership, finishes the requests
-// in progress, and stops. The node keeps its seat, unless [Config.LeaveOnExit]
+// in progress, and stops. The node stays a member, unless [Config.LeaveOnExit]
 // is set. Close takes some seconds at most, returns Err, and may be called again.
 func (n *Node) Close() error {
 	n.stop(errClosed)
@@ -187,7 +187,7 @@ const (
 func (n *Node) handOver() {
 	if n.config.LeaveOnExit && errors.Is(context.Cause(n.stopping), errClosed) {
 		if _, err := n.leave(n.running); err != nil {
-			n.config.Logger.Warn("cannot leave the cluster; the node keeps its seat", "error", err)
+			n.config.Logger.Warn("cannot leave the cluster; the node stays a member", "error", err)
 		}
 	}
 	timeout := handOverTimeout

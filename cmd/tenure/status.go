@@ -56,6 +56,9 @@ func (p *printer) health(r health.Report) error {
 		row := []string{node.Endpoint, "-", "-", "-", "-", "-"}
 		if s := node.Status; s != nil {
 			row = []string{node.Endpoint, s.Name, orDash(s.Leader), fmt.Sprint(s.Revision), fmt.Sprint(s.Keys), s.Version}
+			if s.Loading {
+				row[3], row[4] = "-", "-"
+			}
 		}
 		rows = append(rows, row)
 	}

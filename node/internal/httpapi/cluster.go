@@ -12,7 +12,7 @@ import (
 func listMembers(ctx context.Context, c *call) error {
 	return show(ctx, c, service.Members, func(view *fsm.View) (api.MemberList, error) {
 		list := api.MemberList{Revision: view.Revision()}
-		for _, member := range view.Ownership().Members() {
+		for _, member := range c.service.Members(view) {
 			list.Members = append(list.Members, member.Member)
 		}
 		// The last member may not leave, so only a cluster that is forming has none.

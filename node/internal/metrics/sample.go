@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/ownership"
 )
 
 // Sample is what a node knows at one moment.
@@ -16,6 +17,7 @@ type Sample struct {
 	View         *fsm.View
 	Ready, Leads bool
 	CommitIndex  uint64
+	Members      []ownership.Member
 	// Peers counts the nodes in gossip, this one among them.
 	Peers                       map[api.Liveness]int
 	Connections, MaxConnections int
@@ -29,7 +31,7 @@ func (sampler) Describe(chan<- *prometheus.Desc) {}
 
 func (sample sampler) Collect(out chan<- prometheus.Metric) {
 	s := sample()
-	status, table := s.Status, s.View.Ownership()
+	status := s.Status
 	info := prometheus.Labels{"name": status.Name, "version": status.Version, "cluster_id": status.Cluster}
 	emit(out, "info", "Always 1. The labels say which node this is.", 1, info)
 	gauge(out, "ready", "Whether this node has joined its cluster and has once caught up.", bit(s.Ready))
@@ -40,14 +42,34 @@ func (sample sampler) Collect(out chan<- prometheus.Metric) {
 	gauge(out, "raft_commit_index", "The last entry that this node knows to be committed.", s.CommitIndex)
 	gauge(out, "raft_snapshot_index", "The last entry in this node's newest snapshot.", status.SnapshotIndex)
 
+	for _, liveness := range []api.Liveness{api.Alive, api.Unreachable} {
+		emit(out, "gossip_peers", "Nodes, this one included, by this node's own verdict.", s.Peers[liveness], prometheus.Labels{"status": string(liveness)})
+	}
+	for _, state := range []api.FeedState{api.FeedOff, api.FeedPublishing, api.FeedResyncing, api.FeedThrottled, api.FeedUnreachable, api.FeedBlocked} {
+		emit(out, "feed_state", "1 for the state that the feed is in.", bit(status.Kafka.State == state), prometheus.Labels{"state": string(state)})
+	}
+	for _, problem := range status.Kafka.Problems {
+		emit(out, "feed_problem", "1 for each problem of the feed. tenure kafka status gives its cure.", 1, prometheus.Labels{"cause": string(problem.Cause), "topic": problem.Topic})
+	}
+	if !status.Loading {
+		s.collectState(out)
+	}
+
+	gauge(out, "http_connections", "Open connections to the HTTP port.", s.Connections)
+	gauge(out, "http_max_connections", "The limit on those.", s.MaxConnections)
+	gauge(out, "watches", "Open watches.", s.Watches)
+	gauge(out, "max_watches", "The limit on those.", s.MaxWatches)
+}
+
+// collectState gives what is read from the replicated state. A node that has not loaded that leaves it out.
+func (s Sample) collectState(out chan<- prometheus.Metric) {
+	status, table := s.Status, s.View.Ownership()
 	members := map[api.Liveness]int{}
-	for _, member := range table.Members() {
+	for _, member := range s.Members {
 		members[member.Status]++
 	}
-	for _, verdict := range []api.Liveness{api.Alive, api.Unreachable} {
-		label := prometheus.Labels{"status": string(verdict)}
-		emit(out, "members", "Members, by the cluster's verdict.", members[verdict], label)
-		emit(out, "gossip_peers", "Nodes, this one included, by this node's own verdict.", s.Peers[verdict], label)
+	for _, liveness := range []api.Liveness{api.Alive, api.Unreachable} {
+		emit(out, "members", "Members, by the leader's verdict, or without one by this node's.", members[liveness], prometheus.Labels{"status": string(liveness)})
 	}
 
 	gauge(out, "revision", "The newest revision on this node.", status.Revision)
@@ -59,20 +81,9 @@ func (sample sampler) Collect(out chan<- prometheus.Metric) {
 	gauge(out, "change_log_bytes", "The size of the change log.", status.Usage.ChangeLogBytes)
 	gauge(out, "change_log_max_bytes", "The setting change_log_max_bytes.", status.Usage.ChangeLogMaxBytes)
 
-	for _, state := range []api.FeedState{api.FeedOff, api.FeedPublishing, api.FeedResyncing, api.FeedThrottled, api.FeedUnreachable, api.FeedBlocked} {
-		emit(out, "feed_state", "1 for the state that the feed is in.", bit(status.Kafka.State == state), prometheus.Labels{"state": string(state)})
-	}
-	for _, problem := range status.Kafka.Problems {
-		emit(out, "feed_problem", "1 for each problem of the feed. tenure kafka status gives its cure.", 1, prometheus.Labels{"cause": string(problem.Cause), "topic": problem.Topic})
-	}
 	revisions, age := s.feedLag()
 	gauge(out, "feed_lag_revisions", "Revisions that Kafka has not received.", revisions)
 	gauge(out, "feed_lag_seconds", "The age of the oldest change in the change log that Kafka has not received.", age.Seconds())
-
-	gauge(out, "http_connections", "Open connections to the HTTP port.", s.Connections)
-	gauge(out, "http_max_connections", "The limit on those.", s.MaxConnections)
-	gauge(out, "watches", "Open watches.", s.Watches)
-	gauge(out, "max_watches", "The limit on those.", s.MaxWatches)
 }
 
 func (s Sample) feedLag() (revisions uint64, age time.Duration) {

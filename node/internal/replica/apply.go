@@ -45,12 +45,6 @@ func (r *Replica) Apply(ctx context.Context, entry []byte) (Applied, error) {
 	return Applied{Response: future.Response(), Index: future.Index()}, nil
 }
 
-// Barrier returns nil once this node has been the leader at some moment during
-// the call, and its FSM has applied everything committed before that moment.
-func (r *Replica) Barrier(ctx context.Context) error {
-	return r.submit(ctx, r.barrier)
-}
-
 func (r *Replica) barrier() raft.Future { return r.raft.Barrier(enqueueTimeout) }
 
 // submit makes a request that appends to the log, and waits for its outcome.

@@ -93,6 +93,9 @@ type node struct {
 	disk           atomic.Pointer[func() error] // runs before each write
 }
 
+// Barrier commits an entry that changes nothing.
+func (n *node) Barrier(ctx context.Context) error { return n.submit(ctx, n.barrier) }
+
 type cluster struct {
 	t         *testing.T
 	nodes     []*node

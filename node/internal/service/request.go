@@ -60,7 +60,7 @@ type Consistency bool
 const (
 	// Linearizable sees every write that was acknowledged before the read began.
 	Linearizable Consistency = false
-	// Stale sees what this node has applied. It needs no leader.
+	// Stale sees what this node has applied. It needs no leader, once the node has loaded its data.
 	Stale Consistency = true
 )
 
@@ -83,7 +83,7 @@ func (r *Request) Read(ctx context.Context, q Query, consistency Consistency) (*
 // view is where every read gets its view.
 func (s *Service) view(ctx context.Context, consistency Consistency) (*fsm.View, error) {
 	if consistency == Stale {
-		return s.backend.View(), nil
+		return s.backend.ReadStale()
 	}
 	return s.backend.Read(ctx)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/ownership"
 )
 
 // Backend is the node behind the service. Its errors are *api.Error.
@@ -27,8 +28,12 @@ type Backend interface {
 	WriteAll(context.Context, []*pb.Command) []*pb.Result
 	// Read returns a view that holds every write acknowledged before the call.
 	Read(context.Context) (*fsm.View, error)
-	// View returns this node's newest view, however stale.
+	// ReadStale returns this node's newest view, unless the node has yet to load its data.
+	ReadStale() (*fsm.View, error)
+	// View is ReadStale that never fails. Its view may be nearly empty, so it answers no read.
 	View() *fsm.View
+	// Members returns a view's members, each with the best status that this node knows.
+	Members(*fsm.View) []ownership.Member
 	Renew(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error)
 	// TimeKeyLeases asks the leader about leases for keys, and returns the revision of its answer too.
 	TimeKeyLeases(context.Context, *pb.KeyLeaseQuery) ([]*pb.KeyLeaseTime, uint64, error)
@@ -83,6 +88,9 @@ func (s *Service) Position() (cluster string, revision uint64) {
 
 // HasLeader says whether this node knows of a leader.
 func (s *Service) HasLeader() bool { return s.backend.HasLeader() }
+
+// Members returns the members in a view. On a node with no leader, their status is what its own gossip sees.
+func (s *Service) Members(view *fsm.View) []ownership.Member { return s.backend.Members(view) }
 
 // Ready returns nil if the node is a member, has a leader and has caught up. Anyone may ask.
 func (s *Service) Ready(ctx context.Context) error { return s.backend.Ready(ctx) }

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/service"
+	"github.com/tenure/tenure/ownership"
 )
 
 // Node is a backend that applies each write straight to a state machine.
@@ -62,6 +63,12 @@ func (n *Node) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result 
 
 // Read implements [service.Backend].
 func (n *Node) Read(context.Context) (*fsm.View, error) { return n.Machine.View(), nil }
+
+// ReadStale implements [service.Backend].
+func (n *Node) ReadStale() (*fsm.View, error) { return n.View(), nil }
+
+// Members implements [service.Backend].
+func (*Node) Members(view *fsm.View) []ownership.Member { return view.Ownership().Members() }
 
 // HasLeader implements [service.Backend].
 func (*Node) HasLeader() bool { return true }

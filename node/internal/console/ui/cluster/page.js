@@ -22,9 +22,13 @@ export function clusterPage(who, status) {
       "dl.card.figures",
       {},
       figure("Leader", status.leader || "none", `term ${status.term}`),
-      figure("Revision", String(status.revision), `history from ${status.oldest_revision}`),
-      figure("Keys", count(status.keys), ""),
-      figure("Store", bytes(status.usage.store_bytes), `of ${bytes(status.usage.quota_bytes)}`),
+      status.loading
+        ? figure("Store", "not loaded", "on this node")
+        : [
+            figure("Revision", String(status.revision), `history from ${status.oldest_revision}`),
+            figure("Keys", count(status.keys), ""),
+            figure("Store", bytes(status.usage.store_bytes), `of ${bytes(status.usage.quota_bytes)}`),
+          ],
     ),
     members(status),
     h("div.halves", {}, card("writes", "Write rate", null, plot(rates(pulse.samples), "revisions a second")), feed(status)),

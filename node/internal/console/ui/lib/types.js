@@ -5,7 +5,7 @@
 /** @typedef {"alive" | "unreachable" | "removed"} Liveness */
 /** @typedef {{state: string, topic?: string, published_revision: number, error: string}} Feed */
 /** @typedef {{name: string, version: string, leader: string, term: number, revision: number, oldest_revision: number,
- *   keys: number, usage: {store_bytes: number, quota_bytes: number}, kafka: Feed, problems?: string[]}} Status */
+ *   keys: number, usage: {store_bytes: number, quota_bytes: number}, kafka: Feed, loading?: boolean, problems?: string[]}} Status */
 /** @typedef {{name: string, admin: boolean, read?: string[], write?: string[], read_types?: string[], write_types?: string[]}} Identity */
 /** @typedef {{name: string, status: Liveness, voter: boolean, version: string, endpoint?: string}} Member */
 /** @typedef {{name: string, status: Liveness, ttl: string, owned: number}} Worker */
