@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/raftstore"
 )
@@ -86,6 +87,7 @@ func TestAMinorityThatIsRefusedDeposesNobody(t *testing.T) {
 }
 
 func TestASilentLeaderIsReplacedAndFollowsOnceItIsHeard(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := startCluster(t, 3)
 	old := c.write("a")

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 	"github.com/tenure/tenure/node/internal/datadir"
 )
@@ -33,6 +34,7 @@ func flip(t *testing.T, path, marker string) {
 }
 
 func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := startCluster(t, 3)
 	old := c.write("a")
@@ -48,6 +50,7 @@ func TestALeaderWhoseDiskHangsIsReplaced(t *testing.T) {
 }
 
 func TestADiskThatStaysHungStopsTheNode(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := newCluster(t, 1, 1)
 	c.configure = func(cfg *Config) { cfg.hungAfter = stalledAfter }

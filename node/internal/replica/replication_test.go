@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -36,6 +37,7 @@ func (c *cluster) setLinksBetween(n *node, others []*node, mode linkMode) {
 
 // Each of the two calls is what a goroutine does that was paused while its term ended.
 func TestADeposedLeaderCommitsNothingOnAFollower(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c, old, nonvoter := startWithLoneNonvoter(t)
 	term, dead, voters := old.Term(), old.raft.LastIndex()+1, c.others(old, nonvoter)

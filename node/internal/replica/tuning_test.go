@@ -6,10 +6,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestVotersWithSlowDisksStillElectALeader(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := startCluster(t, 3)
 	old := c.write("a")
@@ -28,6 +30,7 @@ func TestVotersWithSlowDisksStillElectALeader(t *testing.T) {
 }
 
 func TestTheOnlyNodeThatCanWinDoesSoOnASlowDisk(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	c := startCluster(t, 3)
 	old := c.write("a")
