@@ -31,6 +31,8 @@ const (
 	ReasonReturned Reason = "returned"
 	// ReasonWithdrawn means that the owner's candidacy was withdrawn.
 	ReasonWithdrawn Reason = "withdrawn"
+	// ReasonDeclined means that the owner passed the entity on.
+	ReasonDeclined Reason = "declined"
 	// ReasonUnreachable means that the owner's lease ran out.
 	ReasonUnreachable Reason = "unreachable"
 	// ReasonStopped means that the owner ended its lease.

@@ -29,7 +29,7 @@ const (
 	ErrRequestExpired Code = "request_expired"
 	// ErrCompacted means that the revision is no longer kept.
 	ErrCompacted Code = "compacted"
-	// ErrLeaseLost means that the lease was stopped, superseded or removed.
+	// ErrLeaseLost means that the lease was stopped, superseded or removed, or lost keys in a lapse.
 	ErrLeaseLost Code = "lease_lost"
 	// ErrPreconditionFailed means that a condition or a fencing token did not hold.
 	ErrPreconditionFailed Code = "precondition_failed"

@@ -170,7 +170,7 @@ type Watch struct {
 	Ownership bool
 	// EntityType follows the entities of one type.
 	EntityType string
-	// Owner follows the grants, handovers and losses of one member or worker.
+	// Owner follows the grants, handovers and losses of one member or worker, and the ends of its candidacies.
 	Owner string
 	// OwnersOnly narrows a watch of ownership to EventOwnerChanged and EventOwnerReleasing.
 	OwnersOnly bool

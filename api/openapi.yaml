@@ -402,6 +402,8 @@ paths:
       summary: Withdraw a candidate
       description: >-
         An owner that withdraws with its own lease has thereby confirmed the handover.
+        An owner from the pool hands the entity over, and stays in the pool. Any other
+        name that is only in the pool is a conflict.
       parameters:
         - $ref: '#/components/parameters/lease'
         - $ref: '#/components/parameters/IdempotencyKey'
@@ -418,6 +420,27 @@ paths:
     post:
       operationId: release
       summary: Confirm a handover
+      parameters:
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Release'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/entities/{type}/{id}/decline:
+    parameters:
+      - $ref: '#/components/parameters/typeInPath'
+      - $ref: '#/components/parameters/idInPath'
+    post:
+      operationId: decline
+      summary: Pass an entity on to another candidate
+      description: >-
+        Begins a handover, which the holder confirms as usual. The entity comes back
+        only when no other candidate can take it, and after 10s. Needs format 2.
       parameters:
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
@@ -1157,7 +1180,7 @@ components:
     Text: {type: string, description: 'A value that is UTF-8 with no control character but tab, CR and LF.'}
     Binary: {type: string, format: byte, description: Any other value.}
     Liveness: {type: string, enum: [alive, unreachable, removed]}
-    Reason: {type: string, description: 'Why the owner changed, such as registered, returned, withdrawn, unreachable, stopped, restarted, removed, deleted, declared, room, transferred, drained or rebalanced.'}
+    Reason: {type: string, description: 'Why the owner changed, such as registered, returned, withdrawn, declined, unreachable, stopped, restarted, removed, deleted, declared, room, transferred, drained or rebalanced.'}
     ErrorReply:
       type: object
       required: [error]
@@ -1545,7 +1568,8 @@ components:
       properties:
         type: {type: string}
         running: {type: boolean}
-        moved: {type: integer}
+        moved: {type: integer, description: Handovers that have ended.}
+        moving: {type: integer, description: Handovers that are under way.}
     Plan:
       type: object
       required: [revision, moves, move_count]

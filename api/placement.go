@@ -53,6 +53,10 @@ type PoolCandidate struct {
 // PoolFunc is an [OwnerFunc] for whichever entities of a pool are granted.
 type PoolFunc func(ctx context.Context, entity EntityID, token uint64) error
 
+// ErrDecline, returned by a [PoolFunc], passes the entity on to another candidate.
+// It is not offered to this one again until no other can take it, and 10s have passed.
+const ErrDecline Code = "decline"
+
 // Transfer asks for an entity to be handed over to one of its candidates.
 type Transfer struct {
 	To string `json:"to"`
@@ -110,8 +114,9 @@ type RebalanceRequest struct {
 type Rebalance struct {
 	Type    string `json:"type"`
 	Running bool   `json:"running"`
-	// Moved counts the handovers that it has begun.
-	Moved int `json:"moved"`
+	// Moved counts its handovers that have ended, and Moving those that are under way.
+	Moved  int `json:"moved"`
+	Moving int `json:"moving"`
 }
 
 // Plan is what a transfer, a drain or a rebalance would do, if nothing else changed meanwhile.

@@ -56,6 +56,7 @@ type Grant struct {
 }
 
 // Release confirms that the holder of a lease has stopped acting on one entity.
+// It also names the grant in a request to decline an entity.
 type Release struct {
 	Lease        string `json:"lease"`
 	FencingToken uint64 `json:"fencing_token"`

@@ -23,7 +23,8 @@ func (c *Client) AddCandidate(ctx context.Context, candidacy api.Candidacy) (api
 }
 
 // RemoveCandidate takes a member or a worker out of an entity's queue. If it
-// owns the entity, that is handed over.
+// owns the entity, that is handed over, even if it stays a candidate through the
+// type's pool. One that is only in the pool, and does not own it, is [api.ErrConflict].
 func (c *Client) RemoveCandidate(ctx context.Context, candidacy api.Candidacy) (api.Entity, error) {
 	request := &pb.Batch_Request{Withdraw: newCandidacy(candidacy)}
 	return c.changeEntity(ctx, request, checkCandidacy(candidacy), func(before earlier) (api.Entity, error) {
@@ -39,6 +40,11 @@ func (c *Client) Release(ctx context.Context, entity api.EntityID, release api.R
 		return api.Entity{}, c.command(ctx, withJSON(r, release).after(before))
 	})
 	return err
+}
+
+// Decline passes an entity that the lease holds on to another candidate, by a handover: see [api.ErrDecline].
+func (c *Client) Decline(ctx context.Context, entity api.EntityID, grant api.Release) error {
+	return c.command(ctx, withJSON(newWrite(http.MethodPost, entityRoute+"/decline", entity.Type, entity.ID), grant))
 }
 
 func checkCandidacy(c api.Candidacy) error {

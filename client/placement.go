@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	seatRoute      = "/v1/pools/{}/{}"
+	poolEntryRoute = "/v1/pools/{}/{}"
 	drainRoute     = "/v1/drains/{}"
 	rebalanceRoute = "/v1/rebalance"
 )
@@ -38,13 +38,13 @@ func (c *Client) Pool(ctx context.Context, entityType string, opts ...ReadOption
 // JoinPool makes a member or a worker a candidate for every entity of a type, or
 // replaces its share if it is one. It takes nothing from any owner: see [Client.Rebalance].
 func (c *Client) JoinPool(ctx context.Context, candidacy api.PoolCandidacy) error {
-	r := newWrite(http.MethodPut, seatRoute, candidacy.Type, candidacy.Name).param("lease", candidacy.Lease)
+	r := newWrite(http.MethodPut, poolEntryRoute, candidacy.Type, candidacy.Name).param("lease", candidacy.Lease)
 	return c.command(ctx, withJSON(r.flag("ephemeral", candidacy.Ephemeral), candidacy.Share))
 }
 
 // LeavePool takes a member or a worker out of a type's pool. What it owns through the pool is handed over.
 func (c *Client) LeavePool(ctx context.Context, candidacy api.PoolCandidacy) error {
-	return c.command(ctx, newWrite(http.MethodDelete, seatRoute, candidacy.Type, candidacy.Name).param("lease", candidacy.Lease))
+	return c.command(ctx, newWrite(http.MethodDelete, poolEntryRoute, candidacy.Type, candidacy.Name).param("lease", candidacy.Lease))
 }
 
 // Transfer begins to hand an entity over to one of its candidates. One that

@@ -51,12 +51,19 @@ func (c *Client) OpenWorker(ctx context.Context, cfg WorkerConfig) (*Worker, err
 		return nil, err
 	}
 	return &Worker{lease: lease, holder: holder.Start(holder.Config{
-		Backend: c,
+		Backend: workerBackend{c},
 		Name:    lease.Name,
 		Open:    func(context.Context) (api.Lease, error) { return lease, nil },
 		Grace:   cfg.Grace,
 		Logger:  cfg.Logger,
 	})}, nil
+}
+
+// workerBackend is the client, as a holder needs it.
+type workerBackend struct{ *Client }
+
+func (b workerBackend) Pool(ctx context.Context, entityType string) (api.Pool, error) {
+	return b.Client.Pool(ctx, entityType)
 }
 
 // Lease returns the worker's lease. Its id ties a key to the worker: see [WithLease].
@@ -97,7 +104,8 @@ func (w *Worker) IsCandidateRegistered(ctx context.Context, entity api.EntityID)
 // the end. That also ends a candidacy that was made for the worker in another way.
 //
 // It returns what work does if that returns while its context is live, and
-// otherwise runs until ctx or the worker ends.
+// otherwise runs until ctx or the worker ends. If somebody else withdraws the
+// candidacy or deletes the entity, it ends the call and returns [api.ErrNotFound].
 func (w *Worker) RunWhileOwner(ctx context.Context, entity api.EntityID, work api.OwnerFunc) error {
 	return w.holder.RunWhileOwner(ctx, entity, work)
 }
@@ -105,16 +113,18 @@ func (w *Worker) RunWhileOwner(ctx context.Context, entity api.EntityID, work ap
 // RunPool puts the worker in the type's pool, and calls work for each entity of the
 // type that it owns, each on a goroutine of its own. A call's context ends as in
 // RunWhileOwner. A call that fails is repeated after a pause, and one that returns
-// nil is not, until the entity is granted anew.
+// nil is not, until the entity is granted anew. [api.ErrDecline] passes the entity on.
 //
 // It runs until ctx ends or the worker does. Then it ends the calls, leaves the
-// pool, and returns the cause once the calls have returned.
+// pool, and returns the cause once the calls have returned. If somebody else takes
+// it out of the pool, the cause is [api.ErrNotFound].
 func (w *Worker) RunPool(ctx context.Context, entityType string, share api.Share, work api.PoolFunc) error {
 	return w.holder.RunPool(ctx, entityType, share, work)
 }
 
 // Done is closed once the worker can own nothing more: it was closed, or its
-// lease was taken away. Being cut off from the cluster does not end it.
+// lease was taken away. Being cut off from the cluster does not end it, unless
+// the lease lapses with keys on it.
 func (w *Worker) Done() <-chan struct{} { return w.holder.Done() }
 
 // Err returns an [api.ErrLeaseLost] if the lease was taken away, and otherwise

@@ -45,8 +45,8 @@ func TestAKeyLastsAsLongAsItsLease(t *testing.T) {
 	}
 	check(t, gone("late"))
 
-	// A lapsed lease can be revived. Its keys stay deleted.
-	_, err = c.RenewLease(t.Context(), "silent", api.RenewRequest{Lease: silent.ID})
-	check(t, err)
+	if _, err := c.RenewLease(t.Context(), "silent", api.RenewRequest{Lease: silent.ID}); !errors.Is(err, api.ErrLeaseLost) {
+		t.Errorf("renewing the lease that lost its key: got %v, want lease_lost", err)
+	}
 	check(t, gone("silent"))
 }

@@ -87,7 +87,7 @@ func TestARestoredClusterGrantsNothingForTheLongestTTL(t *testing.T) {
 			t.Fatalf("during the wait the worker is %+v", w)
 		}
 		for timer := range r.View().Ownership().Timers() {
-			if timer.Lease == "" && timer.After == want {
+			if timer.Command.GetLapseLease().GetLease() == "" && timer.After == want {
 				r.must(timer.Command.Command())
 			}
 		}

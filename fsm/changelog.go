@@ -182,6 +182,10 @@ func (v *View) Restated(w api.Watch) iter.Seq[api.Event] {
 
 func selects(w api.Watch, e *api.Event) bool {
 	return (w.EntityType == "" || e.EntityType == w.EntityType) &&
-		(w.Owner == "" || e.Owner == w.Owner || e.PreviousOwner == w.Owner) &&
+		(w.Owner == "" || e.Owner == w.Owner || e.PreviousOwner == w.Owner || endsCandidacyOf(e, w.Owner)) &&
 		(!w.OwnersOnly || e.Type == api.EventOwnerChanged || e.Type == api.EventOwnerReleasing)
+}
+
+func endsCandidacyOf(e *api.Event, name string) bool {
+	return e.Candidate == name && (e.Type == api.EventCandidateRemoved || e.Type == api.EventPoolLeft)
 }

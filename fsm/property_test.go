@@ -47,12 +47,12 @@ func drawCommand(t *rapid.T, v *View) *pb.Command {
 		delPrefix(pick(t, somePrefixes...)), rollBack(pick(t, somePrefixes...), revision),
 		logLimits(pick[int64](t, 1<<10, 4<<10), 8<<10), feedOn(), route(pick(t, somePrefixes...), pick(t, "t", "u", ""), false), published(revision),
 	}
-	seat, campaign := &pb.Seat{Type: "t", Name: name, Weight: pick[int64](t, 1, 2), Capacity: pick[int64](t, 0, 1)}, &pb.Campaign{Subject: name, MaxMoves: 1}
+	seat, campaign := &pb.PoolEntry{Type: "t", Name: name, Weight: pick[int64](t, 1, 2), Capacity: pick[int64](t, 0, 1)}, &pb.Migration{Subject: name, MaxMoves: 1}
 	for _, cmd := range []*pb.OwnershipCommand{
 		{Op: &pb.OwnershipCommand_Declare{Declare: &pb.Declare{Type: "t", Ids: []string{entity, "g", "h"}}}},
 		{Op: &pb.OwnershipCommand_JoinPool{JoinPool: seat}},
 		pick(t,
-			&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Campaign{Subject: "t", MaxMoves: 1}}},
+			&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Migration{Subject: "t", MaxMoves: 1}}},
 			&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Transfer{Transfer: &pb.Transfer{Type: "t", Id: entity, To: name}}},
 			&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: campaign}},
 			&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Undrain{Undrain: campaign}},

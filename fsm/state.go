@@ -207,7 +207,10 @@ func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
 		}
 	}
 	for _, lease := range outcome.EndedLeases {
-		s.deleteLeased(lease)
+		before := s.revision
+		if s.deleteLeased(lease); s.revision != before && s.format >= 2 {
+			s.table.MarkKeysLost(lease)
+		}
 	}
 
 	switch op := cmd.Op.(type) {
@@ -230,7 +233,7 @@ func (s *state) own(cmd *pb.OwnershipCommand, result *pb.Result) error {
 }
 
 func (s *state) stamp() ownership.Stamp {
-	return ownership.Stamp{Revision: s.revision + 1, Time: timeOf(s.now)}
+	return ownership.Stamp{Revision: s.revision + 1, Time: timeOf(s.now), Format: s.format}
 }
 
 func (s *state) entityResult(id api.EntityID) *pb.EntityResult {

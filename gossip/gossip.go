@@ -47,7 +47,7 @@ type Config struct {
 	tune func(*memberlist.Config) // for tests
 }
 
-// Peer is a node as its newest process described it, and the status on it.
+// Peer is a node as its newest process described it, and its status.
 type Peer struct {
 	Meta
 	Status api.Liveness

@@ -14,14 +14,14 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/testutil/logtest"
+	"github.com/tenure/tenure/internal/testutil/tier"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 func TestMain(m *testing.M) {
 	// Memberlist cannot cancel a probe: see Close.
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
 }
-
-const patience = time.Minute
 
 func id(n int) string { return fmt.Sprintf("%032x", n) }
 
@@ -52,11 +52,12 @@ func startNode(t *testing.T, cfg Config) node {
 	t.Helper()
 	logs := new(logtest.Buffer)
 	cfg.Logger = slog.New(slog.NewTextHandler(logs, nil))
-	g, err := Start(cfg)
+	var g *Gossip
 	// A port that was just given up may be lent to a connection for a moment.
-	for deadline := time.Now().Add(patience); err != nil && time.Now().Before(deadline); g, err = Start(cfg) {
-		time.Sleep(10 * time.Millisecond)
-	}
+	err := wait.Poll(wait.Patience, func() (err error) {
+		g, err = Start(cfg)
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +77,7 @@ func (n node) crash() {
 // await looks again only when Peers says that something has changed.
 func (n node) await(what string, holds func([]Peer) bool) {
 	n.t.Helper()
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(wait.Patience); ; {
 		peers, changed := n.Peers()
 		if holds(peers) {
 			return
@@ -98,14 +99,11 @@ func (n node) awaitStatuses(want ...api.Liveness) {
 
 func (n node) awaitLog(part string) {
 	n.t.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(n.logs.String(), part); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			n.t.Fatalf("%q was not logged: %s", part, n.logs)
-		}
-	}
+	wait.Until(n.t, "a log line with "+part, func() bool { return strings.Contains(n.logs.String(), part) })
 }
 
 func TestTheThreeStatuses(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	first := startNode(t, config(t, 1))
 	restarts, leaves, crashes := startNode(t, config(t, 2, first.Addr())), startNode(t, config(t, 3, first.Addr())), startNode(t, config(t, 4, first.Addr()))

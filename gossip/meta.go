@@ -67,7 +67,7 @@ func (c *nodeMeta) replace(old incarnation) {
 	}
 }
 
-// foreignTo reports whether both metadata have a cluster, and not the same one.
+// foreignTo reports whether both nodes have a cluster, and not the same one.
 func (c nodeMeta) foreignTo(other nodeMeta) bool {
 	return c.Cluster != "" && other.Cluster != "" && c.Cluster != other.Cluster
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 // cuttable is a transport that sends nothing while it is cut.
@@ -33,6 +34,7 @@ func (c cuttable) DialAddressTimeout(to memberlist.Address, timeout time.Duratio
 }
 
 func TestAPartitionHealsAfterMemberlistHasForgottenThePeer(t *testing.T) {
+	tier.Slow(t)
 	t.Parallel()
 	var cut atomic.Bool
 	tune := func(conf *memberlist.Config) {

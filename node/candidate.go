@@ -41,7 +41,8 @@ func (n *Node) IsCandidateRegistered(ctx context.Context, entity api.EntityID) (
 // the end. That also ends a candidacy that was made for the member in another way.
 //
 // It returns what work does if that returns while its context is live, and
-// otherwise runs until ctx ends or the node stops.
+// otherwise runs until ctx ends or the node stops. If somebody else withdraws the
+// candidacy or deletes the entity, it ends the call and returns [api.ErrNotFound].
 func (n *Node) RunWhileOwner(ctx context.Context, entity api.EntityID, work api.OwnerFunc) error {
 	return n.holder.RunWhileOwner(ctx, entity, work)
 }
@@ -49,10 +50,11 @@ func (n *Node) RunWhileOwner(ctx context.Context, entity api.EntityID, work api.
 // RunPool puts this member in the type's pool, and calls work for each entity of the
 // type that it owns, each on a goroutine of its own. A call's context ends as in
 // RunWhileOwner. A call that fails is repeated after a pause, and one that returns
-// nil is not, until the entity is granted anew.
+// nil is not, until the entity is granted anew. [api.ErrDecline] passes the entity on.
 //
 // It runs until ctx ends or the node stops. Then it ends the calls, leaves the
-// pool, and returns the cause once the calls have returned.
+// pool, and returns the cause once the calls have returned. If somebody else takes
+// it out of the pool, the cause is [api.ErrNotFound].
 func (n *Node) RunPool(ctx context.Context, entityType string, share api.Share, work api.PoolFunc) error {
 	return n.holder.RunPool(ctx, entityType, share, work)
 }

@@ -101,8 +101,7 @@ func handoverWaitsForWork(s scene, m1, m2, _ *actor) {
 	if entity := <-cancelled; entity.State != api.Releasing || entity.Owner != "m1" || entity.FencingToken != <-started {
 		s.Errorf("while the work wound down the entity was %+v, want m1 releasing it under its token", entity)
 	}
-	cancel()
-	if err := <-result; !errors.Is(err, context.Canceled) {
-		s.Errorf("RunWhileOwner returned %v, want its context's error", err)
+	if err := <-result; !errors.Is(err, api.ErrNotFound) {
+		s.Errorf("RunWhileOwner returned %v, want to hear that it is no candidate", err)
 	}
 }

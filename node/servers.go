@@ -125,6 +125,10 @@ type memberBackend struct {
 	service *service.Service
 }
 
+func (b memberBackend) Pool(ctx context.Context, entityType string) (api.Pool, error) {
+	return b.Client.Pool(ctx, entityType)
+}
+
 func (b memberBackend) RenewLease(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error) {
 	r := b.service.Begin(service.Local())
 	defer r.Release()

@@ -52,8 +52,9 @@ func (n *Node) status(ctx context.Context) api.Status {
 		}
 	}
 	if wait := view.Ownership().Moratorium(); wait > 0 {
-		status.Problems = append(status.Problems, fmt.Sprintf("the cluster was restored, and grants nothing until it has had one leader for %v, in which the old leases run out", wait))
+		status.Problems = append(status.Problems, fmt.Sprintf("the cluster was restored, and grants nothing until it has had a leader for %v, in which the old leases run out", wait))
 	}
+	status.Problems = append(status.Problems, unownedProblems(view)...)
 	status.Problems = append(status.Problems, n.disagreements(view)...)
 	status.Problems = append(status.Problems, n.securityProblems(view)...)
 	return status
@@ -114,6 +115,21 @@ func (n *Node) disagreements(view *fsm.View) (problems []string) {
 		differs("--kafka-partitions", fmt.Sprint(flags.Partitions), fmt.Sprint(feed.Partitions))
 	case len(flags.Brokers) > 0 && view.Cluster() != "":
 		problems = append(problems, "this node has --kafka-brokers, but the feed stays off until a node that has them leads")
+	}
+	return problems
+}
+
+// unownedProblems names the first few types that have entities with no owner.
+func unownedProblems(view *fsm.View) (problems []string) {
+	const shown = 5
+	for c := range view.Ownership().Types("") {
+		if c.Unowned == 0 {
+			continue
+		}
+		if len(problems) == shown {
+			return append(problems, "more types have entities with no owner; see tenure entity list --unowned")
+		}
+		problems = append(problems, fmt.Sprintf("nobody owns %d of the %d entities of the type %q; tenure entity list shows which, and tenure entity get says why", c.Unowned, c.Entities, c.Type))
 	}
 	return problems
 }

@@ -14,6 +14,8 @@ type Stamp struct {
 	Revision uint64
 	// Time is the log's clock.
 	Time time.Time
+	// Format is the one that the cluster writes. Below 2, the rules and the records are those of format 1.
+	Format uint32
 }
 
 // Outcome is what a command did.
@@ -92,6 +94,8 @@ func (s *step) run(cmd *pb.OwnershipCommand) error {
 		return s.withdraw(op.Withdraw)
 	case *pb.OwnershipCommand_Release:
 		return s.release(op.Release)
+	case *pb.OwnershipCommand_Decline:
+		return s.decline(op.Decline)
 	case *pb.OwnershipCommand_DeleteEntity:
 		return s.deleteEntity(op.DeleteEntity)
 	case *pb.OwnershipCommand_SetPolicy:
@@ -136,8 +140,8 @@ func (s *step) endWait(cmd *pb.OwnershipCommand) error {
 		s.resumeDrain(op.ResumeDrain)
 	case *pb.OwnershipCommand_ResumeRebalance:
 		s.resumeRebalance(op.ResumeRebalance)
-	case *pb.OwnershipCommand_EndUnrest:
-		s.startAutoRebalance(op.EndUnrest)
+	case *pb.OwnershipCommand_StartAutoRebalance:
+		s.startAutoRebalance(op.StartAutoRebalance)
 	default:
 		return api.ErrInvalid.Errorf("the ownership command is empty, or from a newer version of Tenure")
 	}

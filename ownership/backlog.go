@@ -30,7 +30,7 @@ const (
 	fillPool = pb.BacklogRecord_FILL_POOL
 )
 
-// task says where to look for entities to move. Whether one may move is
+// A task says where to look for entities to move. Whether one may move is
 // decided from the table when its turn comes, so a task that is late does no harm.
 type task struct {
 	kind             pb.BacklogRecord_Kind

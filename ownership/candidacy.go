@@ -66,7 +66,7 @@ func (s *step) register(cmd *pb.Candidacy) error {
 		s.expected = 2
 	}
 	s.emit(next.candidateEvent(api.EventCandidateAdded, name))
-	if e = s.replaceAndElect(old, next, api.ReasonRegistered); e.phase() == gathering && s.allMembersRegistered(e) {
+	if e = s.replaceAndElect(old, next, api.ReasonRegistered); e.phase() == gathering && !e.paused() && s.allMembersRegistered(e) {
 		s.elect(e, api.ReasonRegistered)
 	}
 	s.wakeDrain(e.owner())
@@ -122,11 +122,18 @@ func (s *step) withdraw(cmd *pb.Candidacy) error {
 	if s.status(cmd.GetName()) == api.Removed {
 		return api.ErrNotFound.Errorf("%q is neither a member nor a worker, so it is in no queue; check the name", cmd.GetName())
 	}
-	e = s.dequeue(e, cmd.GetName())
-	if e.heldBy(cmd.GetLease()) {
+	name, byOthers := cmd.GetName(), cmd.GetLease() == "" && s.at.Format >= 2
+	if byOthers && e.place(name) < 0 && e.owner() != name && s.isCandidate(e, name) {
+		return api.ErrConflict.Errorf("%q does not own %v, and is a candidate only through the pool of %q; take it out of the pool, or drain it", name, e.id, e.id.Type)
+	}
+	switch e = s.dequeue(e, name); {
+	case e.heldBy(cmd.GetLease()):
 		s.elect(e, api.ReasonWithdrawn)
-	} else if e.owner() == cmd.GetName() && !s.isCandidate(e, e.owner()) {
+	case e.owner() != name:
+	case !s.isCandidate(e, name):
 		s.beginHandover(e, api.ReasonWithdrawn, "")
+	case byOthers: // It stays in the pool, and would otherwise be chosen again.
+		s.passOn(e, api.ReasonWithdrawn)
 	}
 	return nil
 }

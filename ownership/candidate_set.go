@@ -6,7 +6,7 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// candidate is a member or a worker, as the elections of one type see it.
+// A candidate is a member or a worker, as the elections of one type see it.
 type candidate struct {
 	Contender
 	incarnation *incarnation // nil unless it is alive
@@ -34,7 +34,7 @@ func (r *candidate) obstacle() string {
 	return ""
 }
 
-// candidateSet is the candidates of one type. It looks each up in the table once, and
+// candidateSet holds the candidates for one entity type. It looks each up once, and
 // from then on keeps its load by itself. So thousands of elections cost little
 // more than a walk over the pool each, and a plan can move load that the table does not.
 type candidateSet struct {
@@ -142,7 +142,7 @@ func (f *candidateSet) winner(e *entity) (*incarnation, api.Strategy) {
 	if f.table.moratorium.wait > 0 {
 		return nil, "" // without the strategy, which a program that only restores a backup may lack
 	}
-	if r := f.chooser(e.id, f.contenders(e)); r != nil {
+	if r := f.chooser(e.id, f.table.declinesOf(e).without(f.contenders(e))); r != nil {
 		return r.incarnation, f.strategy
 	}
 	return nil, ""

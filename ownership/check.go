@@ -19,8 +19,8 @@ const (
 
 	maxWeight     = 1_000_000
 	maxCapacity   = 1_000_000_000
-	maxPoolSize   = 2000 // in one pool
-	maxStrategies = 64   // of one member's own
+	maxPoolSize   = 2000
+	maxStrategies = 64 // of one member's own
 
 	defaultMaxMoves = 100
 	maxMaxMoves     = 1000
@@ -62,7 +62,6 @@ func checkOptionalText(what, text string) error {
 
 func checkRaftID(id string) error { return names.CheckText("Raft id", id, maxIDBytes) }
 
-// checkLeaseID does not quote the id, which is a secret.
 func checkTTL(ttl time.Duration) error {
 	if ttl < minTTL || ttl > MaxTTL {
 		return api.ErrInvalid.Errorf("the TTL %v is out of range; choose one from %v to %.0fs", ttl, minTTL, MaxTTL.Seconds())

@@ -39,7 +39,7 @@ func wrap(op any) command {
 		cmd.Op = &pb.OwnershipCommand_SetPolicy{SetPolicy: op}
 	case *pb.Declare:
 		cmd.Op = &pb.OwnershipCommand_Declare{Declare: op}
-	case *pb.Seat:
+	case *pb.PoolEntry:
 		cmd.Op = &pb.OwnershipCommand_JoinPool{JoinPool: op}
 	case *pb.Transfer:
 		cmd.Op = &pb.OwnershipCommand_Transfer{Transfer: op}
@@ -72,23 +72,23 @@ func deleteEntity(entity string) command {
 }
 
 func leavePool(typ, name, lease string) command {
-	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: &pb.Seat{Type: typ, Name: name, Lease: lease}}}
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: &pb.PoolEntry{Type: typ, Name: name, Lease: lease}}}
 }
 
 func drain(name string, maxMoves int64) command {
-	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Campaign{Subject: name, MaxMoves: maxMoves}}}
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Migration{Subject: name, MaxMoves: maxMoves}}}
 }
 
 func undrain(name string) command {
-	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Undrain{Undrain: &pb.Campaign{Subject: name}}}
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Undrain{Undrain: &pb.Migration{Subject: name}}}
 }
 
 func rebalance(typ string, maxMoves int64) command {
-	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Campaign{Subject: typ, MaxMoves: maxMoves}}}
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Migration{Subject: typ, MaxMoves: maxMoves}}}
 }
 
 func stopRebalance(typ string) command {
-	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StopRebalance{StopRebalance: &pb.Campaign{Subject: typ}}}
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StopRebalance{StopRebalance: &pb.Migration{Subject: typ}}}
 }
 
 // last is a strategy of one's own. It misbehaves for the entities that are named after a fault.
@@ -120,3 +120,7 @@ func entityID(entity string) api.EntityID {
 func leaseID(name string, n int) string { return fmt.Sprint(name, leaseMark, n) }
 
 const leaseMark = "~"
+
+func decline(entity, lease string, token uint64) command {
+	return &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Decline{Decline: &pb.Release{Entity: ref(entity), Lease: lease, Token: token}}}
+}

@@ -42,7 +42,7 @@ func (t *Table) totalLoad(name string) (total int) {
 	return total
 }
 
-// entityCounts counts the entities of one type.
+// entityCounts is the number of one type's entities, with and without a holder.
 type entityCounts struct{ held, unowned int }
 
 func (e *entity) entityCounts() entityCounts {

@@ -8,7 +8,7 @@
 //
 // An entity is in one of four phases:
 //
-//	gathering  new, and waiting out its type's selection delay
+//	gathering  waiting out its type's selection delay, or the pause after all have declined it
 //	vacant     none of its candidates can take it
 //	owned      granted to a running lease, whose name is in its queue or its pool
 //	releasing  its holder was asked to stop, and may still be acting

@@ -91,7 +91,7 @@ func (t *Table) Drains() []api.Drain {
 	return drains
 }
 
-func (s *step) drain(cmd *pb.Campaign) error {
+func (s *step) drain(cmd *pb.Migration) error {
 	name, nameErr := s.known(cmd.GetSubject())
 	maxMoves, err := parseMaxMoves(cmd.GetMaxMoves())
 	if err := cmp.Or(nameErr, err); err != nil {
@@ -139,7 +139,7 @@ func (s *step) wakeDrain(name string) {
 }
 
 // undrain calls off no handover, and brings nothing back.
-func (s *step) undrain(cmd *pb.Campaign) error {
+func (s *step) undrain(cmd *pb.Migration) error {
 	name, err := s.known(cmd.GetSubject())
 	if err == nil && s.endDrain(name) {
 		s.offer(name, api.ReasonReturned)

@@ -16,16 +16,17 @@ func (s *step) elect(e *entity, reason api.Reason) {
 	if e.phase() == releasing {
 		reason = e.reason
 	}
-	holder, chosenBy := s.candidateSets.of(e.id.Type).winner(e)
+	holder, chosenBy, pause := s.chooseNext(e)
 	if e.holder == nil && holder == nil {
 		if e.phase() == gathering {
-			s.replace(e, &entity{id: e.id, queue: e.queue, declared: e.declared})
+			s.replace(e, &entity{id: e.id, queue: e.queue, declared: e.declared, reason: e.reason})
 			s.markChanged()
 		}
 		return
 	}
 
 	next := &entity{id: e.id, queue: e.queue, declared: e.declared, reason: reason, holder: holder, chosenBy: chosenBy}
+	next.since, next.until = pause.since, pause.until
 	revision := s.grant(next, e.owner())
 	s.replace(e, next)
 	if e.holder != nil {
@@ -80,25 +81,35 @@ func (s *step) beginHandover(e *entity, reason api.Reason, successor string) *en
 	return s.replace(e, &next)
 }
 
-func (s *step) release(cmd *pb.Release) error {
+// heldEntity returns the entity that the command is about, if its lease holds that under its token.
+func (t *Table) heldEntity(cmd *pb.Release) (*entity, error) {
 	id, err := parseEntity(cmd.GetEntity())
 	if err := cmp.Or(err, names.CheckLease(cmd.GetLease())); err != nil {
+		return nil, err
+	}
+	if _, ok := t.leases.Get(cmd.GetLease()); !ok {
+		return nil, api.ErrLeaseLost.Errorf("that lease was stopped, superseded or removed, and has nothing left to release")
+	}
+	e := t.entity(id)
+	if !e.heldBy(cmd.GetLease()) {
+		return nil, api.ErrPreconditionFailed.Errorf("that lease does not hold %v; renew it to learn what it holds", id)
+	}
+	if e.token != cmd.GetToken() {
+		return nil, api.ErrPreconditionFailed.Errorf("%v is not held under the fencing token %d; renew the lease to learn the present one", id, cmd.GetToken())
+	}
+	return e, nil
+}
+
+func (s *step) release(cmd *pb.Release) error {
+	e, err := s.heldEntity(cmd)
+	if err != nil {
 		return err
 	}
-	if _, ok := s.leases.Get(cmd.GetLease()); !ok {
-		return api.ErrLeaseLost.Errorf("that lease was stopped, superseded or removed, and has nothing left to release")
+	if e.phase() != releasing {
+		return api.ErrConflict.Errorf("%v is not being handed over; to give it up, withdraw the candidacy", e.id)
 	}
-	switch e := s.entity(id); {
-	case !e.heldBy(cmd.GetLease()):
-		return api.ErrPreconditionFailed.Errorf("that lease does not hold %v; renew it to learn what it holds", id)
-	case e.token != cmd.GetToken():
-		return api.ErrPreconditionFailed.Errorf("%v is not held under the fencing token %d; renew the lease to learn the present one", id, cmd.GetToken())
-	case e.phase() != releasing:
-		return api.ErrConflict.Errorf("%v is not being handed over; to give it up, withdraw the candidacy", id)
-	default:
-		s.elect(e, e.reason)
-		return nil
-	}
+	s.elect(e, e.reason)
+	return nil
 }
 
 func (s *step) expireHandover(cmd *pb.ExpireHandover) {

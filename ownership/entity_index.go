@@ -9,7 +9,7 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// entityIndex files a value for each entity under each key, in the order of the
+// entityIndex stores a value for each entity under each key, in the order of the
 // keys and then of the entities.
 //
 // Each key and type has a tree of its own, of bare ids. In one tree for all,
@@ -26,7 +26,7 @@ type bucketKey[K comparable] struct {
 	typ string
 }
 
-// indexBucket is never empty.
+// An indexBucket holds the entities of one key and type. It is never empty.
 type indexBucket[K comparable, V any] struct {
 	bucketKey[K]
 	byID *btree.Map[string, V]

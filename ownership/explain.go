@@ -27,7 +27,11 @@ func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
 	}
 	switch e.phase() {
 	case gathering:
-		out.Why = fmt.Sprintf("Nobody owns it yet: candidates may gather until %s.", time.Unix(0, e.until).UTC().Format(time.RFC3339))
+		until := time.Unix(0, e.until).UTC().Format(time.RFC3339)
+		out.Why = fmt.Sprintf("Nobody owns it yet: candidates may gather until %s.", until)
+		if e.paused() {
+			out.Why = fmt.Sprintf("Nobody owns it: the candidates that could take it have passed it on. It is offered again at %s.", until)
+		}
 	case vacant:
 		out.Why = whyVacant(t.newCandidateSet(id.Type), out.Candidates)
 	case releasing:
@@ -45,6 +49,7 @@ var reasonPhrases = map[api.Reason]string{
 	api.ReasonReturned:    "when it had no owner and a candidate came back",
 	api.ReasonRoom:        "when it had no owner and a candidate gained room",
 	api.ReasonWithdrawn:   "after a withdrawal",
+	api.ReasonDeclined:    "after its owner declined it",
 	api.ReasonUnreachable: "after its owner's lease ran out",
 	api.ReasonStopped:     "after its owner stopped",
 	api.ReasonRestarted:   "after its owner restarted",

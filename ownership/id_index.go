@@ -7,7 +7,7 @@ import (
 	"github.com/tenure/tenure/api"
 )
 
-// idIndex files entities under keys. Those under one key are in the order of their ids.
+// idIndex holds a set of entities for each key. Those under one key are in the order of their ids.
 type idIndex[K comparable] struct{ entityIndex[K, struct{}] }
 
 func newIDIndex[K comparable](compare func(a, b K) int) idIndex[K] {

@@ -18,6 +18,7 @@ type invariantChecker struct {
 	table    *Table
 	revision uint64
 	now      time.Time
+	format   uint32
 
 	heard   listener                // the fold of every event so far
 	tokens  map[api.EntityID]uint64 // the largest ever granted
@@ -29,23 +30,25 @@ type invariantChecker struct {
 
 func newInvariantChecker(t failer) *invariantChecker {
 	return &invariantChecker{
-		t: t, table: New(last{}), stopped: map[string]bool{}, now: epoch, heard: newListener(),
+		t: t, table: New(last{}), stopped: map[string]bool{}, now: epoch, format: 2, heard: newListener(),
 		tokens: map[api.EntityID]uint64{}, asked: map[api.EntityID]uint64{}, changed: map[string]uint64{},
 	}
 }
 
-// A move is one command with all that the checks need to know of it.
-type move struct {
+// An appliedCommand is one command with all that the checks need to know of it.
+type appliedCommand struct {
 	cmd    command
 	timer  *seenTimer // the one that gave the command, if any
 	before *Table
 	Outcome
 }
 
-func (r *invariantChecker) stamp() Stamp { return Stamp{Revision: r.revision + 1, Time: r.now} }
+func (r *invariantChecker) stamp() Stamp {
+	return Stamp{Revision: r.revision + 1, Time: r.now, Format: r.format}
+}
 
 func (r *invariantChecker) apply(cmd command) (Outcome, error) {
-	m := move{cmd: cmd, before: r.table.Clone()}
+	m := appliedCommand{cmd: cmd, before: r.table.Clone()}
 	if i := slices.IndexFunc(r.timers, func(t seenTimer) bool { return t.Command == cmd }); i >= 0 {
 		m.timer = &r.timers[i]
 	}
@@ -84,7 +87,7 @@ func (r *invariantChecker) apply(cmd command) (Outcome, error) {
 }
 
 // checkEvents checks the numbering, the tokens, and that the events tell the whole story.
-func (r *invariantChecker) checkEvents(m move) {
+func (r *invariantChecker) checkEvents(m appliedCommand) {
 	for i, events := range m.Revisions {
 		for j, e := range events {
 			if e.Revision != r.revision+1+uint64(i) || e.Index != j || !e.Time.Equal(r.now) {
@@ -119,7 +122,7 @@ func (r *invariantChecker) checkEvents(m move) {
 
 // checkOneOwner checks that an entity left a lease only once its holder had
 // stopped, and that a holder was asked to stop only for a cause of its own.
-func (r *invariantChecker) checkOneOwner(m move) {
+func (r *invariantChecker) checkOneOwner(m appliedCommand) {
 	for was := range m.before.allEntities {
 		if was.holder == nil {
 			continue
@@ -145,22 +148,26 @@ func (r *invariantChecker) checkOneOwner(m move) {
 }
 
 // wasAskedFor reports whether somebody asked for the handover of an entity whose owner is healthy.
-func (r *invariantChecker) wasAskedFor(m move, e *entity) bool {
+func (r *invariantChecker) wasAskedFor(m appliedCommand, e *entity) bool {
 	switch e.reason {
 	case api.ReasonTransferred:
 		return m.cmd.GetTransfer().GetType() == e.id.Type && m.cmd.GetTransfer().GetId() == e.id.ID
+	case api.ReasonDeclined:
+		return m.cmd.GetDecline().GetLease() == e.holder.lease && m.cmd.GetDecline().GetToken() == e.token
+	case api.ReasonWithdrawn:
+		return r.format >= 2 && m.cmd.GetWithdraw().GetName() == e.owner() && m.cmd.GetWithdraw().GetEntity().API() == e.id
 	case api.ReasonDrained:
 		return r.heard.drained[e.owner()]
 	case api.ReasonRebalanced:
 		before, _ := m.before.Rebalance(e.id.Type)
 		return before.Running || m.cmd.GetRebalance().GetSubject() == e.id.Type ||
-			m.cmd.GetEndUnrest().GetSubject() == e.id.Type && m.before.Policy(e.id.Type).RebalanceAfter != 0
+			m.cmd.GetStartAutoRebalance().GetSubject() == e.id.Type && m.before.Policy(e.id.Type).RebalanceAfter != 0
 	}
 	return false
 }
 
 // checkWaves checks that a rebalance never has more handovers under way than it may.
-func (r *invariantChecker) checkWaves(m move) {
+func (r *invariantChecker) checkWaves(m appliedCommand) {
 	for typ, c := range r.table.rebalances.Scan {
 		moving, begun := 0, false
 		for e := range r.table.allEntities {
@@ -176,12 +183,12 @@ func (r *invariantChecker) checkWaves(m move) {
 }
 
 // noteStops records the leases whose holders have stopped acting on everything, or have begun again.
-func (r *invariantChecker) noteStops(m move) {
+func (r *invariantChecker) noteStops(m appliedCommand) {
 	r.stopped[m.cmd.GetStopLease().GetLease()] = true
 	r.stopped[m.cmd.GetRemoveWorker().GetLease()] = true
-	if t := m.timer; t != nil && t.Lease != "" && r.lastRun(t.Lease) == t.revision {
-		if l, ok := m.before.leases.Get(t.Lease); ok && t.After == l.ttl {
-			r.stopped[t.Lease] = true
+	if t := m.timer; t != nil && t.Command.GetLapseLease().GetLease() != "" && r.lastRun(t.Command.GetLapseLease().GetLease()) == t.revision {
+		if l, ok := m.before.leases.Get(t.Command.GetLapseLease().GetLease()); ok && t.After == l.ttl {
+			r.stopped[t.Command.GetLapseLease().GetLease()] = true
 		}
 	}
 	if lease := m.cmd.GetReviveLease().GetLease(); r.stopped[lease] && lease != "" {
@@ -192,7 +199,7 @@ func (r *invariantChecker) noteStops(m move) {
 	}
 }
 
-func (r *invariantChecker) hasStopped(m move, e *entity) bool {
+func (r *invariantChecker) hasStopped(m appliedCommand, e *entity) bool {
 	lease := e.holder.lease
 	about := func(ref *pb.EntityRef) bool { return ref.GetType() == e.id.Type && ref.GetId() == e.id.ID }
 	if r.stopped[lease] {
@@ -209,7 +216,7 @@ func (r *invariantChecker) hasStopped(m move, e *entity) bool {
 // lastRun returns the revision at which the lease's newest timer appeared.
 func (r *invariantChecker) lastRun(lease string) (revision uint64) {
 	for _, t := range r.timers {
-		if t.Lease == lease {
+		if t.Command.GetLapseLease().GetLease() == lease {
 			revision = t.revision
 		}
 	}
@@ -217,7 +224,7 @@ func (r *invariantChecker) lastRun(lease string) (revision uint64) {
 }
 
 // checkLeases checks that a holder can learn of every change to its grants, and is held up by no other.
-func (r *invariantChecker) checkLeases(m move) {
+func (r *invariantChecker) checkLeases(m appliedCommand) {
 	var ended []string
 	for id := range m.before.leases.Scan {
 		if m.before.runs(id) && !r.table.runs(id) {
@@ -243,7 +250,7 @@ func (r *invariantChecker) checkLeases(m move) {
 }
 
 // checkChanges checks that a lease's lists before a step, with the step's changes, are its lists after it.
-func (r *invariantChecker) checkChanges(m move, lease string) {
+func (r *invariantChecker) checkChanges(m appliedCommand, lease string) {
 	l, _ := r.table.leases.Get(lease)
 	events := slices.DeleteFunc(slices.Concat(m.Revisions...), func(e api.Event) bool { return e.Owner != l.name && e.PreviousOwner != l.name })
 	changes := r.table.GrantChanges(lease, slices.Values([][]api.Event{events}))

@@ -14,7 +14,7 @@ type seenTimer struct {
 }
 
 // checkTimers checks that a key is one wait, which its command ends.
-func (r *invariantChecker) checkTimers(m move) {
+func (r *invariantChecker) checkTimers(m appliedCommand) {
 	standing := map[string]Timer{}
 	for t := range r.table.Timers() {
 		if _, twice := standing[t.Key]; twice || strings.Contains(t.Key, leaseMark) || t.After != 0 && !t.At.IsZero() {
@@ -40,7 +40,7 @@ func (r *invariantChecker) checkTimers(m move) {
 func (r *invariantChecker) checkLateTimers() {
 	later := r.table.Clone()
 	for _, t := range r.timers {
-		if l, _ := later.leases.Get(t.Lease); !t.gone || l.state == superseded && r.lastRun(t.Lease) == t.revision {
+		if l, _ := later.leases.Get(t.Command.GetLapseLease().GetLease()); !t.gone || l.state == superseded && r.lastRun(t.Command.GetLapseLease().GetLease()) == t.revision {
 			continue
 		}
 		if out, err := later.Apply(t.Command, r.stamp()); err != nil || out.Revisions != nil {

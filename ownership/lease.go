@@ -38,6 +38,8 @@ type lease struct {
 	changed uint64
 	grants  int  // how many entities it holds
 	revoked bool // it is superseded, and its holder is known to have stopped acting
+	// lostKeys means that its lapse deleted keys. Reviving it would hide that from its holder.
+	lostKeys bool
 }
 
 // stopped reports whether what the lease holds can move without a handover.
@@ -67,6 +69,14 @@ func (t *Table) Lease(id string) (Lease, bool) {
 	return Lease{Name: l.name, TTL: l.ttl, Lapsed: l.state == lapsed, Changed: l.changed, Grants: l.grants, since: l.since}, true
 }
 
+// MarkKeysLost records that keys were deleted because the lease ended, so that a lapsed one is never revived.
+func (t *Table) MarkKeysLost(id string) {
+	if l, ok := t.leases.Get(id); ok && l.state == lapsed {
+		l.lostKeys = true
+		t.leases.Set(id, l)
+	}
+}
+
 func (t *Table) runs(id string) bool {
 	l, ok := t.leases.Get(id)
 	return ok && l.state == running
@@ -89,6 +99,9 @@ func (t *Table) currentLease(name, id string) (lease, error) {
 	l, err := t.ownLease(name, id)
 	if err == nil && l.state == superseded {
 		return lease{}, leaseLost(name)
+	}
+	if l.lostKeys {
+		return lease{}, api.ErrLeaseLost.Errorf("the lease of %q lapsed, and its keys were deleted; open a new one, and write them again", name)
 	}
 	return l, err
 }

@@ -69,15 +69,15 @@ func (l *loader) add(r *pb.OwnershipRecord) error {
 		return l.addMember(kind.Member)
 	case *pb.OwnershipRecord_Worker:
 		return l.addWorker(kind.Worker)
-	case *pb.OwnershipRecord_Seat:
-		return l.addPoolEntry(kind.Seat)
+	case *pb.OwnershipRecord_PoolEntry:
+		return l.addPoolEntry(kind.PoolEntry)
 	case *pb.OwnershipRecord_Drain:
 		_, err := l.known(kind.Drain.GetSubject())
 		return cmp.Or(err, addMigration(l.drains, kind.Drain))
 	case *pb.OwnershipRecord_Rebalance:
 		return cmp.Or(names.CheckType(kind.Rebalance.GetSubject()), addMigration(l.rebalances, kind.Rebalance))
-	case *pb.OwnershipRecord_Unrest:
-		return l.addAutoRebalance(kind.Unrest)
+	case *pb.OwnershipRecord_AutoRebalance:
+		return l.addAutoRebalance(kind.AutoRebalance)
 	case *pb.OwnershipRecord_Backlog:
 		return l.addBacklog(kind.Backlog)
 	}
@@ -95,7 +95,10 @@ func (l *loader) addLease(r *pb.LeaseRecord) error {
 	if r.GetRevoked() && r.GetState() != superseded {
 		return fmt.Errorf("a lease of %q is revoked, but can be renewed", i.name)
 	}
-	l.leases.Set(i.lease, lease{incarnation: i, state: r.GetState(), since: r.GetSince(), changed: r.GetChanged(), revoked: r.GetRevoked()})
+	if r.GetLostKeys() && r.GetState() == running {
+		return fmt.Errorf("a lease of %q lost its keys, but runs", i.name)
+	}
+	l.leases.Set(i.lease, lease{incarnation: i, state: r.GetState(), since: r.GetSince(), changed: r.GetChanged(), revoked: r.GetRevoked(), lostKeys: r.GetLostKeys()})
 	return nil
 }
 
@@ -176,6 +179,12 @@ func (l *loader) addEntity(r *pb.EntityRecord) error {
 	e.holder = holder.incarnation
 	if err := l.checkPhase(&e, holder); err != nil {
 		return fmt.Errorf("%v: %w", id, err)
+	}
+	if by := r.GetDeclinedBy(); len(by) > 0 {
+		if e.holder == nil {
+			return fmt.Errorf("%v has been passed on, but has no holder", id)
+		}
+		l.declines.set(none{}, e.id, declines{by, r.GetDeclinedRevision(), r.GetDeclinedTime()})
 	}
 	l.replace(old, &e)
 	return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-func (l *loader) addPoolEntry(r *pb.Seat) error {
+func (l *loader) addPoolEntry(r *pb.PoolEntry) error {
 	name, nameErr := l.known(r.GetName())
 	s, err := parsePoolEntry(name, r)
 	if err := cmp.Or(nameErr, err); err != nil {
@@ -24,11 +24,11 @@ func (l *loader) addPoolEntry(r *pb.Seat) error {
 	return nil
 }
 
-func addMigration(to *btree.Map[string, migration], r *pb.CampaignRecord) error {
+func addMigration(to *btree.Map[string, migration], r *pb.MigrationRecord) error {
 	maxMoves, err := parseMaxMoves(r.GetMaxMoves())
 	c := migration{
 		subject: r.GetSubject(), maxMoves: maxMoves, moved: int(r.GetMoved()),
-		running: r.GetRunning(), wave: r.GetWave(), again: r.GetAgain(), cursors: cursors{},
+		running: r.GetRunning(), wave: r.GetWave(), again: r.GetAgain(), began: r.GetBegan(), cursors: cursors{},
 	}
 	for _, at := range r.GetCursors() {
 		c.cursors[at.GetName()] = api.EntityID{Type: at.GetType(), ID: at.GetId()}
@@ -48,11 +48,11 @@ func (l *loader) addAutoRebalance(r *pb.Resume) error {
 }
 
 func (l *loader) addBacklog(r *pb.BacklogRecord) error {
-	if l.backlog.since != 0 || r.GetSince() == 0 || len(r.GetChores()) == 0 {
+	if l.backlog.since != 0 || r.GetSince() == 0 || len(r.GetTasks()) == 0 {
 		return errors.New("the backlog appears twice, or lacks its revision or its chores")
 	}
 	l.backlog.since = r.GetSince()
-	for _, c := range r.GetChores() {
+	for _, c := range r.GetTasks() {
 		if _, known := pb.BacklogRecord_Kind_name[int32(c.GetKind())]; !known || c.GetKind() == fillPool && c.GetType() == "" {
 			return errors.New("a chore is of an unknown kind, or lacks its type")
 		}

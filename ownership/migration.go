@@ -9,7 +9,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// migration is a drain or a rebalance. It moves entities in waves: one step
+// A migration is a drain or a rebalance. It moves entities in waves: one step
 // begins a bounded number of handovers, and the next is due when all have ended.
 //
 // It keeps no list of moves. Each wave is planned from the table as it is then,
@@ -17,7 +17,8 @@ import (
 type migration struct {
 	subject  string // the name that is drained, or the type that is rebalanced
 	maxMoves int
-	moved    int
+	moved    int    // the handovers that it has begun
+	began    uint64 // the revision at which a rebalance began; 0 in format 1
 	running  bool
 	wave     uint64 // the revision of its last step
 	cursors  cursors
@@ -43,6 +44,17 @@ func (t *Table) waveIsDue(c migration) bool { return c.running && t.waveHasEnded
 func (t *Table) waveHasEnded(c migration) bool {
 	h, ok := t.handovers.seek(handover{since: c.wave}, "")
 	return !ok || h.key.since != c.wave
+}
+
+// moving counts the handovers of a rebalance's last wave that have not ended.
+func (t *Table) moving(c migration) (n int) {
+	t.handovers.tree.Ascend(indexBucket[handover, struct{}]{bucketKey: bucketKey[handover]{key: handover{since: c.wave}}}, func(b indexBucket[handover, struct{}]) bool {
+		if b.key.since == c.wave && b.typ == c.subject {
+			n += b.byID.Len()
+		}
+		return b.key.since == c.wave
+	})
+	return n
 }
 
 func (t *Table) resumes(cmd *pb.Resume, c migration) bool {

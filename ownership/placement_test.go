@@ -12,13 +12,14 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 // pool opens workers, and has them join the type's pool.
 func (d *driver) pool(typ string, names ...string) {
 	for _, name := range names {
 		d.open(name)
-		d.must(wrap(&pb.Seat{Type: typ, Name: name, Weight: 1}))
+		d.must(wrap(&pb.PoolEntry{Type: typ, Name: name, Weight: 1}))
 	}
 }
 
@@ -70,6 +71,7 @@ func losses(outcomes ...Outcome) map[string]int {
 }
 
 func TestAHundredThousandEntitiesSpreadEvenlyOverAHundredWorkers(t *testing.T) {
+	tier.Slow(t)
 	d := leastLoadedPool(t, 100)
 	d.declare("t", 100_000)
 	if loads := d.loads("t"); slices.Min(loads) != 1000 || slices.Max(loads) != 1000 {
@@ -80,7 +82,7 @@ func TestAHundredThousandEntitiesSpreadEvenlyOverAHundredWorkers(t *testing.T) {
 	}
 
 	d.open("late")
-	if out := d.must(wrap(&pb.Seat{Type: "t", Name: "late", Weight: 1})); len(slices.Concat(out.Revisions...)) != 1 {
+	if out := d.must(wrap(&pb.PoolEntry{Type: "t", Name: "late", Weight: 1})); len(slices.Concat(out.Revisions...)) != 1 {
 		t.Errorf("joining the pool gave %d events, want 1", len(slices.Concat(out.Revisions...)))
 	}
 	d.must(leavePool("t", "late", ""))
@@ -124,7 +126,7 @@ func TestARebalanceMakesTheFewestMoves(t *testing.T) {
 		d.declare("t", rapid.IntRange(1, 60).Draw(t, "entities"))
 		d.pool("t", "x", "y")
 		for _, c := range d.poolOf("t").Candidates {
-			d.must(wrap(&pb.Seat{Type: "t", Name: c.Name, Weight: pick[int64](t, 1, 1, 2, 5), Capacity: pick[int64](t, 0, 0, 7)}))
+			d.must(wrap(&pb.PoolEntry{Type: "t", Name: c.Name, Weight: pick[int64](t, 1, 1, 2, 5), Capacity: pick[int64](t, 0, 0, 7)}))
 		}
 		before := d.loads("t")
 		plan, _ := d.PlanRebalance(api.RebalanceRequest{Type: "t"})
@@ -183,7 +185,7 @@ func TestADrainsProgressAlwaysAddsUp(t *testing.T) {
 	d.declare("t", entities)
 	from := d.poolOf("t").Candidates[0].Name
 	d.pool("t", "other")
-	d.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Campaign{Subject: from, MaxMoves: 4}}})
+	d.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Migration{Subject: from, MaxMoves: 4}}})
 	_, leaving := d.Grants(d.presentLease(from))
 	for moved, grant := range leaving {
 		if progress, _ := d.Drain(from); progress.Moved != moved || progress.Remaining != entities-moved {

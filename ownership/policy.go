@@ -67,7 +67,11 @@ func (a delay) compare(b delay) int {
 
 // selectionDelay returns the delay for a new entity of the type, which is zero if it has none.
 func (s *step) selectionDelay(typ string) delay {
-	wait := time.Duration(s.Policy(typ).Delay)
+	return s.delayOf(time.Duration(s.Policy(typ).Delay))
+}
+
+// delayOf returns the delay that ends after the wait. Its timer is named by its revision, so one step may begin only one.
+func (s *step) delayOf(wait time.Duration) delay {
 	if wait == 0 {
 		return delay{}
 	}
@@ -95,6 +99,7 @@ func (t *Table) allMembersRegistered(e *entity) bool {
 
 func (s *step) endDelay(cmd *pb.EndDelay) {
 	for _, id := range s.delays.list(delay{cmd.GetUntil(), cmd.GetSince()}) {
-		s.elect(s.entity(id), api.ReasonRegistered)
+		e := s.entity(id)
+		s.elect(e, cmp.Or(e.reason, api.ReasonRegistered))
 	}
 }

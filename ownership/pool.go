@@ -11,7 +11,7 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-// poolEntry makes a name a candidate for every entity of a type. No entity knows of it.
+// A poolEntry makes a name a candidate for every entity of a type. No entity knows of it.
 type poolEntry struct {
 	name, typ string
 	api.Share
@@ -46,7 +46,7 @@ func (t *Table) poolEntriesOf(name string) (poolEntries []poolEntry) {
 	return poolEntries
 }
 
-// allPoolEntries yields the pool entries of each pool in turn, in its order.
+// allPoolEntries yields the entries of each pool in turn, in its order.
 func (t *Table) allPoolEntries() iter.Seq[poolEntry] {
 	return func(yield func(poolEntry) bool) {
 		for typ, p := range t.pools.Scan {
@@ -81,7 +81,7 @@ func (t *Table) Pool(typ string) (api.Pool, error) {
 	return out, nil
 }
 
-func parsePoolEntry(name string, cmd *pb.Seat) (poolEntry, error) {
+func parsePoolEntry(name string, cmd *pb.PoolEntry) (poolEntry, error) {
 	weight, capacity := cmd.GetWeight(), cmd.GetCapacity()
 	if weight < 1 || weight > maxWeight {
 		return poolEntry{}, api.ErrInvalid.Errorf("the weight %d is out of range; choose one from 1 to %d", weight, maxWeight)
@@ -92,7 +92,7 @@ func parsePoolEntry(name string, cmd *pb.Seat) (poolEntry, error) {
 	return poolEntry{name, cmd.GetType(), api.Share{Weight: int(weight), Capacity: int(capacity)}, cmd.GetEphemeral()}, names.CheckType(cmd.GetType())
 }
 
-// setPoolEntry puts a new pool entry at the end of its pool, and leaves a changed one in its place.
+// setPoolEntry puts a new entry at the end of its pool, and leaves a changed one in its place.
 func (t *Table) setPoolEntry(s poolEntry) {
 	p, _ := t.pools.Get(s.typ)
 	old, inPool := t.poolEntries.Set(s)
@@ -104,7 +104,7 @@ func (t *Table) setPoolEntry(s poolEntry) {
 }
 
 // joinPool takes nothing from the name, even if it lowers its capacity. That is for a rebalance.
-func (s *step) joinPool(cmd *pb.Seat) error {
+func (s *step) joinPool(cmd *pb.PoolEntry) error {
 	name, admitErr := s.admit(cmd)
 	next, err := parsePoolEntry(name, cmd)
 	if err := cmp.Or(err, s.checkCandidacyRequest(cmd), admitErr); err != nil {
@@ -127,7 +127,7 @@ func (s *step) joinPool(cmd *pb.Seat) error {
 	return nil
 }
 
-func (s *step) leavePool(cmd *pb.Seat) error {
+func (s *step) leavePool(cmd *pb.PoolEntry) error {
 	if err := cmp.Or(names.CheckType(cmd.GetType()), s.checkCandidacyRequest(cmd)); err != nil {
 		return err
 	}
@@ -146,7 +146,7 @@ func (s *step) leavePool(cmd *pb.Seat) error {
 	return nil
 }
 
-// removePoolEntry takes a pool entry out of its pool. The caller must see to what the name owns through it.
+// removePoolEntry takes an entry out of its pool. The caller must see to what the name owns through it.
 func (s *step) removePoolEntry(old poolEntry) {
 	s.poolEntries.Delete(old)
 	p, _ := s.pools.Get(old.typ)

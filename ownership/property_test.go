@@ -28,9 +28,10 @@ func TestPromisesHoldUnderAnyCommands(t *testing.T) {
 		p := &commandGenerator{t: t, invariantChecker: newInvariantChecker(t), opened: map[string]int{}}
 		p.table.stepLimits = pick(t, stepLimits{command: 1, timer: 1}, stepLimits{command: 0, timer: 2}, standardLimits)
 		p.pooling = pick(t, 0, 1, 2)
+		p.format = pick[uint32](t, 2, 2, 1)
 		twin := p.table.Clone()
 		for range rapid.IntRange(20, 90).Draw(t, "steps") {
-			p.now = p.now.Add(pick(t, 0, time.Millisecond, time.Second))
+			p.now = p.now.Add(pick(t, 0, time.Millisecond, time.Second, time.Second, declinePause))
 			if rapid.IntRange(0, 9).Draw(t, "snapshot") == 9 {
 				twin = reload(t, twin)
 			}
@@ -91,7 +92,7 @@ func (p *commandGenerator) place(name, lease string, id api.EntityID) command {
 	case "leave":
 		return leavePool(id.Type, name, lease)
 	}
-	return wrap(&pb.Seat{
+	return wrap(&pb.PoolEntry{
 		Type: id.Type, Name: name, Lease: lease, Ephemeral: lease != "" && pick(t, true, false),
 		Weight: pick[int64](t, 1, 1, 3), Capacity: pick[int64](t, 0, 1, 2),
 	})
@@ -123,6 +124,9 @@ func (p *commandGenerator) next() command {
 	}
 	if e.phase() == releasing {
 		kind = pick(t, kind, kind, "withdraw", "release")
+	}
+	if e.phase() == owned && p.format >= 2 && pick(t, false, false, false, true) {
+		return decline(entity, e.holder.lease, e.token)
 	}
 	switch kind {
 	case "place":

@@ -113,7 +113,7 @@ func (t *Table) GrantChanges(lease string, revisions iter.Seq[[]api.Event]) *api
 	for events := range revisions {
 		for i := range events {
 			id := events[i].Entity()
-			if _, again := met[id]; again {
+			if _, again := met[id]; again || events[i].Owner == "" && events[i].PreviousOwner == "" {
 				continue
 			}
 			if met[id] = struct{}{}; len(met) > l.grants {

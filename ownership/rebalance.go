@@ -3,6 +3,7 @@ package ownership
 import (
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/tenure/tenure/api"
@@ -18,10 +19,13 @@ type balancer struct {
 	*candidateSet
 	candidates []*candidate // the available that stand for anything of the type
 	planned    map[*entity]bool
+	// began is the revision of the rebalance's start. What a name declines from
+	// then on is not moved to it again, or the rebalance would never end.
+	began uint64
 }
 
-func (t *Table) newBalancer(typ string) *balancer {
-	b := &balancer{candidateSet: t.newCandidateSet(typ), planned: map[*entity]bool{}}
+func (t *Table) newBalancer(typ string, began uint64) *balancer {
+	b := &balancer{candidateSet: t.newCandidateSet(typ), planned: map[*entity]bool{}, began: began}
 	if b.strategy == api.StrategyFirst {
 		b.chooser = leastLoaded
 	}
@@ -78,7 +82,11 @@ func (b *balancer) move(e *entity, donor *candidate) *candidate {
 	if b.planned[e] || !b.table.keeps(donor.incarnation.lease, e) {
 		return nil
 	}
-	to := b.chooser(e.id, b.relievers(e, donor))
+	takers := b.relievers(e, donor)
+	if d := b.table.declinesOf(e); d.revision > b.began {
+		takers = d.without(takers)
+	}
+	to := b.chooser(e.id, takers)
 	if to != nil {
 		b.planned[e] = true
 		donor.Load--
@@ -114,7 +122,7 @@ func (t *Table) PlanRebalance(request api.RebalanceRequest) (api.Plan, error) {
 	if err := cmp.Or(t.checkKnownType(request.Type), err); err != nil {
 		return api.Plan{}, err
 	}
-	plan, b := api.Plan{Moves: []api.Move{}}, t.newBalancer(request.Type)
+	plan, b := api.Plan{Moves: []api.Move{}}, t.newBalancer(request.Type, math.MaxUint64)
 	for before := -1; before != plan.MoveCount; {
 		before = plan.MoveCount
 		for e, to := range b.pass(cursors{}) {
@@ -129,10 +137,11 @@ func (t *Table) PlanRebalance(request api.RebalanceRequest) (api.Plan, error) {
 // Rebalance returns the progress of the type's latest rebalance, which is none if it has had none.
 func (t *Table) Rebalance(typ string) (api.Rebalance, error) {
 	c, _ := t.rebalances.Get(typ)
-	return api.Rebalance{Type: typ, Running: c.running, Moved: c.moved}, t.checkKnownType(typ)
+	moving := min(t.moving(c), c.moved) // The wave may be that of a rebalance that was stopped.
+	return api.Rebalance{Type: typ, Running: c.running, Moved: c.moved - moving, Moving: moving}, t.checkKnownType(typ)
 }
 
-func (s *step) rebalance(cmd *pb.Campaign) error {
+func (s *step) rebalance(cmd *pb.Migration) error {
 	maxMoves, err := parseMaxMoves(cmd.GetMaxMoves())
 	if err := cmp.Or(s.checkKnownType(cmd.GetSubject()), err); err != nil {
 		return err
@@ -148,11 +157,16 @@ func (s *step) startRebalance(typ string, maxMoves int) {
 	}
 	c, _ := s.rebalances.Get(typ)
 	maxMoves = cmp.Or(maxMoves, c.maxMoves, defaultMaxMoves)
+	next := migration{subject: typ, maxMoves: maxMoves}
+	if s.at.Format >= 2 {
+		next.began = s.at.Revision
+	}
 	switch {
 	case !c.running && s.waveHasEnded(c):
-		s.advanceRebalance(migration{subject: typ, maxMoves: maxMoves})
+		s.advanceRebalance(next)
 	case !c.running: // It was stopped, and its last wave still counts against the bound.
-		s.rebalances.Set(typ, migration{subject: typ, maxMoves: maxMoves, running: true, wave: c.wave})
+		next.running, next.wave = true, c.wave
+		s.rebalances.Set(typ, next)
 		s.markChanged()
 	case !c.again || c.maxMoves != maxMoves:
 		c.again, c.maxMoves = true, maxMoves
@@ -162,7 +176,7 @@ func (s *step) startRebalance(typ string, maxMoves int) {
 }
 
 func (s *step) advanceRebalance(c migration) {
-	s.rebalances.Set(c.subject, s.advance(c, api.ReasonRebalanced, s.newBalancer(c.subject).pass))
+	s.rebalances.Set(c.subject, s.advance(c, api.ReasonRebalanced, s.newBalancer(c.subject, c.began).pass))
 }
 
 func (s *step) resumeRebalance(cmd *pb.Resume) {
@@ -172,7 +186,7 @@ func (s *step) resumeRebalance(cmd *pb.Resume) {
 }
 
 // stopRebalance calls off no handover.
-func (s *step) stopRebalance(cmd *pb.Campaign) error {
+func (s *step) stopRebalance(cmd *pb.Migration) error {
 	if err := s.checkKnownType(cmd.GetSubject()); err != nil {
 		return err
 	}

@@ -45,13 +45,13 @@ func (t *Table) Records() iter.Seq[*pb.OwnershipRecord] {
 				return
 			}
 		}
-		t.allEntities(func(e *entity) bool { return yield(e.record()) })
+		t.allEntities(func(e *entity) bool { return yield(e.record(t.declinesOf(e))) })
 	}
 }
 
 func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
 	for s := range t.allPoolEntries() {
-		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Seat{Seat: &pb.Seat{
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_PoolEntry{PoolEntry: &pb.PoolEntry{
 			Type: s.typ, Name: s.name, Weight: int64(s.Weight), Capacity: int64(s.Capacity), Ephemeral: s.ephemeral,
 		}}})
 	}
@@ -62,7 +62,7 @@ func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
 		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Rebalance{Rebalance: c.record()}})
 	}
 	for typ, since := range t.autoRebalances.Scan {
-		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Unrest{Unrest: &pb.Resume{Subject: typ, Since: since}}})
+		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_AutoRebalance{AutoRebalance: &pb.Resume{Subject: typ, Since: since}}})
 	}
 	if t.backlog.since != 0 {
 		records = append(records, &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Backlog{Backlog: t.backlog.record()}})
@@ -70,10 +70,10 @@ func (t *Table) placementRecords() (records []*pb.OwnershipRecord) {
 	return records
 }
 
-func (c migration) record() *pb.CampaignRecord {
-	r := &pb.CampaignRecord{Subject: c.subject, MaxMoves: int64(c.maxMoves), Moved: int64(c.moved), Wave: c.wave, Running: c.running, Again: c.again}
+func (c migration) record() *pb.MigrationRecord {
+	r := &pb.MigrationRecord{Subject: c.subject, MaxMoves: int64(c.maxMoves), Moved: int64(c.moved), Wave: c.wave, Running: c.running, Again: c.again, Began: c.began}
 	for _, name := range slices.Sorted(maps.Keys(c.cursors)) {
-		r.Cursors = append(r.Cursors, &pb.CampaignRecord_Cursor{Name: name, Type: c.cursors[name].Type, Id: c.cursors[name].ID})
+		r.Cursors = append(r.Cursors, &pb.MigrationRecord_Cursor{Name: name, Type: c.cursors[name].Type, Id: c.cursors[name].ID})
 	}
 	return r
 }
@@ -81,7 +81,7 @@ func (c migration) record() *pb.CampaignRecord {
 func (b backlog) record() *pb.BacklogRecord {
 	r := &pb.BacklogRecord{Since: b.since}
 	for c := range b.tasks.Scan {
-		r.Chores = append(r.Chores, &pb.BacklogRecord_Chore{
+		r.Tasks = append(r.Tasks, &pb.BacklogRecord_Task{
 			Kind: c.kind, Name: c.name, Lease: c.lease, Type: c.typ, Reason: string(c.reason), NextType: c.next.Type, NextId: c.next.ID,
 		})
 	}
@@ -90,7 +90,7 @@ func (b backlog) record() *pb.BacklogRecord {
 
 func (l lease) record() *pb.OwnershipRecord {
 	return &pb.OwnershipRecord{Kind: &pb.OwnershipRecord_Lease{Lease: &pb.LeaseRecord{
-		Id: l.lease, Name: l.name, Ttl: int64(l.ttl), State: l.state, Since: l.since, Changed: l.changed, Revoked: l.revoked,
+		Id: l.lease, Name: l.name, Ttl: int64(l.ttl), State: l.state, Since: l.since, Changed: l.changed, Revoked: l.revoked, LostKeys: l.lostKeys,
 	}}}
 }
 
@@ -108,10 +108,11 @@ func (w worker) record() *pb.OwnershipRecord {
 	}}}
 }
 
-func (e *entity) record() *pb.OwnershipRecord {
+func (e *entity) record(d declines) *pb.OwnershipRecord {
 	r := &pb.EntityRecord{
 		Type: e.id.Type, Id: e.id.ID, Token: e.token, Reason: string(e.reason), Since: e.since, Until: e.until,
 		Declared: e.declared, Successor: e.successor, ChosenBy: string(e.chosenBy),
+		DeclinedBy: d.names, DeclinedRevision: d.revision, DeclinedTime: d.time,
 		Queue: make([]*pb.EntityRecord_Candidate, len(e.queue)),
 	}
 	for i, c := range e.queue {

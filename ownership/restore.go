@@ -55,7 +55,7 @@ func (t *Table) Refound(at Stamp, wait time.Duration) error {
 	return nil
 }
 
-// Moratorium returns how long a leader must lead before the table grants anything, or 0.
+// Moratorium returns how long the cluster must have had a leader before the table grants anything, or 0.
 func (t *Table) Moratorium() time.Duration { return t.moratorium.wait }
 
 func (m moratorium) timer() Timer {

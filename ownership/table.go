@@ -21,6 +21,7 @@ type Table struct {
 	retired  *btree.Map[string, struct{}]   // by Raft id
 	entities entityIndex[none, *entity]
 
+	declines    entityIndex[none, declines]
 	moratorium  moratorium
 	entityBytes int64 // the sum of their sizes
 
@@ -67,6 +68,7 @@ func New(custom ...Strategy) *Table {
 		policies:       btree.NewMap[string, api.Policy](degree),
 		retired:        btree.NewMap[string, struct{}](degree),
 		entities:       newEntityIndex[none, *entity](none.compare),
+		declines:       newEntityIndex[none, declines](none.compare),
 		poolEntries:    newTree(poolEntry.compare),
 		pools:          btree.NewMap[string, pool](degree),
 		drains:         btree.NewMap[string, migration](degree),
@@ -97,6 +99,7 @@ func (t *Table) Clone() *Table {
 		policies:       t.policies.Copy(),
 		retired:        t.retired.Copy(),
 		entities:       t.entities.clone(),
+		declines:       t.declines.clone(),
 		poolEntries:    t.poolEntries.Copy(),
 		pools:          t.pools.Copy(),
 		drains:         t.drains.Copy(),

@@ -23,7 +23,7 @@ type driver struct {
 
 // apply lets a millisecond pass for each revision.
 func (d *driver) apply(cmd command) (Outcome, error) {
-	out, err := d.Apply(cmd, Stamp{Revision: d.revision + 1, Time: epoch.Add(time.Duration(d.revision) * time.Millisecond)})
+	out, err := d.Apply(cmd, Stamp{Revision: d.revision + 1, Time: epoch.Add(time.Duration(d.revision) * time.Millisecond), Format: 2})
 	d.revision += uint64(len(out.Revisions))
 	return out, err
 }
@@ -53,7 +53,7 @@ func (d *driver) fire(prefix string) Outcome { return d.must(d.timers(prefix)[0]
 // settle runs every timer but those of the leases, until none is left, and returns the outcomes.
 func (d *driver) settle() (outcomes []Outcome) {
 	for {
-		timers := slices.DeleteFunc(d.timers(""), func(t Timer) bool { return t.Lease != "" })
+		timers := slices.DeleteFunc(d.timers(""), func(t Timer) bool { return t.Command.GetLapseLease().GetLease() != "" })
 		if len(timers) == 0 {
 			return outcomes
 		}

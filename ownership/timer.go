@@ -13,8 +13,6 @@ import (
 type Timer struct {
 	// Key identifies the wait for as long as it stands, and never identifies another. It holds no secret.
 	Key string
-	// Lease is set on the timer that lapses a running lease. A renewal of that lease restarts the timer.
-	Lease string
 	// After is how long to wait, on leaders' monotonic clocks, from when one
 	// first sees Key. One owner at a time depends on these waits never ending early.
 	After time.Duration
@@ -84,9 +82,9 @@ func (t *Table) placementTimers() (timers []Timer) {
 	}
 	for typ, since := range t.autoRebalances.Scan {
 		timers = append(timers, Timer{
-			Key:     fmt.Sprintf("unrest/%s/%d", typ, since),
+			Key:     fmt.Sprintf("auto-rebalance/%s/%d", typ, since),
 			After:   time.Duration(t.Policy(typ).RebalanceAfter),
-			Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_EndUnrest{EndUnrest: &pb.Resume{Subject: typ, Since: since}}},
+			Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StartAutoRebalance{StartAutoRebalance: &pb.Resume{Subject: typ, Since: since}}},
 		})
 	}
 	return timers
@@ -98,7 +96,6 @@ func (l Lease) TimerKey() string { return fmt.Sprintf("lapse/%s/%d", l.Name, l.s
 func (l lease) timer() Timer {
 	return Timer{
 		Key:   Lease{Name: l.name, since: l.since}.TimerKey(),
-		Lease: l.lease,
 		After: l.ttl,
 		Command: &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LapseLease{
 			LapseLease: &pb.LapseLease{Lease: l.lease, Since: l.since},

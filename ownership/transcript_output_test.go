@@ -39,8 +39,8 @@ func (s *scriptedLeader) show(l line) bool {
 	case "timers":
 		for t := range s.table.Timers() {
 			switch {
-			case t.Lease != "":
-				s.printf("%s %v after the last renewal of %s", t.Key, t.After, t.Lease)
+			case t.Command.GetLapseLease().GetLease() != "":
+				s.printf("%s %v after the last renewal of %s", t.Key, t.After, t.Command.GetLapseLease().GetLease())
 			case t.At.IsZero():
 				s.printf("%s after %v", t.Key, t.After)
 			default:

@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
@@ -14,6 +15,7 @@ import (
 //	declare TYPE ID...          pool TYPE NAME... [weight=] [capacity=] [ephemeral]    leave TYPE NAME
 //	transfer ENTITY NAME        drain NAME [max-moves=]        undrain NAME
 //	rebalance TYPE [max-moves=] stop-rebalance TYPE            policy TYPE [rebalance-after=]
+//	decline ENTITY [lease=] [token=]
 //	confirm                     every holder confirms its handovers
 //	pace COMMAND TIMER          how many entities a step looks at
 //
@@ -28,7 +30,7 @@ func (s *scriptedLeader) place(l line, subject string) {
 		s.propose(wrap(&pb.Declare{Type: subject, Ids: l.words[1:]}))
 	case "pool":
 		for _, name := range l.words[1:] {
-			poolEntry := &pb.Seat{Type: subject, Name: name, Weight: number("weight", "1"), Capacity: number("capacity", "0")}
+			poolEntry := &pb.PoolEntry{Type: subject, Name: name, Weight: number("weight", "1"), Capacity: number("capacity", "0")}
 			if _, poolEntry.Ephemeral = l.flags["ephemeral"]; poolEntry.Ephemeral {
 				poolEntry.Lease = s.newest(name)
 			}
@@ -46,6 +48,9 @@ func (s *scriptedLeader) place(l line, subject string) {
 		s.propose(rebalance(subject, number("max-moves", "0")))
 	case "stop-rebalance":
 		s.propose(stopRebalance(subject))
+	case "decline":
+		e := s.table.entity(entityID(subject))
+		s.propose(decline(subject, l.flag("lease", e.holder.lease), l.number(l.flag("token", fmt.Sprint(e.token)))))
 	case "confirm":
 		for _, e := range slices.Collect(s.table.allEntities) {
 			if e.phase() == releasing {
@@ -82,7 +87,7 @@ func (s *scriptedLeader) showPlacement(l line) bool {
 		s.showPlan(s.table.PlanRebalance(api.RebalanceRequest{Type: l.words[0]}))
 	case "progress":
 		r, _ := s.table.Rebalance(l.words[0])
-		s.printf("running=%v moved=%d", r.Running, r.Moved)
+		s.printf("running=%v moved=%d moving=%d", r.Running, r.Moved, r.Moving)
 	default:
 		return false
 	}

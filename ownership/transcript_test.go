@@ -223,7 +223,7 @@ func (s *scriptedLeader) wait(end time.Time) {
 		var next *seenTimer
 		due := end.Add(1)
 		for i, t := range s.timers {
-			if t.gone || t.Lease != "" && !s.silent[t.Lease] {
+			if t.gone || t.Command.GetLapseLease().GetLease() != "" && !s.silent[t.Command.GetLapseLease().GetLease()] {
 				continue
 			}
 			if _, ok := s.started[t.Key]; !ok {

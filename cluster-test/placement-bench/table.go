@@ -54,7 +54,7 @@ func measureTable(t rig.T, entities int) (c cost) {
 	for i := range tableWorkers {
 		name := fmt.Sprint("w", i)
 		apply(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_OpenWorker{OpenWorker: &pb.OpenWorker{Name: name, Lease: name, Ttl: int64(time.Second)}}})
-		apply(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: &pb.Seat{Type: entityType, Name: name, Weight: 1}}})
+		apply(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: &pb.PoolEntry{Type: entityType, Name: name, Weight: 1}}})
 	}
 
 	began := cpuTime(t)

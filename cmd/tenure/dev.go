@@ -2,9 +2,7 @@ package main
 
 import (
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -50,14 +48,7 @@ on the next run.`,
 		if err != nil {
 			return err
 		}
-		ctx := cmd.Context()
-		// The nodes do not hear the terminal close, so stop them; unless under nohup.
-		if !signal.Ignored(syscall.SIGHUP) {
-			var stop func()
-			ctx, stop = signal.NotifyContext(ctx, syscall.SIGHUP)
-			defer stop()
-		}
-		return dev.Run(ctx, cfg)
+		return dev.Run(cmd.Context(), cfg)
 	}
 	return cmd
 }

@@ -92,6 +92,9 @@ func newEntityWithdrawCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
 		Use:     "withdraw TYPE/ID NAME",
 		Short:   "Withdraw a candidate; if it is the owner, it hands the entity over",
+		Long: `Withdraw a candidate; if it is the owner, it hands the entity over. An owner from
+the type's pool stays in the pool, and gets the entity back only if no other
+candidate can take it.`,
 		Example: "  tenure entity withdraw netconf/dev1 n1",
 		Args:    arguments(2, 2),
 		RunE:    flags.run(changeCandidacy((*client.Client).RemoveCandidate)),

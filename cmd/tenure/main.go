@@ -5,24 +5,22 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/tenure/tenure/api"
 )
 
 const (
-	exitFailed      = 1
-	exitUnknown     = 3 // a write may have been applied
-	exitInterrupted = 130
+	exitFailed  = 1
+	exitUnknown = 3 // a write may have been applied
 )
 
 func main() {
-	err := newRootCommand().ExecuteContext(untilSignal())
+	root := newRootCommand()
+	cmd, _, _ := root.Find(os.Args[1:]) // Execute reports a command that is not found.
+	err := root.ExecuteContext(untilSignal(cmd.CommandPath()))
 	if err == nil {
 		return
 	}
@@ -34,27 +32,4 @@ func main() {
 		os.Exit(exitUnknown)
 	}
 	os.Exit(exitFailed)
-}
-
-// untilSignal returns a context that ends with SIGINT or SIGTERM. A second
-// Ctrl-C ends the process at once. A second SIGTERM does not, as supervisors
-// send it both to a process and to its group.
-func untilSignal() context.Context {
-	ctx, cancel := context.WithCancel(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	go func() {
-		defer cancel()
-		interrupted := false
-		for sig := range signals {
-			cancel()
-			if sig == os.Interrupt {
-				if interrupted {
-					os.Exit(exitInterrupted)
-				}
-				interrupted = true
-			}
-		}
-	}()
-	return ctx
 }

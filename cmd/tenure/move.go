@@ -243,7 +243,7 @@ func movesInAll(ctx context.Context, c *client.Client, request api.RebalanceRequ
 	}
 	rest, err := c.PlanRebalance(ctx, request)
 	if r.Running {
-		return r.Moved + rest.MoveCount, err
+		return r.Moved + r.Moving + rest.MoveCount, err
 	}
 	return rest.MoveCount, err
 }
@@ -251,11 +251,12 @@ func movesInAll(ctx context.Context, c *client.Client, request api.RebalanceRequ
 func followRebalance(ctx context.Context, c *client.Client, p *printer, entityType string, wait bool, total int) error {
 	read := func() (api.Rebalance, error) { return c.RebalanceStatus(ctx, entityType) }
 	r, err := read()
-	if err == nil && wait && r.Running {
+	ended := func(r api.Rebalance) bool { return !r.Running && r.Moving == 0 }
+	if err == nil && wait && !ended(r) {
 		progress := p.startCounting("Rebalancing "+entityType, total, countEntities)
 		r, err = poll(ctx, read, func(r api.Rebalance) bool {
 			progress.set(min(r.Moved, total))
-			return !r.Running
+			return ended(r)
 		})
 		progress.end()
 	}
@@ -265,6 +266,8 @@ func followRebalance(ctx context.Context, c *client.Client, p *printer, entityTy
 	state := "ended"
 	if r.Running {
 		state = "running"
+	} else if !ended(r) {
+		state = "stopping"
 	}
-	return reportTable(p, r, "TYPE\tSTATE\tMOVED", [][]string{{r.Type, state, fmt.Sprint(r.Moved)}})
+	return reportTable(p, r, "TYPE\tSTATE\tMOVED\tMOVING", [][]string{{r.Type, state, fmt.Sprint(r.Moved), fmt.Sprint(r.Moving)}})
 }

@@ -32,10 +32,11 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 // An ownedCommand is a program that runs only while its worker owns an entity.
 type ownedCommand struct {
-	entity api.EntityID
-	argv   []string
-	worker client.WorkerConfig
-	p      *printer
+	entity  api.EntityID
+	argv    []string
+	worker  client.WorkerConfig
+	p       *printer
+	signals <-chan os.Signal // for the program
 }
 
 func newRunCommand(flags *clientFlags) *cobra.Command {
@@ -47,7 +48,9 @@ func newRunCommand(flags *clientFlags) *cobra.Command {
 TENURE_FENCING_TOKEN. If the entity is lost or asked for, the program's process
 group gets SIGTERM, and after --grace SIGKILL, both before anyone else can own the
 entity; tenure then waits to own it again. If the program exits by itself, tenure
-gives the entity up and exits with the same status.`,
+gives the entity up and exits with the same status. If somebody deletes the entity
+or withdraws this candidate, tenure stops the program and fails. SIGHUP, SIGQUIT,
+SIGUSR1, SIGUSR2 and SIGWINCH are passed on to the program.`,
 		Example: "  tenure run job/scheduler -- ./scheduler --verbose",
 	}
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -57,7 +60,7 @@ gives the entity up and exits with the same status.`,
 		return nil
 	}
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) (err error) {
-		o.argv, o.p = args[1:], p
+		o.argv, o.p, o.signals = args[1:], p, programSignals()
 		if o.entity, err = entityArgument(args[0]); err != nil {
 			return err
 		}
@@ -139,7 +142,10 @@ func (o *ownedCommand) work(ctx context.Context, token uint64) error {
 	}
 
 	o.p.notef("tenure: %s owns %s with the token %d, and starts the command", o.worker.Name, o.entity, token)
-	err = tether.Run(ctx, cmd, guard, o.worker.Grace)
+	for len(o.signals) > 0 { // They were not meant for a program that had not started.
+		<-o.signals
+	}
+	err = tether.Run(ctx, cmd, guard, o.worker.Grace, o.signals)
 	if ctx.Err() != nil {
 		o.p.notef("tenure: the command has been stopped: %v", context.Cause(ctx))
 		return nil
@@ -155,7 +161,7 @@ func (o *ownedCommand) work(ctx context.Context, token uint64) error {
 }
 
 // newRunGuardCommand is what "tenure run" starts beside its command. It outlives
-// SIGINT and SIGTERM, which only end the context of a command.
+// the signals that "tenure run" handles, which may be sent to both by name.
 func newRunGuardCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "run-guard GRACE",
@@ -168,6 +174,7 @@ func newRunGuardCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			programSignals()
 			return tether.Guard(cmd.InOrStdin(), cmd.OutOrStdout(), grace)
 		},
 	}

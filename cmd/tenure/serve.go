@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -17,7 +19,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Run one node of a cluster.
 
 With no flags it is a one-node cluster on loopback, without Kafka. SIGTERM is a
-restart: the node hands over its entities and its leadership, and keeps its seat.`,
+restart: the node hands over its entities and its leadership, and stays a member.
+SIGHUP does nothing, since the node follows changes to its files by itself.`,
 		Example: `  tenure serve
   tenure serve --name n2 --data-dir n2 --bootstrap-expect 3 --join 127.0.0.1:7422 \
     --http-addr 127.0.0.1:7430 --raft-addr 127.0.0.1:7431 --gossip-addr 127.0.0.1:7432 \
@@ -63,6 +66,9 @@ restart: the node hands over its entities and its leadership, and keeps its seat
 		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
 		go paceCollector(cmd.Context())
 		n, err := node.Open(cmd.Context(), config)
+		if errors.Is(err, context.Canceled) { // It was asked to stop while it started.
+			return nil
+		}
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ type candidacy struct {
 	err       error // of the withdrawal
 	// registration is the request that began the candidacy.
 	registration PendingWrite
+	place        placeState
 }
 
 // RegisterCandidate joins the entity's queue for as long as this lease lasts.
@@ -40,6 +41,7 @@ func (h *Holder) RegisterCandidate(ctx context.Context, id api.EntityID) (api.Ca
 		return err
 	})
 	if err == nil {
+		h.markCommitted(&c.place)
 		return c, nil
 	}
 	h.mu.Lock()
@@ -131,7 +133,7 @@ func (c *candidacy) startWithdrawal() {
 // the token has stopped. Work that ignores its context for a whole TTL cannot be
 // vouched for, so then the cluster is left to take the entity by a handover.
 //
-// The cluster begins none if the holder still stands through the pool. The grant
+// In format 1 the cluster begins none if the holder is also in the pool. The grant
 // has been revoked here, so the withdrawal is then repeated until it has ended it.
 func (c *candidacy) withdraw(a activity, token uint64) error {
 	h := c.h
@@ -151,7 +153,8 @@ func (c *candidacy) withdraw(a activity, token uint64) error {
 			entity, err = h.backend.RemoveCandidate(ctx, request)
 			return err
 		})
-		if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrLeaseLost) {
+		// A conflict says that it neither owns the entity nor is in its queue.
+		if errors.Is(err, api.ErrNotFound) || errors.Is(err, api.ErrLeaseLost) || errors.Is(err, api.ErrConflict) {
 			return nil
 		}
 		if err != nil || request.Lease != "" || entity.State != api.Owned || entity.FencingToken != token {

@@ -2,6 +2,7 @@ package holder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -61,7 +62,9 @@ func randomFaults(t *testing.T, c *cluster, random *rand.Rand) {
 		returned := make(chan struct{})
 		go func() {
 			defer close(returned)
-			_ = at.RunWhileOwner(ctx, at.id, check.work(at.name, at.id))
+			for errors.Is(at.RunWhileOwner(ctx, at.id, check.work(at.name, at.id)), api.ErrNotFound) {
+				t.Logf("%s saw that it had been withdrawn from %s", at.name, at.id)
+			}
 		}()
 		withdraw[at] = func() {
 			cancel()

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/names"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/ownership"
@@ -33,6 +34,7 @@ type cluster struct {
 
 	mu       sync.Mutex
 	table    *ownership.Table
+	format   uint32
 	log      [][]api.Event // revision r is log[r-1]
 	floor    int           // watches cannot resume below it
 	appended chan struct{}
@@ -43,7 +45,7 @@ type cluster struct {
 // simulate runs a test in a bubble, which also fails it if a goroutine is left behind.
 func simulate(t *testing.T, test func(*testing.T, *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := &cluster{t: t, table: ownership.New(), appended: make(chan struct{}), timers: map[string]*time.Timer{}}
+		c := &cluster{t: t, table: ownership.New(), format: 2, appended: make(chan struct{}), timers: map[string]*time.Timer{}}
 		test(t, c)
 	})
 }
@@ -64,15 +66,15 @@ func (c *cluster) apply(cmd *pb.OwnershipCommand) error {
 }
 
 func (c *cluster) applyLocked(cmd *pb.OwnershipCommand) error {
-	out, err := c.table.Apply(cmd, ownership.Stamp{Revision: uint64(len(c.log)) + 1, Time: time.Now()})
+	out, err := c.table.Apply(cmd, ownership.Stamp{Revision: uint64(len(c.log)) + 1, Time: time.Now(), Format: c.format})
 	c.log = append(c.log, out.Revisions...)
 	close(c.appended)
 	c.appended = make(chan struct{})
 	c.lapses = map[string]string{}
 	for timer := range c.table.Timers() {
-		c.lapses[timer.Lease] = timer.Key
+		c.lapses[timer.Command.GetLapseLease().GetLease()] = timer.Key
 		if c.timers[timer.Key] == nil {
-			c.timers[timer.Key] = time.AfterFunc(timer.After, func() { _ = c.apply(timer.Command) })
+			c.timers[timer.Key] = time.AfterFunc(max(timer.After, time.Until(timer.At)), func() { _ = c.apply(timer.Command) })
 		}
 	}
 	return err
@@ -224,6 +226,18 @@ func (b backend) Release(ctx context.Context, id api.EntityID, r api.Release) er
 	}})
 }
 
+func (b backend) Decline(ctx context.Context, id api.EntityID, r api.Release) error {
+	return b.command(ctx, "decline", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Decline{
+		Decline: &pb.Release{Entity: ref(id), Lease: r.Lease, Token: r.FencingToken},
+	}})
+}
+
+func (b backend) Pool(_ context.Context, entityType string) (api.Pool, error) {
+	b.c.mu.Lock()
+	defer b.c.mu.Unlock()
+	return b.c.table.Pool(entityType)
+}
+
 func (b backend) StopLease(ctx context.Context, name, lease string) error {
 	return b.command(ctx, "stop", &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StopLease{StopLease: &pb.LeaseRef{Name: name, Lease: lease}}})
 }
@@ -293,7 +307,8 @@ func (c *cluster) restartTimers() {
 func (b backend) Watch(ctx context.Context, w api.Watch) iter.Seq2[[]api.Event, error] {
 	skip := func(e api.Event) bool {
 		if w.Owner != "" {
-			return e.Owner != w.Owner && e.PreviousOwner != w.Owner
+			removed := e.Candidate == w.Owner && (e.Type == api.EventCandidateRemoved || e.Type == api.EventPoolLeft)
+			return e.Owner != w.Owner && e.PreviousOwner != w.Owner && !removed
 		}
 		return e.EntityType != w.EntityType
 	}
@@ -305,7 +320,7 @@ func (b backend) Watch(ctx context.Context, w api.Watch) iter.Seq2[[]api.Event, 
 		}
 		for next := -1; ; {
 			for ctx.Err() == nil && b.at(ctx, "watch") != nil {
-				_ = new(backoff).pause(ctx)
+				ctxtime.Sleep(ctx, minPause)
 			}
 			var events []api.Event
 			err := ctx.Err()

@@ -20,7 +20,7 @@ type batch struct {
 //
 // It reports to started once: nil when it has the present owners, or the refusal that ends it.
 func (h *Holder) follow(ctx context.Context, entityType string, batches chan<- batch, started chan<- error) {
-	var b backoff
+	b := newBackoff()
 	for {
 		restated := true
 		for events, err := range h.backend.Watch(ctx, api.Watch{EntityType: entityType, OwnersOnly: true, Initial: true}) {
@@ -43,9 +43,10 @@ func (h *Holder) follow(ctx context.Context, entityType string, batches chan<- b
 					return
 				}
 			}
-			restated, b = false, backoff{}
+			restated = false
+			b.Reset()
 		}
-		if !b.pause(ctx) {
+		if !b.Sleep(ctx) {
 			return
 		}
 	}

@@ -75,7 +75,7 @@ func TestConfirmationIsRetried(t *testing.T) {
 		pass(time.Second)
 		c.wantOwner(e1, "w1", api.Releasing)
 		w1.heal()
-		pass(maxPause)
+		pass(newBackoff().Max)
 		c.wantOwner(e1, "", "")
 	})
 }

@@ -6,7 +6,7 @@
 // has listed the grant and the lease is valid on this process's clock. Watches
 // name a holder but not its lease, so they may end a grant and never begin one.
 //
-// It imports only api and internal/ctxtime.
+// It imports only api and internal/backoff.
 package holder
 
 import (
@@ -27,12 +27,14 @@ import (
 type Backend interface {
 	Watch(ctx context.Context, watch api.Watch) iter.Seq2[[]api.Event, error]
 	Entity(ctx context.Context, id api.EntityID) (api.Entity, error)
+	Pool(ctx context.Context, entityType string) (api.Pool, error)
 	// AddCandidate need not return the entity.
 	AddCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error)
 	RemoveCandidate(ctx context.Context, c api.Candidacy) (api.Entity, error)
 	JoinPool(ctx context.Context, c api.PoolCandidacy) error
 	LeavePool(ctx context.Context, c api.PoolCandidacy) error
 	Release(ctx context.Context, id api.EntityID, release api.Release) error
+	Decline(ctx context.Context, id api.EntityID, grant api.Release) error
 	RenewLease(ctx context.Context, name string, request api.RenewRequest) (api.Renewal, error)
 	StopLease(ctx context.Context, name, lease string) error
 }
@@ -66,9 +68,10 @@ type Holder struct {
 	halt       context.CancelFunc
 	goroutines sync.WaitGroup
 
-	ready   chan struct{} // closed by the first renewal
-	prompts signal        // asks for a renewal ahead of time
-	slots   chan struct{} // bounds the background writes in flight
+	ready      chan struct{} // closed by the first renewal
+	prompts    signal        // asks for a renewal ahead of time
+	suspicions signal        // wakes checkPlaces
+	slots      chan struct{} // bounds the background writes in flight
 
 	mu    sync.Mutex
 	lease api.Lease // constant once ready is closed
@@ -91,6 +94,7 @@ func Start(cfg Config) *Holder {
 		log:         cmp.Or(cfg.Logger, slog.Default()),
 		ready:       make(chan struct{}),
 		prompts:     newSignal(),
+		suspicions:  newSignal(),
 		slots:       make(chan struct{}, maxBackgroundWrites),
 		view:        newView(),
 		candidacies: map[api.EntityID]*candidacy{},
@@ -115,6 +119,7 @@ func (h *Holder) hold(ctx context.Context, open func(context.Context) (api.Lease
 	h.mu.Unlock()
 
 	h.goroutines.Go(h.watchGrants)
+	h.goroutines.Go(h.checkPlaces)
 	if err := h.keepRenewing(ctx); err != nil {
 		h.end(err)
 		// The cluster keeps a lost lease's entities back until it hears that they are free.

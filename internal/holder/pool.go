@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/backoff"
 )
 
 // A pool's function that fails is called again after a pause, which doubles between these.
@@ -20,6 +21,8 @@ const (
 // gets a task, with a goroutine, for as long as it is held.
 type pool struct {
 	ctx   context.Context
+	end   context.CancelCauseFunc
+	place placeState
 	work  api.PoolFunc
 	tasks sync.WaitGroup // only added to under Holder.mu, while ctx is live
 	entry api.PoolCandidacy
@@ -28,7 +31,8 @@ type pool struct {
 
 // RunPool joins the type's pool, and calls work on a goroutine of its own for
 // each entity of the type that this holder may act on, unless RunWhileOwner has it.
-// Once ctx or the holder ends, it waits for the calls, leaves the pool and returns the cause.
+// Once ctx or the holder ends, or somebody else takes it out of the pool, it
+// waits for the calls, leaves the pool and returns the cause.
 func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share, work api.PoolFunc) error {
 	if work == nil {
 		return api.ErrInvalid.Errorf("the function to run for the pool of %q is nil", entityType)
@@ -39,7 +43,9 @@ func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share
 		return fmt.Errorf("joining the pool of %q: waiting for the lease of %s: %w", entityType, h.name, err)
 	}
 	entry := api.PoolCandidacy{Type: entityType, Name: h.name, Share: share, Lease: h.lease.ID, Ephemeral: true}
-	p := &pool{ctx: ctx, work: work, entry: entry}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	p := &pool{ctx: ctx, end: end, work: work, entry: entry}
 	if err := h.addPool(entityType, p); err != nil {
 		return err
 	}
@@ -51,6 +57,7 @@ func (h *Holder) RunPool(ctx context.Context, entityType string, share api.Share
 		p.tasks.Wait()
 		return fmt.Errorf("joining the pool of %q: %w", entityType, err)
 	}
+	h.markCommitted(&p.place)
 	<-ctx.Done()
 	h.leavePool(p)
 	p.tasks.Wait()
@@ -122,7 +129,7 @@ func (h *Holder) serve(p *pool, id api.EntityID, t *task) {
 	g := h.heldNow(id)
 	work := func(ctx context.Context, token uint64) error { return p.work(ctx, id, token) }
 	var (
-		pause    time.Duration
+		restarts = backoff.Backoff{Min: minRestartPause, Max: maxRestartPause}
 		resting  <-chan time.Time // non-nil during a pause
 		finished bool
 	)
@@ -142,19 +149,35 @@ func (h *Holder) serve(p *pool, id api.EntityID, t *task) {
 		}
 		g = c.grant
 		began := time.Now()
-		switch interrupted, err := h.runCall(t, c, work); {
-		case interrupted:
+		interrupted, err := h.runCall(t, c, work)
+		if !interrupted && errors.Is(err, api.ErrDecline) {
+			h.log.Info("an owner's function declined its entity", "entity", id, "error", err)
+			err = h.decline(p.ctx, g)
+		}
+		switch {
+		case interrupted || p.ctx.Err() != nil:
 		case err == nil:
 			finished = true
 		default:
 			if time.Since(began) > maxRestartPause {
-				pause = 0
+				restarts.Reset()
 			}
-			pause = min(max(2*pause, minRestartPause), maxRestartPause)
+			pause := restarts.Next()
 			resting = time.After(pause)
 			h.log.Warn("an owner's function failed, and will be called again", "entity", id, "after", pause, "error", err)
 		}
 	}
+}
+
+// decline has the cluster ask for the entity, which is then confirmed as in any handover.
+func (h *Holder) decline(ctx context.Context, g *grant) error {
+	err := retry(ctx, func() error {
+		return h.backend.Decline(ctx, g.EntityID, api.Release{Lease: h.lease.ID, FencingToken: g.FencingToken})
+	})
+	if err == nil || errors.Is(err, api.ErrPreconditionFailed) { // or it has gone already
+		return nil
+	}
+	return fmt.Errorf("it could not be passed on: %w", err)
 }
 
 func (h *Holder) heldNow(id api.EntityID) *grant {

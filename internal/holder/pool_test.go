@@ -16,8 +16,8 @@ import (
 	"github.com/tenure/tenure/internal/pb"
 )
 
-func poolEntryOf(c api.PoolCandidacy) *pb.Seat {
-	return &pb.Seat{Type: c.Type, Name: c.Name, Weight: int64(max(c.Weight, 1)), Capacity: int64(c.Capacity), Lease: c.Lease, Ephemeral: c.Ephemeral}
+func poolEntryOf(c api.PoolCandidacy) *pb.PoolEntry {
+	return &pb.PoolEntry{Type: c.Type, Name: c.Name, Weight: int64(max(c.Weight, 1)), Capacity: int64(c.Capacity), Lease: c.Lease, Ephemeral: c.Ephemeral}
 }
 
 // errDelayed, from a hook, leaves a join on its way after its caller has given up.
@@ -70,15 +70,15 @@ func (c *cluster) declare(ids ...string) {
 	c.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Declare{Declare: &pb.Declare{Type: "t", Ids: ids}}})
 }
 
-// A floor records who is at work on each entity, and fails on two at once.
-type floor struct {
+// A workTracker records who is at work on each entity, and fails on two at once.
+type workTracker struct {
 	t      *testing.T
 	mu     sync.Mutex
 	atWork map[string]string
 }
 
 // work takes a while to stop, so that a handover that did not wait for it would show.
-func (f *floor) work(name string) api.PoolFunc {
+func (f *workTracker) work(name string) api.PoolFunc {
 	return func(ctx context.Context, entity api.EntityID, _ uint64) error {
 		f.mu.Lock()
 		if other := f.atWork[entity.ID]; other != "" {
@@ -95,7 +95,7 @@ func (f *floor) work(name string) api.PoolFunc {
 	}
 }
 
-func (f *floor) want(after time.Duration, want map[string]string) {
+func (f *workTracker) want(after time.Duration, want map[string]string) {
 	f.t.Helper()
 	pass(after)
 	f.mu.Lock()
@@ -108,7 +108,7 @@ func (f *floor) want(after time.Duration, want map[string]string) {
 func TestAPoolRunsOneFunctionForEachEntity(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
 		const soon = 200 * time.Millisecond
-		f := &floor{t: t, atWork: map[string]string{}}
+		f := &workTracker{t: t, atWork: map[string]string{}}
 		a, b := c.start("a"), c.start("b")
 		ctx, leave := context.WithCancel(t.Context())
 		var running sync.WaitGroup
@@ -124,7 +124,7 @@ func TestAPoolRunsOneFunctionForEachEntity(t *testing.T) {
 
 		running.Go(func() { _ = b.RunPool(ctx, "t", api.Share{}, f.work("b")) })
 		settle()
-		c.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Campaign{Subject: "t"}}})
+		c.must(&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Migration{Subject: "t"}}})
 		f.want(soon, map[string]string{"1": "b", "2": "a"})
 
 		a.fail()
@@ -168,7 +168,7 @@ func TestALateJoinCannotOvertakeTheLeave(t *testing.T) {
 	for name, runsFor := range map[string]time.Duration{"after a retry": time.Second, "before any retry": 0} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, c *cluster) {
-				a, f := c.start("a"), &floor{t: t, atWork: map[string]string{}}
+				a, f := c.start("a"), &workTracker{t: t, atWork: map[string]string{}}
 				a.intercept(func(_ context.Context, point string) error {
 					if point == "join" {
 						a.heal()
@@ -187,9 +187,10 @@ func TestALateJoinCannotOvertakeTheLeave(t *testing.T) {
 	}
 }
 
-// The pool entry still stands for the entity, so only a withdrawal with the lease ends the grant.
+// In format 1 the holder is still a candidate through the pool, so only a withdrawal with the lease ends the grant.
 func TestSlowWorkOfAPooledHolderLeavesNoIdleGrant(t *testing.T) {
 	simulate(t, func(t *testing.T, c *cluster) {
+		c.format = 1
 		a, j := c.start("a"), &journal{t: t}
 		c.declare(e1.ID)
 		r := a.register(e1)

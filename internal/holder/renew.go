@@ -41,7 +41,7 @@ func (h *Holder) keepRenewing(ctx context.Context) error {
 		prompts  signal    // nil unless the newest attempt has succeeded
 		due      time.Time // of the next renewal that nothing prompts
 		rested   time.Time // no prompted renewal goes before it
-		failures backoff
+		failures = newBackoff()
 	)
 	defer timer.Stop()
 	for {
@@ -69,12 +69,13 @@ func (h *Holder) keepRenewing(ctx context.Context) error {
 			case a.number != newest:
 			case a.err != nil:
 				h.log.Debug("could not renew the lease", "error", a.err)
-				timer.Reset(min(failures.next(), interval/4))
+				timer.Reset(min(failures.Next(), interval/4))
 			default:
 				interval = max(time.Duration(a.reply.RenewInMS)*time.Millisecond, minPause)
 				due = a.sent.Add(interval)
 				rested = time.Now().Add(time.Duration(len(a.reply.Owned)+len(a.reply.Releasing)) * restPerGrant)
-				prompts, failures = h.prompts, backoff{}
+				prompts = h.prompts
+				failures.Reset()
 				timer.Reset(time.Until(due))
 			}
 		}
@@ -105,7 +106,7 @@ func (h *Holder) send(ctx context.Context, a attempt, request api.RenewRequest, 
 
 // watchGrants spares grants and handovers the wait for the next renewal. No safety rests on it.
 func (h *Holder) watchGrants() {
-	var b backoff
+	b := newBackoff()
 	for {
 		started := false
 		for events, err := range h.backend.Watch(h.live, api.Watch{Owner: h.name}) {
@@ -114,12 +115,14 @@ func (h *Holder) watchGrants() {
 				break
 			}
 			if !started { // something may have changed while nothing watched
-				started, b = true, backoff{}
+				started = true
+				b.Reset()
+				h.suspectAll()
 				h.prompts.raise()
 			}
 			h.observe(events)
 		}
-		if !b.pause(h.live) {
+		if !b.Sleep(h.live) {
 			return
 		}
 	}

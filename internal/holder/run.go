@@ -16,7 +16,8 @@ var (
 // task is a wish to run code on one entity whenever it is owned. Holder.mu guards it.
 type task struct {
 	wake signal
-	call *call // nil between calls
+	call *call                   // nil between calls
+	end  context.CancelCauseFunc // ends its RunWhileOwner; nil in a pool
 }
 
 // call is one call of an OwnerFunc.
@@ -44,12 +45,14 @@ func (t *task) review(held *grant, inJeopardy bool) {
 // has been called for the entity, it registers, and withdraws when it returns.
 //
 // It returns the result of a call that ends while its context is live, or the
-// cause once ctx or the holder ends.
+// cause once ctx or the holder ends, or somebody else has removed the candidacy.
 func (h *Holder) RunWhileOwner(ctx context.Context, id api.EntityID, work api.OwnerFunc) error {
 	if work == nil {
 		return api.ErrInvalid.Errorf("the function to run for %s is nil", id)
 	}
-	t, err := h.addTask(id)
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	t, err := h.addTask(id, end)
 	if err != nil {
 		return err
 	}
@@ -92,13 +95,16 @@ func (h *Holder) withdrawAfterRun(ctx context.Context, registration api.Candidat
 	}
 }
 
-func (h *Holder) addTask(id api.EntityID) (*task, error) {
+func (h *Holder) addTask(id api.EntityID, end context.CancelCauseFunc) (*task, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.tasks[id] != nil {
 		return nil, api.ErrAlreadyRegistered.Errorf("%s already runs a function for %s; end that RunWhileOwner or RunPool first", h.name, id)
 	}
-	t := &task{wake: newSignal()}
+	if c := h.candidacies[id]; c != nil && c.place.removed {
+		h.suspect(&c.place)
+	}
+	t := &task{wake: newSignal(), end: end}
 	h.tasks[id] = t
 	return t, nil
 }

@@ -152,6 +152,12 @@ func (h *Holder) observe(events []api.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, e := range events {
+		if c := h.candidacies[e.Entity()]; c != nil && c.withdrawn == nil && e.Type == api.EventCandidateRemoved {
+			h.suspect(&c.place)
+		}
+		if p := h.pools[e.EntityType]; p != nil && e.Type == api.EventPoolLeft {
+			h.suspect(&p.place)
+		}
 		if e.Type != api.EventOwnerChanged && e.Type != api.EventOwnerReleasing {
 			continue
 		}

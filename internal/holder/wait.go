@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/ctxtime"
+	"github.com/tenure/tenure/internal/backoff"
 )
 
 // signal wakes one goroutine. Raising it never blocks, and raises that have not been received merge.
@@ -44,32 +43,19 @@ func closed(c <-chan struct{}) bool {
 	}
 }
 
-// backoff spaces out attempts. Its zero value starts from the shortest pause.
-type backoff struct{ last time.Duration }
+const minPause = 20 * time.Millisecond
 
-const (
-	minPause = 20 * time.Millisecond
-	maxPause = 500 * time.Millisecond
-)
-
-// next returns a pause, with jitter so that a fleet does not retry in step.
-func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, minPause), maxPause)
-	return b.last/2 + rand.N(b.last/2)
-}
-
-// pause reports whether ctx outlasted the next pause.
-func (b *backoff) pause(ctx context.Context) bool { return ctxtime.Sleep(ctx, b.next()) }
+func newBackoff() backoff.Backoff { return backoff.Backoff{Min: minPause, Max: 500 * time.Millisecond} }
 
 // retry repeats an idempotent call until the cluster accepts or refuses it, or ctx ends.
 func retry(ctx context.Context, call func() error) error {
-	var b backoff
+	b := newBackoff()
 	for {
 		err := call()
 		if err == nil || refused(err) {
 			return err
 		}
-		if !b.pause(ctx) {
+		if !b.Sleep(ctx) {
 			if cause := context.Cause(ctx); !errors.Is(err, cause) {
 				return fmt.Errorf("%w: %w", cause, err)
 			}

@@ -95,6 +95,7 @@ type OwnershipCommand struct {
 	//	*OwnershipCommand_Undrain
 	//	*OwnershipCommand_Rebalance
 	//	*OwnershipCommand_StopRebalance
+	//	*OwnershipCommand_Decline
 	//	*OwnershipCommand_LapseLease
 	//	*OwnershipCommand_ExpireHandover
 	//	*OwnershipCommand_ExpireWorker
@@ -102,7 +103,7 @@ type OwnershipCommand struct {
 	//	*OwnershipCommand_ResumeBacklog
 	//	*OwnershipCommand_ResumeDrain
 	//	*OwnershipCommand_ResumeRebalance
-	//	*OwnershipCommand_EndUnrest
+	//	*OwnershipCommand_StartAutoRebalance
 	//	*OwnershipCommand_EndMoratorium
 	Op            isOwnershipCommand_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
@@ -263,7 +264,7 @@ func (x *OwnershipCommand) GetDeclare() *Declare {
 	return nil
 }
 
-func (x *OwnershipCommand) GetJoinPool() *Seat {
+func (x *OwnershipCommand) GetJoinPool() *PoolEntry {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_JoinPool); ok {
 			return x.JoinPool
@@ -272,7 +273,7 @@ func (x *OwnershipCommand) GetJoinPool() *Seat {
 	return nil
 }
 
-func (x *OwnershipCommand) GetLeavePool() *Seat {
+func (x *OwnershipCommand) GetLeavePool() *PoolEntry {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_LeavePool); ok {
 			return x.LeavePool
@@ -290,7 +291,7 @@ func (x *OwnershipCommand) GetTransfer() *Transfer {
 	return nil
 }
 
-func (x *OwnershipCommand) GetDrain() *Campaign {
+func (x *OwnershipCommand) GetDrain() *Migration {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_Drain); ok {
 			return x.Drain
@@ -299,7 +300,7 @@ func (x *OwnershipCommand) GetDrain() *Campaign {
 	return nil
 }
 
-func (x *OwnershipCommand) GetUndrain() *Campaign {
+func (x *OwnershipCommand) GetUndrain() *Migration {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_Undrain); ok {
 			return x.Undrain
@@ -308,7 +309,7 @@ func (x *OwnershipCommand) GetUndrain() *Campaign {
 	return nil
 }
 
-func (x *OwnershipCommand) GetRebalance() *Campaign {
+func (x *OwnershipCommand) GetRebalance() *Migration {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_Rebalance); ok {
 			return x.Rebalance
@@ -317,10 +318,19 @@ func (x *OwnershipCommand) GetRebalance() *Campaign {
 	return nil
 }
 
-func (x *OwnershipCommand) GetStopRebalance() *Campaign {
+func (x *OwnershipCommand) GetStopRebalance() *Migration {
 	if x != nil {
 		if x, ok := x.Op.(*OwnershipCommand_StopRebalance); ok {
 			return x.StopRebalance
+		}
+	}
+	return nil
+}
+
+func (x *OwnershipCommand) GetDecline() *Release {
+	if x != nil {
+		if x, ok := x.Op.(*OwnershipCommand_Decline); ok {
+			return x.Decline
 		}
 	}
 	return nil
@@ -389,10 +399,10 @@ func (x *OwnershipCommand) GetResumeRebalance() *Resume {
 	return nil
 }
 
-func (x *OwnershipCommand) GetEndUnrest() *Resume {
+func (x *OwnershipCommand) GetStartAutoRebalance() *Resume {
 	if x != nil {
-		if x, ok := x.Op.(*OwnershipCommand_EndUnrest); ok {
-			return x.EndUnrest
+		if x, ok := x.Op.(*OwnershipCommand_StartAutoRebalance); ok {
+			return x.StartAutoRebalance
 		}
 	}
 	return nil
@@ -464,11 +474,11 @@ type OwnershipCommand_Declare struct {
 }
 
 type OwnershipCommand_JoinPool struct {
-	JoinPool *Seat `protobuf:"bytes,18,opt,name=join_pool,json=joinPool,proto3,oneof"`
+	JoinPool *PoolEntry `protobuf:"bytes,18,opt,name=join_pool,json=joinPool,proto3,oneof"`
 }
 
 type OwnershipCommand_LeavePool struct {
-	LeavePool *Seat `protobuf:"bytes,19,opt,name=leave_pool,json=leavePool,proto3,oneof"`
+	LeavePool *PoolEntry `protobuf:"bytes,19,opt,name=leave_pool,json=leavePool,proto3,oneof"`
 }
 
 type OwnershipCommand_Transfer struct {
@@ -476,19 +486,24 @@ type OwnershipCommand_Transfer struct {
 }
 
 type OwnershipCommand_Drain struct {
-	Drain *Campaign `protobuf:"bytes,21,opt,name=drain,proto3,oneof"`
+	Drain *Migration `protobuf:"bytes,21,opt,name=drain,proto3,oneof"`
 }
 
 type OwnershipCommand_Undrain struct {
-	Undrain *Campaign `protobuf:"bytes,22,opt,name=undrain,proto3,oneof"`
+	Undrain *Migration `protobuf:"bytes,22,opt,name=undrain,proto3,oneof"`
 }
 
 type OwnershipCommand_Rebalance struct {
-	Rebalance *Campaign `protobuf:"bytes,23,opt,name=rebalance,proto3,oneof"`
+	Rebalance *Migration `protobuf:"bytes,23,opt,name=rebalance,proto3,oneof"`
 }
 
 type OwnershipCommand_StopRebalance struct {
-	StopRebalance *Campaign `protobuf:"bytes,24,opt,name=stop_rebalance,json=stopRebalance,proto3,oneof"`
+	StopRebalance *Migration `protobuf:"bytes,24,opt,name=stop_rebalance,json=stopRebalance,proto3,oneof"`
+}
+
+type OwnershipCommand_Decline struct {
+	// Needs format 2.
+	Decline *Release `protobuf:"bytes,45,opt,name=decline,proto3,oneof"`
 }
 
 type OwnershipCommand_LapseLease struct {
@@ -521,8 +536,8 @@ type OwnershipCommand_ResumeRebalance struct {
 	ResumeRebalance *Resume `protobuf:"bytes,27,opt,name=resume_rebalance,json=resumeRebalance,proto3,oneof"`
 }
 
-type OwnershipCommand_EndUnrest struct {
-	EndUnrest *Resume `protobuf:"bytes,28,opt,name=end_unrest,json=endUnrest,proto3,oneof"`
+type OwnershipCommand_StartAutoRebalance struct {
+	StartAutoRebalance *Resume `protobuf:"bytes,28,opt,name=start_auto_rebalance,json=startAutoRebalance,proto3,oneof"`
 }
 
 type OwnershipCommand_EndMoratorium struct {
@@ -569,6 +584,8 @@ func (*OwnershipCommand_Rebalance) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_StopRebalance) isOwnershipCommand_Op() {}
 
+func (*OwnershipCommand_Decline) isOwnershipCommand_Op() {}
+
 func (*OwnershipCommand_LapseLease) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_ExpireHandover) isOwnershipCommand_Op() {}
@@ -583,7 +600,7 @@ func (*OwnershipCommand_ResumeDrain) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_ResumeRebalance) isOwnershipCommand_Op() {}
 
-func (*OwnershipCommand_EndUnrest) isOwnershipCommand_Op() {}
+func (*OwnershipCommand_StartAutoRebalance) isOwnershipCommand_Op() {}
 
 func (*OwnershipCommand_EndMoratorium) isOwnershipCommand_Op() {}
 
@@ -1542,10 +1559,10 @@ type OwnershipRecord struct {
 	//	*OwnershipRecord_Lease
 	//	*OwnershipRecord_Member
 	//	*OwnershipRecord_Worker
-	//	*OwnershipRecord_Seat
+	//	*OwnershipRecord_PoolEntry
 	//	*OwnershipRecord_Drain
 	//	*OwnershipRecord_Rebalance
-	//	*OwnershipRecord_Unrest
+	//	*OwnershipRecord_AutoRebalance
 	//	*OwnershipRecord_Backlog
 	//	*OwnershipRecord_Entity
 	Kind          isOwnershipRecord_Kind `protobuf_oneof:"kind"`
@@ -1644,16 +1661,16 @@ func (x *OwnershipRecord) GetWorker() *WorkerRecord {
 	return nil
 }
 
-func (x *OwnershipRecord) GetSeat() *Seat {
+func (x *OwnershipRecord) GetPoolEntry() *PoolEntry {
 	if x != nil {
-		if x, ok := x.Kind.(*OwnershipRecord_Seat); ok {
-			return x.Seat
+		if x, ok := x.Kind.(*OwnershipRecord_PoolEntry); ok {
+			return x.PoolEntry
 		}
 	}
 	return nil
 }
 
-func (x *OwnershipRecord) GetDrain() *CampaignRecord {
+func (x *OwnershipRecord) GetDrain() *MigrationRecord {
 	if x != nil {
 		if x, ok := x.Kind.(*OwnershipRecord_Drain); ok {
 			return x.Drain
@@ -1662,7 +1679,7 @@ func (x *OwnershipRecord) GetDrain() *CampaignRecord {
 	return nil
 }
 
-func (x *OwnershipRecord) GetRebalance() *CampaignRecord {
+func (x *OwnershipRecord) GetRebalance() *MigrationRecord {
 	if x != nil {
 		if x, ok := x.Kind.(*OwnershipRecord_Rebalance); ok {
 			return x.Rebalance
@@ -1671,10 +1688,10 @@ func (x *OwnershipRecord) GetRebalance() *CampaignRecord {
 	return nil
 }
 
-func (x *OwnershipRecord) GetUnrest() *Resume {
+func (x *OwnershipRecord) GetAutoRebalance() *Resume {
 	if x != nil {
-		if x, ok := x.Kind.(*OwnershipRecord_Unrest); ok {
-			return x.Unrest
+		if x, ok := x.Kind.(*OwnershipRecord_AutoRebalance); ok {
+			return x.AutoRebalance
 		}
 	}
 	return nil
@@ -1727,22 +1744,22 @@ type OwnershipRecord_Worker struct {
 	Worker *WorkerRecord `protobuf:"bytes,5,opt,name=worker,proto3,oneof"`
 }
 
-type OwnershipRecord_Seat struct {
-	// The seats of one pool come in its order.
-	Seat *Seat `protobuf:"bytes,7,opt,name=seat,proto3,oneof"`
+type OwnershipRecord_PoolEntry struct {
+	// The entries of one pool come in its order.
+	PoolEntry *PoolEntry `protobuf:"bytes,7,opt,name=pool_entry,json=poolEntry,proto3,oneof"`
 }
 
 type OwnershipRecord_Drain struct {
-	Drain *CampaignRecord `protobuf:"bytes,8,opt,name=drain,proto3,oneof"`
+	Drain *MigrationRecord `protobuf:"bytes,8,opt,name=drain,proto3,oneof"`
 }
 
 type OwnershipRecord_Rebalance struct {
-	Rebalance *CampaignRecord `protobuf:"bytes,9,opt,name=rebalance,proto3,oneof"`
+	Rebalance *MigrationRecord `protobuf:"bytes,9,opt,name=rebalance,proto3,oneof"`
 }
 
-type OwnershipRecord_Unrest struct {
+type OwnershipRecord_AutoRebalance struct {
 	// A type whose pool has changed since it was last rebalanced by its policy.
-	Unrest *Resume `protobuf:"bytes,10,opt,name=unrest,proto3,oneof"`
+	AutoRebalance *Resume `protobuf:"bytes,10,opt,name=auto_rebalance,json=autoRebalance,proto3,oneof"`
 }
 
 type OwnershipRecord_Backlog struct {
@@ -1765,13 +1782,13 @@ func (*OwnershipRecord_Member) isOwnershipRecord_Kind() {}
 
 func (*OwnershipRecord_Worker) isOwnershipRecord_Kind() {}
 
-func (*OwnershipRecord_Seat) isOwnershipRecord_Kind() {}
+func (*OwnershipRecord_PoolEntry) isOwnershipRecord_Kind() {}
 
 func (*OwnershipRecord_Drain) isOwnershipRecord_Kind() {}
 
 func (*OwnershipRecord_Rebalance) isOwnershipRecord_Kind() {}
 
-func (*OwnershipRecord_Unrest) isOwnershipRecord_Kind() {}
+func (*OwnershipRecord_AutoRebalance) isOwnershipRecord_Kind() {}
 
 func (*OwnershipRecord_Backlog) isOwnershipRecord_Kind() {}
 
@@ -1787,7 +1804,9 @@ type LeaseRecord struct {
 	Since   uint64 `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
 	Changed uint64 `protobuf:"varint,6,opt,name=changed,proto3" json:"changed,omitempty"`
 	// It is superseded, and its holder is known to have stopped acting.
-	Revoked       bool `protobuf:"varint,7,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	Revoked bool `protobuf:"varint,7,opt,name=revoked,proto3" json:"revoked,omitempty"`
+	// Its lapse deleted keys, so it cannot be revived.
+	LostKeys      bool `protobuf:"varint,8,opt,name=lost_keys,json=lostKeys,proto3" json:"lost_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1867,6 +1886,13 @@ func (x *LeaseRecord) GetChanged() uint64 {
 func (x *LeaseRecord) GetRevoked() bool {
 	if x != nil {
 		return x.Revoked
+	}
+	return false
+}
+
+func (x *LeaseRecord) GetLostKeys() bool {
+	if x != nil {
+		return x.LostKeys
 	}
 	return false
 }
@@ -2100,9 +2126,13 @@ type EntityRecord struct {
 	// Whom its handover is meant for.
 	Successor string `protobuf:"bytes,10,opt,name=successor,proto3" json:"successor,omitempty"`
 	// The strategy that chose its holder; empty if that was the successor in a handover.
-	ChosenBy      string `protobuf:"bytes,11,opt,name=chosen_by,json=chosenBy,proto3" json:"chosen_by,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ChosenBy string `protobuf:"bytes,11,opt,name=chosen_by,json=chosenBy,proto3" json:"chosen_by,omitempty"`
+	// Who has passed it on, with the revision and the time, in Unix nanoseconds, of the latest.
+	DeclinedBy       []string `protobuf:"bytes,12,rep,name=declined_by,json=declinedBy,proto3" json:"declined_by,omitempty"`
+	DeclinedRevision uint64   `protobuf:"varint,13,opt,name=declined_revision,json=declinedRevision,proto3" json:"declined_revision,omitempty"`
+	DeclinedTime     int64    `protobuf:"varint,14,opt,name=declined_time,json=declinedTime,proto3" json:"declined_time,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *EntityRecord) Reset() {
@@ -2210,6 +2240,27 @@ func (x *EntityRecord) GetChosenBy() string {
 		return x.ChosenBy
 	}
 	return ""
+}
+
+func (x *EntityRecord) GetDeclinedBy() []string {
+	if x != nil {
+		return x.DeclinedBy
+	}
+	return nil
+}
+
+func (x *EntityRecord) GetDeclinedRevision() uint64 {
+	if x != nil {
+		return x.DeclinedRevision
+	}
+	return 0
+}
+
+func (x *EntityRecord) GetDeclinedTime() int64 {
+	if x != nil {
+		return x.DeclinedTime
+	}
+	return 0
 }
 
 // Silences is an fsm.SilenceUpdate about the ownership table's timers, in format 2.
@@ -2382,7 +2433,7 @@ var File_ownership_proto protoreflect.FileDescriptor
 
 const file_ownership_proto_rawDesc = "" +
 	"\n" +
-	"\x0fownership.proto\x12\x06tenure\x1a\x0fplacement.proto\"\xa6\f\n" +
+	"\x0fownership.proto\x12\x06tenure\x1a\x0fplacement.proto\"\xf4\f\n" +
 	"\x10OwnershipCommand\x125\n" +
 	"\vjoin_member\x18\x01 \x01(\v2\x12.tenure.JoinMemberH\x00R\n" +
 	"joinMember\x12>\n" +
@@ -2401,15 +2452,16 @@ const file_ownership_proto_rawDesc = "" +
 	"\rdelete_entity\x18\v \x01(\v2\x11.tenure.EntityRefH\x00R\fdeleteEntity\x122\n" +
 	"\n" +
 	"set_policy\x18\f \x01(\v2\x11.tenure.SetPolicyH\x00R\tsetPolicy\x12+\n" +
-	"\adeclare\x18\x11 \x01(\v2\x0f.tenure.DeclareH\x00R\adeclare\x12+\n" +
-	"\tjoin_pool\x18\x12 \x01(\v2\f.tenure.SeatH\x00R\bjoinPool\x12-\n" +
+	"\adeclare\x18\x11 \x01(\v2\x0f.tenure.DeclareH\x00R\adeclare\x120\n" +
+	"\tjoin_pool\x18\x12 \x01(\v2\x11.tenure.PoolEntryH\x00R\bjoinPool\x122\n" +
 	"\n" +
-	"leave_pool\x18\x13 \x01(\v2\f.tenure.SeatH\x00R\tleavePool\x12.\n" +
-	"\btransfer\x18\x14 \x01(\v2\x10.tenure.TransferH\x00R\btransfer\x12(\n" +
-	"\x05drain\x18\x15 \x01(\v2\x10.tenure.CampaignH\x00R\x05drain\x12,\n" +
-	"\aundrain\x18\x16 \x01(\v2\x10.tenure.CampaignH\x00R\aundrain\x120\n" +
-	"\trebalance\x18\x17 \x01(\v2\x10.tenure.CampaignH\x00R\trebalance\x129\n" +
-	"\x0estop_rebalance\x18\x18 \x01(\v2\x10.tenure.CampaignH\x00R\rstopRebalance\x125\n" +
+	"leave_pool\x18\x13 \x01(\v2\x11.tenure.PoolEntryH\x00R\tleavePool\x12.\n" +
+	"\btransfer\x18\x14 \x01(\v2\x10.tenure.TransferH\x00R\btransfer\x12)\n" +
+	"\x05drain\x18\x15 \x01(\v2\x11.tenure.MigrationH\x00R\x05drain\x12-\n" +
+	"\aundrain\x18\x16 \x01(\v2\x11.tenure.MigrationH\x00R\aundrain\x121\n" +
+	"\trebalance\x18\x17 \x01(\v2\x11.tenure.MigrationH\x00R\trebalance\x12:\n" +
+	"\x0estop_rebalance\x18\x18 \x01(\v2\x11.tenure.MigrationH\x00R\rstopRebalance\x12+\n" +
+	"\adecline\x18- \x01(\v2\x0f.tenure.ReleaseH\x00R\adecline\x125\n" +
 	"\vlapse_lease\x18\r \x01(\v2\x12.tenure.LapseLeaseH\x00R\n" +
 	"lapseLease\x12A\n" +
 	"\x0fexpire_handover\x18\x0e \x01(\v2\x16.tenure.ExpireHandoverH\x00R\x0eexpireHandover\x12;\n" +
@@ -2417,9 +2469,8 @@ const file_ownership_proto_rawDesc = "" +
 	"\tend_delay\x18\x10 \x01(\v2\x10.tenure.EndDelayH\x00R\bendDelay\x127\n" +
 	"\x0eresume_backlog\x18\x19 \x01(\v2\x0e.tenure.ResumeH\x00R\rresumeBacklog\x123\n" +
 	"\fresume_drain\x18\x1a \x01(\v2\x0e.tenure.ResumeH\x00R\vresumeDrain\x12;\n" +
-	"\x10resume_rebalance\x18\x1b \x01(\v2\x0e.tenure.ResumeH\x00R\x0fresumeRebalance\x12/\n" +
-	"\n" +
-	"end_unrest\x18\x1c \x01(\v2\x0e.tenure.ResumeH\x00R\tendUnrest\x12;\n" +
+	"\x10resume_rebalance\x18\x1b \x01(\v2\x0e.tenure.ResumeH\x00R\x0fresumeRebalance\x12B\n" +
+	"\x14start_auto_rebalance\x18\x1c \x01(\v2\x0e.tenure.ResumeH\x00R\x12startAutoRebalance\x12;\n" +
 	"\x0eend_moratorium\x18\x1f \x01(\v2\x12.tenure.MoratoriumH\x00R\rendMoratoriumB\x04\n" +
 	"\x02op\"\xfe\x01\n" +
 	"\n" +
@@ -2491,7 +2542,7 @@ const file_ownership_proto_rawDesc = "" +
 	"\n" +
 	"Moratorium\x12\x14\n" +
 	"\x05since\x18\x01 \x01(\x04R\x05since\x12\x12\n" +
-	"\x04wait\x18\x02 \x01(\x03R\x04wait\"\xbe\x04\n" +
+	"\x04wait\x18\x02 \x01(\x03R\x04wait\"\xdf\x04\n" +
 	"\x0fOwnershipRecord\x124\n" +
 	"\n" +
 	"moratorium\x18\x0f \x01(\v2\x12.tenure.MoratoriumH\x00R\n" +
@@ -2500,15 +2551,16 @@ const file_ownership_proto_rawDesc = "" +
 	"\x06policy\x18\x02 \x01(\v2\x11.tenure.SetPolicyH\x00R\x06policy\x12+\n" +
 	"\x05lease\x18\x03 \x01(\v2\x13.tenure.LeaseRecordH\x00R\x05lease\x12.\n" +
 	"\x06member\x18\x04 \x01(\v2\x14.tenure.MemberRecordH\x00R\x06member\x12.\n" +
-	"\x06worker\x18\x05 \x01(\v2\x14.tenure.WorkerRecordH\x00R\x06worker\x12\"\n" +
-	"\x04seat\x18\a \x01(\v2\f.tenure.SeatH\x00R\x04seat\x12.\n" +
-	"\x05drain\x18\b \x01(\v2\x16.tenure.CampaignRecordH\x00R\x05drain\x126\n" +
-	"\trebalance\x18\t \x01(\v2\x16.tenure.CampaignRecordH\x00R\trebalance\x12(\n" +
-	"\x06unrest\x18\n" +
-	" \x01(\v2\x0e.tenure.ResumeH\x00R\x06unrest\x121\n" +
+	"\x06worker\x18\x05 \x01(\v2\x14.tenure.WorkerRecordH\x00R\x06worker\x122\n" +
+	"\n" +
+	"pool_entry\x18\a \x01(\v2\x11.tenure.PoolEntryH\x00R\tpoolEntry\x12/\n" +
+	"\x05drain\x18\b \x01(\v2\x17.tenure.MigrationRecordH\x00R\x05drain\x127\n" +
+	"\trebalance\x18\t \x01(\v2\x17.tenure.MigrationRecordH\x00R\trebalance\x127\n" +
+	"\x0eauto_rebalance\x18\n" +
+	" \x01(\v2\x0e.tenure.ResumeH\x00R\rautoRebalance\x121\n" +
 	"\abacklog\x18\v \x01(\v2\x15.tenure.BacklogRecordH\x00R\abacklog\x12.\n" +
 	"\x06entity\x18\x06 \x01(\v2\x14.tenure.EntityRecordH\x00R\x06entityB\x06\n" +
-	"\x04kind\"\xf0\x01\n" +
+	"\x04kind\"\x8d\x02\n" +
 	"\vLeaseRecord\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
@@ -2516,7 +2568,8 @@ const file_ownership_proto_rawDesc = "" +
 	"\x05state\x18\x04 \x01(\x0e2\x19.tenure.LeaseRecord.StateR\x05state\x12\x14\n" +
 	"\x05since\x18\x05 \x01(\x04R\x05since\x12\x18\n" +
 	"\achanged\x18\x06 \x01(\x04R\achanged\x12\x18\n" +
-	"\arevoked\x18\a \x01(\bR\arevoked\"0\n" +
+	"\arevoked\x18\a \x01(\bR\arevoked\x12\x1b\n" +
+	"\tlost_keys\x18\b \x01(\bR\blostKeys\"0\n" +
 	"\x05State\x12\v\n" +
 	"\aRUNNING\x10\x00\x12\n" +
 	"\n" +
@@ -2545,7 +2598,7 @@ const file_ownership_proto_rawDesc = "" +
 	"\n" +
 	"down_since\x18\x05 \x01(\x04R\tdownSince\x12\x17\n" +
 	"\adown_at\x18\x06 \x01(\x03R\x06downAt\x12\x16\n" +
-	"\x06opener\x18\x1e \x01(\tR\x06opener\"\xee\x02\n" +
+	"\x06opener\x18\x1e \x01(\tR\x06opener\"\xe1\x03\n" +
 	"\fEntityRecord\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x124\n" +
@@ -2558,7 +2611,11 @@ const file_ownership_proto_rawDesc = "" +
 	"\bdeclared\x18\t \x01(\bR\bdeclared\x12\x1c\n" +
 	"\tsuccessor\x18\n" +
 	" \x01(\tR\tsuccessor\x12\x1b\n" +
-	"\tchosen_by\x18\v \x01(\tR\bchosenBy\x1a=\n" +
+	"\tchosen_by\x18\v \x01(\tR\bchosenBy\x12\x1f\n" +
+	"\vdeclined_by\x18\f \x03(\tR\n" +
+	"declinedBy\x12+\n" +
+	"\x11declined_revision\x18\r \x01(\x04R\x10declinedRevision\x12#\n" +
+	"\rdeclined_time\x18\x0e \x01(\x03R\fdeclinedTime\x1a=\n" +
 	"\tCandidate\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tephemeral\x18\x02 \x01(\bR\tephemeral\"\x9d\x01\n" +
@@ -2611,11 +2668,11 @@ var file_ownership_proto_goTypes = []any{
 	(*EntityRecord_Candidate)(nil), // 23: tenure.EntityRecord.Candidate
 	(*Silences_Silence)(nil),       // 24: tenure.Silences.Silence
 	(*Declare)(nil),                // 25: tenure.Declare
-	(*Seat)(nil),                   // 26: tenure.Seat
+	(*PoolEntry)(nil),              // 26: tenure.PoolEntry
 	(*Transfer)(nil),               // 27: tenure.Transfer
-	(*Campaign)(nil),               // 28: tenure.Campaign
+	(*Migration)(nil),              // 28: tenure.Migration
 	(*Resume)(nil),                 // 29: tenure.Resume
-	(*CampaignRecord)(nil),         // 30: tenure.CampaignRecord
+	(*MigrationRecord)(nil),        // 30: tenure.MigrationRecord
 	(*BacklogRecord)(nil),          // 31: tenure.BacklogRecord
 }
 var file_ownership_proto_depIdxs = []int32{
@@ -2632,43 +2689,44 @@ var file_ownership_proto_depIdxs = []int32{
 	8,  // 10: tenure.OwnershipCommand.delete_entity:type_name -> tenure.EntityRef
 	11, // 11: tenure.OwnershipCommand.set_policy:type_name -> tenure.SetPolicy
 	25, // 12: tenure.OwnershipCommand.declare:type_name -> tenure.Declare
-	26, // 13: tenure.OwnershipCommand.join_pool:type_name -> tenure.Seat
-	26, // 14: tenure.OwnershipCommand.leave_pool:type_name -> tenure.Seat
+	26, // 13: tenure.OwnershipCommand.join_pool:type_name -> tenure.PoolEntry
+	26, // 14: tenure.OwnershipCommand.leave_pool:type_name -> tenure.PoolEntry
 	27, // 15: tenure.OwnershipCommand.transfer:type_name -> tenure.Transfer
-	28, // 16: tenure.OwnershipCommand.drain:type_name -> tenure.Campaign
-	28, // 17: tenure.OwnershipCommand.undrain:type_name -> tenure.Campaign
-	28, // 18: tenure.OwnershipCommand.rebalance:type_name -> tenure.Campaign
-	28, // 19: tenure.OwnershipCommand.stop_rebalance:type_name -> tenure.Campaign
-	12, // 20: tenure.OwnershipCommand.lapse_lease:type_name -> tenure.LapseLease
-	13, // 21: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
-	14, // 22: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
-	15, // 23: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
-	29, // 24: tenure.OwnershipCommand.resume_backlog:type_name -> tenure.Resume
-	29, // 25: tenure.OwnershipCommand.resume_drain:type_name -> tenure.Resume
-	29, // 26: tenure.OwnershipCommand.resume_rebalance:type_name -> tenure.Resume
-	29, // 27: tenure.OwnershipCommand.end_unrest:type_name -> tenure.Resume
-	16, // 28: tenure.OwnershipCommand.end_moratorium:type_name -> tenure.Moratorium
-	8,  // 29: tenure.Candidacy.entity:type_name -> tenure.EntityRef
-	8,  // 30: tenure.Release.entity:type_name -> tenure.EntityRef
-	16, // 31: tenure.OwnershipRecord.moratorium:type_name -> tenure.Moratorium
-	11, // 32: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
-	18, // 33: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
-	19, // 34: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
-	20, // 35: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
-	26, // 36: tenure.OwnershipRecord.seat:type_name -> tenure.Seat
-	30, // 37: tenure.OwnershipRecord.drain:type_name -> tenure.CampaignRecord
-	30, // 38: tenure.OwnershipRecord.rebalance:type_name -> tenure.CampaignRecord
-	29, // 39: tenure.OwnershipRecord.unrest:type_name -> tenure.Resume
-	31, // 40: tenure.OwnershipRecord.backlog:type_name -> tenure.BacklogRecord
-	21, // 41: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
-	0,  // 42: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
-	23, // 43: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
-	24, // 44: tenure.Silences.begun:type_name -> tenure.Silences.Silence
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	28, // 16: tenure.OwnershipCommand.drain:type_name -> tenure.Migration
+	28, // 17: tenure.OwnershipCommand.undrain:type_name -> tenure.Migration
+	28, // 18: tenure.OwnershipCommand.rebalance:type_name -> tenure.Migration
+	28, // 19: tenure.OwnershipCommand.stop_rebalance:type_name -> tenure.Migration
+	10, // 20: tenure.OwnershipCommand.decline:type_name -> tenure.Release
+	12, // 21: tenure.OwnershipCommand.lapse_lease:type_name -> tenure.LapseLease
+	13, // 22: tenure.OwnershipCommand.expire_handover:type_name -> tenure.ExpireHandover
+	14, // 23: tenure.OwnershipCommand.expire_worker:type_name -> tenure.ExpireWorker
+	15, // 24: tenure.OwnershipCommand.end_delay:type_name -> tenure.EndDelay
+	29, // 25: tenure.OwnershipCommand.resume_backlog:type_name -> tenure.Resume
+	29, // 26: tenure.OwnershipCommand.resume_drain:type_name -> tenure.Resume
+	29, // 27: tenure.OwnershipCommand.resume_rebalance:type_name -> tenure.Resume
+	29, // 28: tenure.OwnershipCommand.start_auto_rebalance:type_name -> tenure.Resume
+	16, // 29: tenure.OwnershipCommand.end_moratorium:type_name -> tenure.Moratorium
+	8,  // 30: tenure.Candidacy.entity:type_name -> tenure.EntityRef
+	8,  // 31: tenure.Release.entity:type_name -> tenure.EntityRef
+	16, // 32: tenure.OwnershipRecord.moratorium:type_name -> tenure.Moratorium
+	11, // 33: tenure.OwnershipRecord.policy:type_name -> tenure.SetPolicy
+	18, // 34: tenure.OwnershipRecord.lease:type_name -> tenure.LeaseRecord
+	19, // 35: tenure.OwnershipRecord.member:type_name -> tenure.MemberRecord
+	20, // 36: tenure.OwnershipRecord.worker:type_name -> tenure.WorkerRecord
+	26, // 37: tenure.OwnershipRecord.pool_entry:type_name -> tenure.PoolEntry
+	30, // 38: tenure.OwnershipRecord.drain:type_name -> tenure.MigrationRecord
+	30, // 39: tenure.OwnershipRecord.rebalance:type_name -> tenure.MigrationRecord
+	29, // 40: tenure.OwnershipRecord.auto_rebalance:type_name -> tenure.Resume
+	31, // 41: tenure.OwnershipRecord.backlog:type_name -> tenure.BacklogRecord
+	21, // 42: tenure.OwnershipRecord.entity:type_name -> tenure.EntityRecord
+	0,  // 43: tenure.LeaseRecord.state:type_name -> tenure.LeaseRecord.State
+	23, // 44: tenure.EntityRecord.queue:type_name -> tenure.EntityRecord.Candidate
+	24, // 45: tenure.Silences.begun:type_name -> tenure.Silences.Silence
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_ownership_proto_init() }
@@ -2698,6 +2756,7 @@ func file_ownership_proto_init() {
 		(*OwnershipCommand_Undrain)(nil),
 		(*OwnershipCommand_Rebalance)(nil),
 		(*OwnershipCommand_StopRebalance)(nil),
+		(*OwnershipCommand_Decline)(nil),
 		(*OwnershipCommand_LapseLease)(nil),
 		(*OwnershipCommand_ExpireHandover)(nil),
 		(*OwnershipCommand_ExpireWorker)(nil),
@@ -2705,7 +2764,7 @@ func file_ownership_proto_init() {
 		(*OwnershipCommand_ResumeBacklog)(nil),
 		(*OwnershipCommand_ResumeDrain)(nil),
 		(*OwnershipCommand_ResumeRebalance)(nil),
-		(*OwnershipCommand_EndUnrest)(nil),
+		(*OwnershipCommand_StartAutoRebalance)(nil),
 		(*OwnershipCommand_EndMoratorium)(nil),
 	}
 	file_ownership_proto_msgTypes[1].OneofWrappers = []any{}
@@ -2716,10 +2775,10 @@ func file_ownership_proto_init() {
 		(*OwnershipRecord_Lease)(nil),
 		(*OwnershipRecord_Member)(nil),
 		(*OwnershipRecord_Worker)(nil),
-		(*OwnershipRecord_Seat)(nil),
+		(*OwnershipRecord_PoolEntry)(nil),
 		(*OwnershipRecord_Drain)(nil),
 		(*OwnershipRecord_Rebalance)(nil),
-		(*OwnershipRecord_Unrest)(nil),
+		(*OwnershipRecord_AutoRebalance)(nil),
 		(*OwnershipRecord_Backlog)(nil),
 		(*OwnershipRecord_Entity)(nil),
 	}

@@ -123,8 +123,8 @@ func (x *Declare) GetIds() []string {
 	return nil
 }
 
-// Seat is a place in a type's pool.
-type Seat struct {
+// PoolEntry is a place in a type's pool.
+type PoolEntry struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Type   string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Name   string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -133,26 +133,26 @@ type Seat struct {
 	Capacity int64 `protobuf:"varint,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
 	// If set, it must be the candidate's own.
 	Lease string `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
-	// The seat ends with this incarnation. Joining so needs the lease.
+	// The entry ends with this incarnation. Joining so needs the lease.
 	Ephemeral     bool `protobuf:"varint,6,opt,name=ephemeral,proto3" json:"ephemeral,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Seat) Reset() {
-	*x = Seat{}
+func (x *PoolEntry) Reset() {
+	*x = PoolEntry{}
 	mi := &file_placement_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Seat) String() string {
+func (x *PoolEntry) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Seat) ProtoMessage() {}
+func (*PoolEntry) ProtoMessage() {}
 
-func (x *Seat) ProtoReflect() protoreflect.Message {
+func (x *PoolEntry) ProtoReflect() protoreflect.Message {
 	mi := &file_placement_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -164,47 +164,47 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Seat.ProtoReflect.Descriptor instead.
-func (*Seat) Descriptor() ([]byte, []int) {
+// Deprecated: Use PoolEntry.ProtoReflect.Descriptor instead.
+func (*PoolEntry) Descriptor() ([]byte, []int) {
 	return file_placement_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *Seat) GetType() string {
+func (x *PoolEntry) GetType() string {
 	if x != nil {
 		return x.Type
 	}
 	return ""
 }
 
-func (x *Seat) GetName() string {
+func (x *PoolEntry) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *Seat) GetWeight() int64 {
+func (x *PoolEntry) GetWeight() int64 {
 	if x != nil {
 		return x.Weight
 	}
 	return 0
 }
 
-func (x *Seat) GetCapacity() int64 {
+func (x *PoolEntry) GetCapacity() int64 {
 	if x != nil {
 		return x.Capacity
 	}
 	return 0
 }
 
-func (x *Seat) GetLease() string {
+func (x *PoolEntry) GetLease() string {
 	if x != nil {
 		return x.Lease
 	}
 	return ""
 }
 
-func (x *Seat) GetEphemeral() bool {
+func (x *PoolEntry) GetEphemeral() bool {
 	if x != nil {
 		return x.Ephemeral
 	}
@@ -271,8 +271,8 @@ func (x *Transfer) GetTo() string {
 	return ""
 }
 
-// Campaign names a drain, by its member or worker, or a rebalance, by its type.
-type Campaign struct {
+// Migration names a drain, by its member or worker, or a rebalance, by its type.
+type Migration struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Subject string                 `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	// 0 is the default.
@@ -281,20 +281,20 @@ type Campaign struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Campaign) Reset() {
-	*x = Campaign{}
+func (x *Migration) Reset() {
+	*x = Migration{}
 	mi := &file_placement_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Campaign) String() string {
+func (x *Migration) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Campaign) ProtoMessage() {}
+func (*Migration) ProtoMessage() {}
 
-func (x *Campaign) ProtoReflect() protoreflect.Message {
+func (x *Migration) ProtoReflect() protoreflect.Message {
 	mi := &file_placement_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -306,19 +306,19 @@ func (x *Campaign) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Campaign.ProtoReflect.Descriptor instead.
-func (*Campaign) Descriptor() ([]byte, []int) {
+// Deprecated: Use Migration.ProtoReflect.Descriptor instead.
+func (*Migration) Descriptor() ([]byte, []int) {
 	return file_placement_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Campaign) GetSubject() string {
+func (x *Migration) GetSubject() string {
 	if x != nil {
 		return x.Subject
 	}
 	return ""
 }
 
-func (x *Campaign) GetMaxMoves() int64 {
+func (x *Migration) GetMaxMoves() int64 {
 	if x != nil {
 		return x.MaxMoves
 	}
@@ -378,7 +378,7 @@ func (x *Resume) GetSince() uint64 {
 	return 0
 }
 
-type CampaignRecord struct {
+type MigrationRecord struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Subject  string                 `protobuf:"bytes,1,opt,name=subject,proto3" json:"subject,omitempty"`
 	MaxMoves int64                  `protobuf:"varint,2,opt,name=max_moves,json=maxMoves,proto3" json:"max_moves,omitempty"`
@@ -387,26 +387,28 @@ type CampaignRecord struct {
 	Wave    uint64 `protobuf:"varint,4,opt,name=wave,proto3" json:"wave,omitempty"`
 	Running bool   `protobuf:"varint,5,opt,name=running,proto3" json:"running,omitempty"`
 	// Another pass must follow the present one.
-	Again         bool                     `protobuf:"varint,6,opt,name=again,proto3" json:"again,omitempty"`
-	Cursors       []*CampaignRecord_Cursor `protobuf:"bytes,7,rep,name=cursors,proto3" json:"cursors,omitempty"`
+	Again   bool                      `protobuf:"varint,6,opt,name=again,proto3" json:"again,omitempty"`
+	Cursors []*MigrationRecord_Cursor `protobuf:"bytes,7,rep,name=cursors,proto3" json:"cursors,omitempty"`
+	// The revision at which a rebalance began. Left out in format 1.
+	Began         uint64 `protobuf:"varint,8,opt,name=began,proto3" json:"began,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *CampaignRecord) Reset() {
-	*x = CampaignRecord{}
+func (x *MigrationRecord) Reset() {
+	*x = MigrationRecord{}
 	mi := &file_placement_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *CampaignRecord) String() string {
+func (x *MigrationRecord) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*CampaignRecord) ProtoMessage() {}
+func (*MigrationRecord) ProtoMessage() {}
 
-func (x *CampaignRecord) ProtoReflect() protoreflect.Message {
+func (x *MigrationRecord) ProtoReflect() protoreflect.Message {
 	mi := &file_placement_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -418,66 +420,73 @@ func (x *CampaignRecord) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use CampaignRecord.ProtoReflect.Descriptor instead.
-func (*CampaignRecord) Descriptor() ([]byte, []int) {
+// Deprecated: Use MigrationRecord.ProtoReflect.Descriptor instead.
+func (*MigrationRecord) Descriptor() ([]byte, []int) {
 	return file_placement_proto_rawDescGZIP(), []int{5}
 }
 
-func (x *CampaignRecord) GetSubject() string {
+func (x *MigrationRecord) GetSubject() string {
 	if x != nil {
 		return x.Subject
 	}
 	return ""
 }
 
-func (x *CampaignRecord) GetMaxMoves() int64 {
+func (x *MigrationRecord) GetMaxMoves() int64 {
 	if x != nil {
 		return x.MaxMoves
 	}
 	return 0
 }
 
-func (x *CampaignRecord) GetMoved() int64 {
+func (x *MigrationRecord) GetMoved() int64 {
 	if x != nil {
 		return x.Moved
 	}
 	return 0
 }
 
-func (x *CampaignRecord) GetWave() uint64 {
+func (x *MigrationRecord) GetWave() uint64 {
 	if x != nil {
 		return x.Wave
 	}
 	return 0
 }
 
-func (x *CampaignRecord) GetRunning() bool {
+func (x *MigrationRecord) GetRunning() bool {
 	if x != nil {
 		return x.Running
 	}
 	return false
 }
 
-func (x *CampaignRecord) GetAgain() bool {
+func (x *MigrationRecord) GetAgain() bool {
 	if x != nil {
 		return x.Again
 	}
 	return false
 }
 
-func (x *CampaignRecord) GetCursors() []*CampaignRecord_Cursor {
+func (x *MigrationRecord) GetCursors() []*MigrationRecord_Cursor {
 	if x != nil {
 		return x.Cursors
 	}
 	return nil
 }
 
+func (x *MigrationRecord) GetBegan() uint64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
 // BacklogRecord is the work that commands have left undone.
 type BacklogRecord struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The revision at which it began, or was last worked on.
-	Since         uint64                 `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
-	Chores        []*BacklogRecord_Chore `protobuf:"bytes,2,rep,name=chores,proto3" json:"chores,omitempty"`
+	Since         uint64                `protobuf:"varint,1,opt,name=since,proto3" json:"since,omitempty"`
+	Tasks         []*BacklogRecord_Task `protobuf:"bytes,2,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,15 +528,15 @@ func (x *BacklogRecord) GetSince() uint64 {
 	return 0
 }
 
-func (x *BacklogRecord) GetChores() []*BacklogRecord_Chore {
+func (x *BacklogRecord) GetTasks() []*BacklogRecord_Task {
 	if x != nil {
-		return x.Chores
+		return x.Tasks
 	}
 	return nil
 }
 
 // The first of a name's entities that the present pass has not looked at.
-type CampaignRecord_Cursor struct {
+type MigrationRecord_Cursor struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Type          string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
@@ -536,20 +545,20 @@ type CampaignRecord_Cursor struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *CampaignRecord_Cursor) Reset() {
-	*x = CampaignRecord_Cursor{}
+func (x *MigrationRecord_Cursor) Reset() {
+	*x = MigrationRecord_Cursor{}
 	mi := &file_placement_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *CampaignRecord_Cursor) String() string {
+func (x *MigrationRecord_Cursor) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*CampaignRecord_Cursor) ProtoMessage() {}
+func (*MigrationRecord_Cursor) ProtoMessage() {}
 
-func (x *CampaignRecord_Cursor) ProtoReflect() protoreflect.Message {
+func (x *MigrationRecord_Cursor) ProtoReflect() protoreflect.Message {
 	mi := &file_placement_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -561,33 +570,33 @@ func (x *CampaignRecord_Cursor) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use CampaignRecord_Cursor.ProtoReflect.Descriptor instead.
-func (*CampaignRecord_Cursor) Descriptor() ([]byte, []int) {
+// Deprecated: Use MigrationRecord_Cursor.ProtoReflect.Descriptor instead.
+func (*MigrationRecord_Cursor) Descriptor() ([]byte, []int) {
 	return file_placement_proto_rawDescGZIP(), []int{5, 0}
 }
 
-func (x *CampaignRecord_Cursor) GetName() string {
+func (x *MigrationRecord_Cursor) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *CampaignRecord_Cursor) GetType() string {
+func (x *MigrationRecord_Cursor) GetType() string {
 	if x != nil {
 		return x.Type
 	}
 	return ""
 }
 
-func (x *CampaignRecord_Cursor) GetId() string {
+func (x *MigrationRecord_Cursor) GetId() string {
 	if x != nil {
 		return x.Id
 	}
 	return ""
 }
 
-type BacklogRecord_Chore struct {
+type BacklogRecord_Task struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          BacklogRecord_Kind     `protobuf:"varint,1,opt,name=kind,proto3,enum=tenure.BacklogRecord_Kind" json:"kind,omitempty"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
@@ -600,20 +609,20 @@ type BacklogRecord_Chore struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *BacklogRecord_Chore) Reset() {
-	*x = BacklogRecord_Chore{}
+func (x *BacklogRecord_Task) Reset() {
+	*x = BacklogRecord_Task{}
 	mi := &file_placement_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *BacklogRecord_Chore) String() string {
+func (x *BacklogRecord_Task) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*BacklogRecord_Chore) ProtoMessage() {}
+func (*BacklogRecord_Task) ProtoMessage() {}
 
-func (x *BacklogRecord_Chore) ProtoReflect() protoreflect.Message {
+func (x *BacklogRecord_Task) ProtoReflect() protoreflect.Message {
 	mi := &file_placement_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -625,54 +634,54 @@ func (x *BacklogRecord_Chore) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use BacklogRecord_Chore.ProtoReflect.Descriptor instead.
-func (*BacklogRecord_Chore) Descriptor() ([]byte, []int) {
+// Deprecated: Use BacklogRecord_Task.ProtoReflect.Descriptor instead.
+func (*BacklogRecord_Task) Descriptor() ([]byte, []int) {
 	return file_placement_proto_rawDescGZIP(), []int{6, 0}
 }
 
-func (x *BacklogRecord_Chore) GetKind() BacklogRecord_Kind {
+func (x *BacklogRecord_Task) GetKind() BacklogRecord_Kind {
 	if x != nil {
 		return x.Kind
 	}
 	return BacklogRecord_SWEEP
 }
 
-func (x *BacklogRecord_Chore) GetName() string {
+func (x *BacklogRecord_Task) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *BacklogRecord_Chore) GetLease() string {
+func (x *BacklogRecord_Task) GetLease() string {
 	if x != nil {
 		return x.Lease
 	}
 	return ""
 }
 
-func (x *BacklogRecord_Chore) GetType() string {
+func (x *BacklogRecord_Task) GetType() string {
 	if x != nil {
 		return x.Type
 	}
 	return ""
 }
 
-func (x *BacklogRecord_Chore) GetReason() string {
+func (x *BacklogRecord_Task) GetReason() string {
 	if x != nil {
 		return x.Reason
 	}
 	return ""
 }
 
-func (x *BacklogRecord_Chore) GetNextType() string {
+func (x *BacklogRecord_Task) GetNextType() string {
 	if x != nil {
 		return x.NextType
 	}
 	return ""
 }
 
-func (x *BacklogRecord_Chore) GetNextId() string {
+func (x *BacklogRecord_Task) GetNextId() string {
 	if x != nil {
 		return x.NextId
 	}
@@ -686,8 +695,8 @@ const file_placement_proto_rawDesc = "" +
 	"\x0fplacement.proto\x12\x06tenure\"/\n" +
 	"\aDeclare\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x10\n" +
-	"\x03ids\x18\x02 \x03(\tR\x03ids\"\x96\x01\n" +
-	"\x04Seat\x12\x12\n" +
+	"\x03ids\x18\x02 \x03(\tR\x03ids\"\x9b\x01\n" +
+	"\tPoolEntry\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x16\n" +
 	"\x06weight\x18\x03 \x01(\x03R\x06weight\x12\x1a\n" +
@@ -697,29 +706,30 @@ const file_placement_proto_rawDesc = "" +
 	"\bTransfer\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\tR\x02to\"A\n" +
-	"\bCampaign\x12\x18\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\"B\n" +
+	"\tMigration\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x1b\n" +
 	"\tmax_moves\x18\x02 \x01(\x03R\bmaxMoves\"8\n" +
 	"\x06Resume\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x14\n" +
-	"\x05since\x18\x02 \x01(\x04R\x05since\"\x9c\x02\n" +
-	"\x0eCampaignRecord\x12\x18\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"\xb4\x02\n" +
+	"\x0fMigrationRecord\x12\x18\n" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x1b\n" +
 	"\tmax_moves\x18\x02 \x01(\x03R\bmaxMoves\x12\x14\n" +
 	"\x05moved\x18\x03 \x01(\x03R\x05moved\x12\x12\n" +
 	"\x04wave\x18\x04 \x01(\x04R\x04wave\x12\x18\n" +
 	"\arunning\x18\x05 \x01(\bR\arunning\x12\x14\n" +
-	"\x05again\x18\x06 \x01(\bR\x05again\x127\n" +
-	"\acursors\x18\a \x03(\v2\x1d.tenure.CampaignRecord.CursorR\acursors\x1a@\n" +
+	"\x05again\x18\x06 \x01(\bR\x05again\x128\n" +
+	"\acursors\x18\a \x03(\v2\x1e.tenure.MigrationRecord.CursorR\acursors\x12\x14\n" +
+	"\x05began\x18\b \x01(\x04R\x05began\x1a@\n" +
 	"\x06Cursor\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x0e\n" +
-	"\x02id\x18\x03 \x01(\tR\x02id\"\xd3\x02\n" +
+	"\x02id\x18\x03 \x01(\tR\x02id\"\xcf\x02\n" +
 	"\rBacklogRecord\x12\x14\n" +
-	"\x05since\x18\x01 \x01(\x04R\x05since\x123\n" +
-	"\x06chores\x18\x02 \x03(\v2\x1b.tenure.BacklogRecord.ChoreR\x06chores\x1a\xc3\x01\n" +
-	"\x05Chore\x12.\n" +
+	"\x05since\x18\x01 \x01(\x04R\x05since\x120\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x1a.tenure.BacklogRecord.TaskR\x05tasks\x1a\xc2\x01\n" +
+	"\x04Task\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.tenure.BacklogRecord.KindR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\tR\x05lease\x12\x12\n" +
@@ -747,21 +757,21 @@ func file_placement_proto_rawDescGZIP() []byte {
 var file_placement_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_placement_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_placement_proto_goTypes = []any{
-	(BacklogRecord_Kind)(0),       // 0: tenure.BacklogRecord.Kind
-	(*Declare)(nil),               // 1: tenure.Declare
-	(*Seat)(nil),                  // 2: tenure.Seat
-	(*Transfer)(nil),              // 3: tenure.Transfer
-	(*Campaign)(nil),              // 4: tenure.Campaign
-	(*Resume)(nil),                // 5: tenure.Resume
-	(*CampaignRecord)(nil),        // 6: tenure.CampaignRecord
-	(*BacklogRecord)(nil),         // 7: tenure.BacklogRecord
-	(*CampaignRecord_Cursor)(nil), // 8: tenure.CampaignRecord.Cursor
-	(*BacklogRecord_Chore)(nil),   // 9: tenure.BacklogRecord.Chore
+	(BacklogRecord_Kind)(0),        // 0: tenure.BacklogRecord.Kind
+	(*Declare)(nil),                // 1: tenure.Declare
+	(*PoolEntry)(nil),              // 2: tenure.PoolEntry
+	(*Transfer)(nil),               // 3: tenure.Transfer
+	(*Migration)(nil),              // 4: tenure.Migration
+	(*Resume)(nil),                 // 5: tenure.Resume
+	(*MigrationRecord)(nil),        // 6: tenure.MigrationRecord
+	(*BacklogRecord)(nil),          // 7: tenure.BacklogRecord
+	(*MigrationRecord_Cursor)(nil), // 8: tenure.MigrationRecord.Cursor
+	(*BacklogRecord_Task)(nil),     // 9: tenure.BacklogRecord.Task
 }
 var file_placement_proto_depIdxs = []int32{
-	8, // 0: tenure.CampaignRecord.cursors:type_name -> tenure.CampaignRecord.Cursor
-	9, // 1: tenure.BacklogRecord.chores:type_name -> tenure.BacklogRecord.Chore
-	0, // 2: tenure.BacklogRecord.Chore.kind:type_name -> tenure.BacklogRecord.Kind
+	8, // 0: tenure.MigrationRecord.cursors:type_name -> tenure.MigrationRecord.Cursor
+	9, // 1: tenure.BacklogRecord.tasks:type_name -> tenure.BacklogRecord.Task
+	0, // 2: tenure.BacklogRecord.Task.kind:type_name -> tenure.BacklogRecord.Kind
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name

@@ -8,6 +8,7 @@ import (
 	"go/types"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -18,7 +19,10 @@ var writeExports = flag.Bool("write-exports", false, "rewrite "+exportsFile)
 const exportsFile = "testdata/exports.txt"
 
 // frozen is the packages that the docs show to users.
-var frozen = []string{"api", "client", "client/mirror", "node"}
+var frozen = []string{"api", "client", "client/mirror", "node", "ownership"}
+
+// Of ownership, they show only what a strategy needs.
+var forStrategies = regexp.MustCompile(`^(Strategy|Contender)\b`)
 
 // Whatever a release has exported from them stays as it is, so the listing only grows.
 func TestTheExportedAPIIsAsListed(t *testing.T) {
@@ -33,7 +37,9 @@ func TestTheExportedAPIIsAsListed(t *testing.T) {
 				t.Fatal(err)
 			}
 			for _, line := range exports(syntax) {
-				exported = append(exported, name+": "+line)
+				if name != "ownership" || forStrategies.MatchString(line) {
+					exported = append(exported, name+": "+line)
+				}
 			}
 		}
 	}

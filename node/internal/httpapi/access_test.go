@@ -81,6 +81,7 @@ var expected = map[string]struct {
 	"DELETE /v1/entities/{type}/{id}":                   {least: writer},
 	"PUT /v1/entities/{type}/{id}/candidates/{name}":    {least: writer},
 	"DELETE /v1/entities/{type}/{id}/candidates/{name}": {least: writer},
+	"POST /v1/entities/{type}/{id}/decline":             {least: writer, body: `{"lease":"l","fencing_token":1}`},
 	"POST /v1/entities/{type}/{id}/release":             {least: writer, body: `{"lease":"l","fencing_token":1}`},
 	"GET /v1/types":                                     {least: otherScope},
 	"GET /v1/spread":                                    {least: reader, query: "type=dev"},

@@ -15,6 +15,12 @@ func withdraw(ctx context.Context, c *call) error {
 	return c.changeEntity(ctx, withdrawal(c.candidacy()))
 }
 
+func decline(ctx context.Context, c *call) error {
+	request := decode[api.Release](c)
+	grant := &pb.Release{Entity: pb.NewEntityRef(c.path.entity), Lease: request.Lease, Token: request.FencingToken}
+	return c.commit(ctx, (&pb.OwnershipCommand{Op: &pb.OwnershipCommand_Decline{Decline: grant}}).Command())
+}
+
 func release(ctx context.Context, c *call) error {
 	request := decode[api.Release](c)
 	return c.commit(ctx, confirmation(&pb.Release{Entity: pb.NewEntityRef(c.path.entity), Lease: request.Lease, Token: request.FencingToken}))

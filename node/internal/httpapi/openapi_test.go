@@ -233,6 +233,7 @@ func (t *tour) ownership() {
 	t.call(200, "PUT "+candidate, "", "device", "a%2Fb", "n1")
 	t.call(200, "POST /v1/workers/{name}/renew", fmt.Sprintf(`{"lease":%q,"seen":0}`, lease), "w")
 	t.call(200, "DELETE "+candidate, "", "device", "a%2Fb", "w")
+	t.call(200, "POST "+entity+"/decline", fmt.Sprintf(`{"lease":%q,"fencing_token":%d}`, lease, token), "device", "a%2Fb")
 	t.call(200, "POST "+entity+"/release", fmt.Sprintf(`{"lease":%q,"fencing_token":%d}`, lease, token), "device", "a%2Fb")
 	t.call(200, "GET "+entity, "", "device", "a%2Fb")
 	t.call(200, "GET /v1/entities", "")

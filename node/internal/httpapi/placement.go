@@ -55,7 +55,7 @@ type share struct {
 func joinPool(ctx context.Context, c *call) error {
 	request := decodeOptional[share](c)
 	c.require(request.Capacity == nil || *request.Capacity != 0, "the capacity is 0; leave it out for no limit, or drain a candidate that is to own nothing")
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: &pb.Seat{
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_JoinPool{JoinPool: &pb.PoolEntry{
 		Type: c.path.entity.Type, Name: c.path.name, Lease: c.lease(), Ephemeral: c.flag("ephemeral", false),
 		Weight: *cmp.Or(request.Weight, new(int64(1))), Capacity: *cmp.Or(request.Capacity, new(int64)),
 	}}}
@@ -63,7 +63,7 @@ func joinPool(ctx context.Context, c *call) error {
 }
 
 func leavePool(ctx context.Context, c *call) error {
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: &pb.Seat{Type: c.path.entity.Type, Name: c.path.name, Lease: c.lease()}}}
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_LeavePool{LeavePool: &pb.PoolEntry{Type: c.path.entity.Type, Name: c.path.name, Lease: c.lease()}}}
 	return c.commit(ctx, cmd.Command())
 }
 
@@ -81,12 +81,12 @@ func drain(ctx context.Context, c *call) error {
 	if c.flag("dry_run", false) {
 		return c.plan(ctx, service.Drains, func(t *ownership.Table) (api.Plan, error) { return t.PlanDrain(c.path.name, request) })
 	}
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Campaign{Subject: c.path.name, MaxMoves: int64(request.MaxMoves)}}}
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Drain{Drain: &pb.Migration{Subject: c.path.name, MaxMoves: int64(request.MaxMoves)}}}
 	return c.commit(ctx, cmd.Command())
 }
 
 func undrain(ctx context.Context, c *call) error {
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Undrain{Undrain: &pb.Campaign{Subject: c.path.name}}}
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Undrain{Undrain: &pb.Migration{Subject: c.path.name}}}
 	return c.commit(ctx, cmd.Command())
 }
 
@@ -111,7 +111,7 @@ func rebalance(ctx context.Context, c *call) error {
 	if c.flag("dry_run", false) {
 		return c.plan(ctx, service.Moves(request.Type), func(t *ownership.Table) (api.Plan, error) { return t.PlanRebalance(request) })
 	}
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Campaign{Subject: request.Type, MaxMoves: int64(request.MaxMoves)}}}
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_Rebalance{Rebalance: &pb.Migration{Subject: request.Type, MaxMoves: int64(request.MaxMoves)}}}
 	return c.commit(ctx, cmd.Command())
 }
 
@@ -121,6 +121,6 @@ func getRebalance(ctx context.Context, c *call) error {
 }
 
 func stopRebalance(ctx context.Context, c *call) error {
-	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StopRebalance{StopRebalance: &pb.Campaign{Subject: c.query.Get("type")}}}
+	cmd := &pb.OwnershipCommand{Op: &pb.OwnershipCommand_StopRebalance{StopRebalance: &pb.Migration{Subject: c.query.Get("type")}}}
 	return c.commit(ctx, cmd.Command())
 }

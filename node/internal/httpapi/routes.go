@@ -62,6 +62,7 @@ func table() []route {
 		on(put, candidate, register, "lease ephemeral"),
 		on(del, candidate, withdraw, "lease"),
 		on(post, entity+"/release", release, "").body(smallBody),
+		on(post, entity+"/decline", decline, "").body(smallBody),
 		on(get, "/v1/types", listTypes, "limit after consistency"),
 		on(get, "/v1/spread", getSpread, "type limit after consistency"),
 		on(get, "/v1/policies", listPolicies, "consistency"),

@@ -102,7 +102,7 @@ func (d *dispatcher) advance() *fsm.View {
 
 func (d *dispatcher) dispatch(e *api.Event) {
 	if e.Key == "" {
-		for _, t := range [...]topic{{allOwnership, ""}, {entityType, e.EntityType}, {owner, e.Owner}, {owner, e.PreviousOwner}} {
+		for _, t := range [...]topic{{allOwnership, ""}, {entityType, e.EntityType}, {owner, e.Owner}, {owner, e.PreviousOwner}, {owner, e.Candidate}} {
 			d.mark(t, "", e.Revision-1)
 		}
 		return

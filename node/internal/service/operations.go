@@ -66,6 +66,11 @@ var operations = map[protoreflect.Name]operation{
 		needs: func(c *pb.Command) right { return writeType(c.GetOwnership().GetRelease().Entity.GetType()) },
 		check: func(c *pb.Command) error { return checkRelease(c.GetOwnership().GetRelease()) },
 	},
+	"decline": {
+		needs:  func(c *pb.Command) right { return writeType(c.GetOwnership().GetDecline().Entity.GetType()) },
+		check:  func(c *pb.Command) error { return checkRelease(c.GetOwnership().GetDecline()) },
+		format: func(*pb.Command) uint32 { return 2 },
+	},
 	"declare": {
 		needs: writesTypeOf((*pb.OwnershipCommand).GetDeclare), grows: true,
 		check: func(c *pb.Command) error {
@@ -80,25 +85,25 @@ var operations = map[protoreflect.Name]operation{
 	"drain":          {scans: true},
 	"undrain":        {},
 
-	"time_key_leases":   {internal: true},
-	"record_silences":   {internal: true},
-	"name_cluster":      {internal: true},
-	"raise_format":      {internal: true},
-	"enable_feed":       {internal: true},
-	"record_checkpoint": {internal: true},
-	"refuse":            {internal: true},
-	"join_member":       {internal: true},
-	"observe_member":    {internal: true},
-	"revive_lease":      {internal: true},
-	"lapse_lease":       {internal: true},
-	"expire_handover":   {internal: true},
-	"expire_worker":     {internal: true},
-	"end_delay":         {internal: true},
-	"resume_backlog":    {internal: true},
-	"resume_drain":      {internal: true},
-	"resume_rebalance":  {internal: true},
-	"end_unrest":        {internal: true},
-	"end_moratorium":    {internal: true},
+	"time_key_leases":      {internal: true},
+	"record_silences":      {internal: true},
+	"name_cluster":         {internal: true},
+	"raise_format":         {internal: true},
+	"enable_feed":          {internal: true},
+	"record_checkpoint":    {internal: true},
+	"refuse":               {internal: true},
+	"join_member":          {internal: true},
+	"observe_member":       {internal: true},
+	"revive_lease":         {internal: true},
+	"lapse_lease":          {internal: true},
+	"expire_handover":      {internal: true},
+	"expire_worker":        {internal: true},
+	"end_delay":            {internal: true},
+	"resume_backlog":       {internal: true},
+	"resume_drain":         {internal: true},
+	"resume_rebalance":     {internal: true},
+	"start_auto_rebalance": {internal: true},
+	"end_moratorium":       {internal: true},
 }
 
 // operationName returns the key of a command's row, or "" for an empty command.
@@ -142,6 +147,6 @@ func candidacyOperation(get func(*pb.OwnershipCommand) *pb.Candidacy) operation 
 	}
 }
 
-func poolOperation(get func(*pb.OwnershipCommand) *pb.Seat) operation {
+func poolOperation(get func(*pb.OwnershipCommand) *pb.PoolEntry) operation {
 	return operation{needs: writesTypeOf(get), actsFor: func(c *pb.Command) string { return get(c.GetOwnership()).Name }}
 }

@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -34,9 +35,9 @@ var ErrCut = errors.New("the command was killed, because tenure stalled or lost 
 // group gets SIGTERM, and after grace SIGKILL. Whatever becomes of this process,
 // the group is killed within grace of the last moment at which ctx was seen live.
 //
-// The guard is a command that calls [Guard] with the same grace. Run returns the
-// result of cmd's Wait, once the group has gone.
-func Run(ctx context.Context, cmd, guard *exec.Cmd, grace time.Duration) error {
+// The guard is a command that calls [Guard] with the same grace. The signals go to
+// cmd's own process. Run returns the result of cmd's Wait, once the group has gone.
+func Run(ctx context.Context, cmd, guard *exec.Cmd, grace time.Duration, signals <-chan os.Signal) error {
 	watching, line, err := startGuard(guard)
 	if err != nil {
 		return fmt.Errorf("cannot start the command's guard: %w", err)
@@ -57,17 +58,21 @@ func Run(ctx context.Context, cmd, guard *exec.Cmd, grace time.Duration) error {
 	defer stopBeating()
 	go beat(beating, line)
 
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-watching.Done():
-		grace = 0
-		return ErrCut
-	case <-process.Done():
-		if wasKilled(process.Wait()) && exitsSoon(watching) {
+	for {
+		select {
+		case sig := <-signals:
+			_ = process.Signal(sig.(syscall.Signal)) // It may have changed its user.
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-watching.Done():
+			grace = 0
 			return ErrCut
+		case <-process.Done():
+			if wasKilled(process.Wait()) && exitsSoon(watching) {
+				return ErrCut
+			}
+			return process.Wait()
 		}
-		return process.Wait()
 	}
 }
 

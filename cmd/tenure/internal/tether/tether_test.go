@@ -39,7 +39,7 @@ func TestAThawedProcessLetsItsTimersRunBeforeItBeats(t *testing.T) {
 func TestRunEndsWithTheCommandTheContextOrTheGuard(t *testing.T) {
 	const faithful, forever = "printf x; exec cat >/dev/null", "exec sleep 600"
 	run := func(ctx context.Context, command, guard string) error {
-		return Run(ctx, exec.Command("sh", "-c", command), exec.Command("sh", "-c", guard), time.Minute)
+		return Run(ctx, exec.Command("sh", "-c", command), exec.Command("sh", "-c", guard), time.Minute, nil)
 	}
 	if exit, ok := errors.AsType[*exec.ExitError](run(t.Context(), "exit 7", faithful)); !ok || exit.ExitCode() != 7 {
 		t.Errorf("a command that exits with 7 gave %v", exit)
