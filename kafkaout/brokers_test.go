@@ -162,8 +162,13 @@ func testReplicas(t *testing.T, cluster *kafkatest.Cluster) {
 
 	must(t, cluster.Brokers[2].Stop())
 	n.awaitProblem(api.FeedUnavailable, weak.Topic, "start the brokers [3]")
+	// A topic that is given up must still be cleared out.
+	n.stop()
 	f.route(root, late)
 	f.step()
+	n = f.lead()
+	n.awaitProblem(api.FeedUnavailable, weak.Topic, "delete the topic")
+	f.deleteTopic(weak.Topic)
 	n.catchUp()
 	if got := f.replicas(late.Topic); got != 3 {
 		t.Errorf("a topic that was made while a broker was down has %d replicas", got)

@@ -2,6 +2,7 @@ package kafkaout
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -98,6 +99,9 @@ func (s *session) explainOutage(err error) error {
 	}
 	routing := routingOf(s.src.Newest().Feed())
 	names := append(routing.topics(), routing.checkpoints(), transactionLog)
+	if about, ok := errors.AsType[topicError](err); ok { // It may be one that no route names any more.
+		names = append([]string{about.topic}, without(names, []string{about.topic})...)
+	}
 	reply, askErr := s.client.Metadata(names...)
 	if askErr != nil {
 		return err
@@ -121,7 +125,11 @@ func outage(broker *sarama.Broker, topic *sarama.TopicMetadata) string {
 		return ""
 	}
 	if i := slices.IndexFunc(topic.Partitions, func(p *sarama.PartitionMetadata) bool { return p.Leader < 0 }); i >= 0 {
-		return fmt.Sprintf("its partition %d has no leader; start the brokers %v", topic.Partitions[i].ID, topic.Partitions[i].Replicas)
+		why := fmt.Sprintf("its partition %d has no leader; start the brokers %v", topic.Partitions[i].ID, topic.Partitions[i].Replicas)
+		if !topic.IsInternal {
+			why += " or, if they are gone for good, delete the topic"
+		}
+		return why
 	}
 	worst := slices.MinFunc(topic.Partitions, func(a, b *sarama.PartitionMetadata) int { return len(a.Isr) - len(b.Isr) })
 	if len(worst.Isr) >= wantedReplicas {
