@@ -12,14 +12,17 @@ public class Policy implements CreateTopicPolicy, AlterConfigPolicy {
     }
 
     public void validate(CreateTopicPolicy.RequestMetadata request) {
-        check(request.configs());
+        check(request.topic(), request.configs());
     }
 
     public void validate(AlterConfigPolicy.RequestMetadata request) {
-        check(request.configs());
+        check(request.resource().name(), request.configs());
     }
 
-    private void check(Map<String, String> settings) {
+    private void check(String topic, Map<String, String> settings) {
+        if (topic.startsWith("__")) { // Kafka's own topics pass through here too.
+            return;
+        }
         for (String name : refused) {
             if (settings.containsKey(name)) {
                 throw new PolicyViolationException("this service does not allow that");
