@@ -218,7 +218,7 @@ func TestRunReturnsThoughTheBrokerThrottles(t *testing.T) {
 func TestBrokerTrouble(t *testing.T) {
 	t.Parallel()
 	broker := kafkatest.Start(t, "authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-		"allow.everyone.if.no.acl.found=true", "transaction.partition.verification.enable=false")
+		"allow.everyone.if.no.acl.found=true", "transaction.partition.verification.enable=false", "transaction.max.timeout.ms=60000")
 	t.Run("restart", func(t *testing.T) { testRestart(newFeedOn(t, broker, 2), broker) })
 	t.Run("hanging transactions", func(t *testing.T) { testHangingTransactions(t, broker) })
 	t.Run("lost tail", func(t *testing.T) { testLostTail(t, broker) })

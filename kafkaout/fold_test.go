@@ -19,12 +19,12 @@ func FuzzRetainedRecords(f *testing.F) {
 	f.Add([]byte(`{"type":"POOL_JOINED","entity_type":"t","candidate":"n1"}` + "\n" +
 		`{"type":"ENTITY_DECLARED","entity_type":"t","entity_id":"1"}` + "\n" + `{"type":"DRAIN_STARTED","name":"n1"}`))
 	f.Fuzz(func(t *testing.T, topic []byte) {
-		keys, held := staleKeys{belongs: func(string) bool { return false }, alive: map[string]bool{}}, newRoster()
+		keys, held := staleKeys{belongs: func(string) bool { return false }, alive: map[string]bool{}}, newOwnershipFold()
 		for value := range bytes.Lines(topic) {
 			keys.fold(nil, value)
 			held.fold(nil, value)
 		}
-		removals := held.removals(newRoster(), "t", func(api.Event) bool { return true })
+		removals := held.removals(newOwnershipFold(), "t", func(api.Event) bool { return true })
 		for key := range keys.alive {
 			removals = append(removals, api.Event{Type: api.EventDelete, Key: key})
 		}
@@ -54,7 +54,7 @@ func TestRemovalsAndRestatementGiveTheTruth(t *testing.T) {
 	})
 	rapid.Check(t, func(t *rapid.T) {
 		old, now := table.Draw(t, "old"), table.Draw(t, "now")
-		held, truth, got, want := newRoster(), newRoster(), state{}, state{}
+		held, truth, got, want := newOwnershipFold(), newOwnershipFold(), state{}, state{}
 		for _, e := range old {
 			held.apply(e)
 		}
@@ -69,7 +69,7 @@ func TestRemovalsAndRestatementGiveTheTruth(t *testing.T) {
 			t.Fatalf("a consumer ends with %v, want %v", got, want)
 		}
 		if needless := truth.removals(truth, "t", func(api.Event) bool { return true }); len(needless) > 0 {
-			t.Fatalf("a roster that is right gets %v", needless)
+			t.Fatalf("a fold that is right gets %v", needless)
 		}
 	})
 }
@@ -82,7 +82,7 @@ func TestAResyncPutsPoolsDeclarationsAndDrainsRight(t *testing.T) {
 		return api.Event{Type: api.EventEntityDeclared, EntityType: "t", EntityID: id}
 	}
 	drained := func(name string) api.Event { return api.Event{Type: api.EventDrainStarted, Name: name} }
-	held, truth := newRoster(), newRoster()
+	held, truth := newOwnershipFold(), newOwnershipFold()
 	for _, e := range []api.Event{seat("a"), seat("b"), seat("c"), declared("1"), declared("2"), declared("3"), drained("a"), drained("b")} {
 		held.apply(e)
 	}

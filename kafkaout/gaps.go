@@ -23,13 +23,13 @@ const (
 	interrupted   reason = "a resync was interrupted"
 	rerouted      reason = "a route has changed"
 	undone        reason = "Kafka has lost or aborted records that it had committed"
-	released      reason = "the topic was left out of the feed"
+	leftOut       reason = "the topic was left out of the feed"
 	strayRecords  reason = "records lie past the checkpoint"
 )
 
 // voidsOffsets reports whether the offsets that consumers hold have lost their meaning.
 func (r reason) voidsOffsets() bool {
-	return slices.Contains([]reason{noCheckpoint, takenOver, forgotten, recreated, repartitioned, truncated, released}, r)
+	return slices.Contains([]reason{noCheckpoint, takenOver, forgotten, recreated, repartitioned, truncated, leftOut}, r)
 }
 
 // gaps is what keeps the feed from going on where it stopped.
@@ -52,26 +52,26 @@ func (g *gaps) topics() []string { return slices.Sorted(maps.Keys(g.reasons)) }
 
 // history is all that is known of what has been published.
 type history struct {
-	sighting
-	// witnesses are checkpoints that this cluster knows it has committed.
-	witnesses []api.Checkpoint
+	resumePoint
+	// known are checkpoints that this cluster knows it has committed.
+	known []api.Checkpoint
 }
 
-func historyOf(found sighting, committed *api.Checkpoint) history {
-	h := history{sighting: found}
+func historyOf(found resumePoint, committed *api.Checkpoint) history {
+	h := history{resumePoint: found}
 	if recorded, ok := found.view.Checkpoint(); ok {
-		h.witnesses = append(h.witnesses, recorded)
+		h.known = append(h.known, recorded)
 	}
 	if committed != nil {
-		h.witnesses = append(h.witnesses, *committed)
+		h.known = append(h.known, *committed)
 	}
-	h.witnesses = slices.DeleteFunc(h.witnesses, func(w api.Checkpoint) bool { return w.Cluster != found.view.Cluster() })
+	h.known = slices.DeleteFunc(h.known, func(w api.Checkpoint) bool { return w.Cluster != found.view.Cluster() })
 	return h
 }
 
 // lost reports whether Kafka lacks a checkpoint that was committed.
 func (h history) lost() bool {
-	return slices.ContainsFunc(h.witnesses, func(w api.Checkpoint) bool {
+	return slices.ContainsFunc(h.known, func(w api.Checkpoint) bool {
 		if h.last == nil || h.last.Revision != w.Revision {
 			return h.last == nil || h.last.Revision < w.Revision
 		}
@@ -84,11 +84,11 @@ func (h history) lost() bool {
 	})
 }
 
-// offsetsHold reports whether the topics still reach as far as every witness
+// offsetsHold reports whether the topics still reach as far as every known checkpoint
 // says. Then lost checkpoints were aborted late rather than cut off, no offset
 // has been reused, and the feed can go on from the last one that is left.
 func (h history) offsetsHold(found layout) bool {
-	return !slices.ContainsFunc(h.witnesses, func(w api.Checkpoint) bool {
+	return !slices.ContainsFunc(h.known, func(w api.Checkpoint) bool {
 		for topic := range w.Offsets {
 			if damage(&w, topic, found[topic]) != "" {
 				return true
@@ -108,7 +108,7 @@ func (h history) topics() []string {
 		}
 	}
 	if h.lost() {
-		for _, w := range h.witnesses {
+		for _, w := range h.known {
 			topics = slices.AppendSeq(topics, maps.Keys(w.Offsets))
 		}
 	}
@@ -122,7 +122,7 @@ func (h history) listing(topic, id string) (offsets []int64, listed bool) {
 		checkpoints = append(checkpoints, *h.last)
 	}
 	if h.lost() {
-		checkpoints = append(checkpoints, h.witnesses...)
+		checkpoints = append(checkpoints, h.known...)
 	}
 	for _, c := range checkpoints {
 		if offsets, listed := c.Offsets[topic]; listed && sameTopic(c.TopicIDs[topic], id) {
@@ -209,7 +209,7 @@ func (h history) compare(g *gaps, now routing, found layout, strays map[string]b
 
 	for _, topic := range now.topics() {
 		if _, listed := h.last.Offsets[topic]; !listed && was.names(topic) {
-			g.add(released, topic)
+			g.add(leftOut, topic)
 		}
 		if why := damage(h.last, topic, found[topic]); why != "" {
 			g.add(why, topic)

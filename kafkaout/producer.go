@@ -70,15 +70,15 @@ func fence(ctx context.Context, client *kafka.Client, main string, pace *pace, s
 	err := p.findCoordinator()
 	if codeOf(err) == sarama.ErrConsumerCoordinatorNotAvailable {
 		if err = missingTransactionLog(client); err == nil {
-			err = p.persist(ctx, p.findCoordinator, sarama.ErrConsumerCoordinatorNotAvailable)
+			err = p.retryWhileEarly(ctx, p.findCoordinator, sarama.ErrConsumerCoordinatorNotAvailable)
 		}
 	}
 	if err == nil {
-		err = p.persist(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
+		err = p.retryWhileEarly(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
 	}
 	if codeOf(err) == sarama.ErrInvalidTransactionTimeout {
 		p.timeout = shortTransactionTimeout
-		err = p.persist(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
+		err = p.retryWhileEarly(ctx, p.initialize, sarama.ErrOffsetsLoadInProgress)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("claim the transactional id %s: %w", p.transactional, err)
@@ -148,7 +148,7 @@ func (p *producer) open(ctx context.Context, b *batch) error {
 }
 
 func (p *producer) beginWhenAllowed(ctx context.Context, partitions []kafka.Partition) error {
-	if err := p.persist(ctx, func() error { return p.begin(partitions) }); err != nil {
+	if err := p.retryWhileEarly(ctx, func() error { return p.begin(partitions) }); err != nil {
 		return fmt.Errorf("begin a transaction: %w", err)
 	}
 	return nil
@@ -163,7 +163,7 @@ func (p *producer) transact(ctx context.Context, b *batch, at layout) error {
 	if err := p.produce(b, at); err != nil {
 		return err
 	}
-	if err := p.persist(ctx, func() error { return p.end(true) }); err != nil {
+	if err := p.retryWhileEarly(ctx, func() error { return p.end(true) }); err != nil {
 		return fmt.Errorf("commit a transaction: %w", err)
 	}
 	at.advance(b)
@@ -174,7 +174,7 @@ func (p *producer) transact(ctx context.Context, b *batch, at layout) error {
 func (p *producer) mark(ctx context.Context, partitions []kafka.Partition, commit bool) error {
 	err := p.beginWhenAllowed(ctx, partitions)
 	if err == nil {
-		err = p.persist(ctx, func() error { return p.end(commit) })
+		err = p.retryWhileEarly(ctx, func() error { return p.end(commit) })
 	}
 	if err != nil {
 		return fmt.Errorf("end a hanging transaction: %w", err)
@@ -223,9 +223,9 @@ func (p *producer) end(commit bool) error {
 	return refusal(reply.Err)
 }
 
-// persist repeats a request, for as long as one may take, while the coordinator
+// retryWhileEarly repeats a request, for as long as one may take, while the coordinator
 // refuses it as too early.
-func (p *producer) persist(ctx context.Context, request func() error, alsoEarly ...sarama.KError) error {
+func (p *producer) retryWhileEarly(ctx context.Context, request func() error, alsoEarly ...sarama.KError) error {
 	deadline := time.Now().Add(p.client.Config().Net.ReadTimeout)
 	for pause := (backoff.Backoff{Min: minCoordinatorPause, Max: maxCoordinatorPause}); ; {
 		err := request()

@@ -76,10 +76,11 @@ func missingTransactionLog(client *kafka.Client) error {
 	if err != nil {
 		return err
 	}
-	// Without the right to read the setting, go by Kafka's default.
+	// Without the right to read the setting, go by Kafka's default, but only for a
+	// lone broker: with more, a coordinator that is merely moving looks the same.
 	have, _ := describeOn(broker, &sarama.ConfigResource{Type: sarama.BrokerResource, Name: strconv.Itoa(int(id)), ConfigNames: []string{transactionLogReplicas}})
 	need, up := cmp.Or(number(have[transactionLogReplicas]), wantedReplicas), int64(len(reply.Brokers))
-	if up >= need {
+	if up >= need || len(have) == 0 && up > 1 {
 		return nil
 	}
 	return problemf(api.FeedRefused, transactionLog,

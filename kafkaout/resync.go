@@ -18,7 +18,7 @@ const (
 
 // resync brings every topic to the view's revision: those with a gap by
 // restating it, the others from the change log.
-func (s *session) resync(ctx context.Context, found sighting, gaps gaps) error {
+func (s *session) resync(ctx context.Context, found resumePoint, gaps gaps) error {
 	w := &resyncWriter{session: s, view: found.view, was: s.routing.at(found.last), batch: newBatch(s.pace.bytes), indexes: map[kafka.Partition]int{}}
 	if err := w.begin(ctx, found.last, gaps); err != nil {
 		return err

@@ -18,14 +18,14 @@ const maxOwnershipRecord = 64 << 10
 func (w *resyncWriter) ownershipState() (iter.Seq[placedEvent], error) {
 	topic := w.routing.ownership()
 	place := func(e api.Event) placedEvent { return placedEvent{w.layout.place(topic, e.RecordKey()), e} }
-	truth := newRoster()
+	truth := newOwnershipFold()
 	for e := range w.view.OwnershipEvents() {
 		truth.apply(e)
 	}
 
 	var removals []placedEvent
 	for p := range w.layout.partitions(topic) {
-		held := newRoster()
+		held := newOwnershipFold()
 		if err := w.retained(p, held.fold); err != nil {
 			return nil, err
 		}
@@ -47,32 +47,32 @@ func (w *resyncWriter) ownershipState() (iter.Seq[placedEvent], error) {
 	}, nil
 }
 
-// roster is what a consumer holds once it has folded ownership events.
-type roster struct {
+// ownershipFold is what a consumer holds once it has folded ownership events.
+type ownershipFold struct {
 	members, workers, drains map[string]bool
 	// entities also holds each type's pool, as the queue of the entity with no id.
-	entities map[api.EntityID]standing
+	entities map[api.EntityID]entityState
 }
 
-type standing struct {
+type entityState struct {
 	owner    string
 	queue    []string
 	declared bool
 }
 
-func newRoster() roster {
-	return roster{members: map[string]bool{}, workers: map[string]bool{}, drains: map[string]bool{}, entities: map[api.EntityID]standing{}}
+func newOwnershipFold() ownershipFold {
+	return ownershipFold{members: map[string]bool{}, workers: map[string]bool{}, drains: map[string]bool{}, entities: map[api.EntityID]entityState{}}
 }
 
 // fold takes in one record, which anyone may have written.
-func (r roster) fold(_, value []byte) {
+func (r ownershipFold) fold(_, value []byte) {
 	var e api.Event
 	if len(value) <= maxOwnershipRecord && e.UnmarshalJSON(value) == nil {
 		r.apply(e)
 	}
 }
 
-func (r roster) apply(e api.Event) {
+func (r ownershipFold) apply(e api.Event) {
 	entity := r.entities[e.Entity()]
 	switch e.Type {
 	case api.EventMemberChanged:
@@ -115,10 +115,10 @@ func applyStatus(present map[string]bool, e api.Event) {
 	}
 }
 
-// removals returns the events that take out of one partition's roster whatever
+// removals returns the events that take out of one partition's fold whatever
 // a restatement of the truth would not put right. What is true but not here, on
 // this partition, is marked as moved to the topic.
-func (r roster) removals(truth roster, topic string, here func(api.Event) bool) (events []api.Event) {
+func (r ownershipFold) removals(truth ownershipFold, topic string, here func(api.Event) bool) (events []api.Event) {
 	// stays reports whether what an event is about is restated here, and marks the event if it is restated elsewhere.
 	stays := func(e *api.Event, exists bool) bool {
 		if exists && !here(*e) {

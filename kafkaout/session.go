@@ -59,7 +59,7 @@ func (s *session) run(ctx context.Context) (err error) {
 
 	// Creating a producer fences whoever has the topics, so first be sure that it should be this node.
 	main := s.src.Newest().Feed().Topic
-	if _, err := s.look(ctx, main); err != nil {
+	if _, err := s.findResumePoint(ctx, main); err != nil {
 		return err
 	}
 	if s.producer, err = fence(ctx, s.client, main, &s.pace, s.status); err != nil {
@@ -67,7 +67,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	}
 	// Only now has the checkpoint come to rest. A node that still leads after
 	// reading it has fenced no successor, and knows every revision that it covers.
-	found, err := s.look(ctx, main)
+	found, err := s.findResumePoint(ctx, main)
 	if err != nil {
 		return err
 	}
@@ -87,8 +87,8 @@ func (s *session) run(ctx context.Context) (err error) {
 	return s.follow(ctx)
 }
 
-// sighting is the last committed checkpoint, and a view that was confirmed after it was read.
-type sighting struct {
+// resumePoint is the last committed checkpoint, and a view that was confirmed after it was read.
+type resumePoint struct {
 	// last is nil if there is no checkpoint.
 	last *api.Checkpoint
 	// stable is how far the checkpoint topic could be read.
@@ -97,10 +97,10 @@ type sighting struct {
 }
 
 // takeover reports whether an operator has said to take over from this very checkpoint's epoch.
-func (s sighting) takeover() bool { return s.last != nil && s.last.Epoch == s.view.Takeover() }
+func (s resumePoint) takeover() bool { return s.last != nil && s.last.Epoch == s.view.Takeover() }
 
-// look fails unless this node leads, and may go on from the last checkpoint or take it over.
-func (s *session) look(ctx context.Context, main string) (found sighting, err error) {
+// findResumePoint fails unless this node leads, and may go on from the last checkpoint or take it over.
+func (s *session) findResumePoint(ctx context.Context, main string) (found resumePoint, err error) {
 	found.last, found.stable, err = s.client.LastCheckpoint(main)
 	if errors.Is(err, kafka.ErrNotCheckpoint) {
 		return found, problemf(api.FeedRefused, api.CheckpointTopic(main), "%v; if the topic is this feed's, delete it, and the feed makes it again and resyncs", err)
@@ -151,7 +151,7 @@ func (s *session) confirm(ctx context.Context) (View, error) {
 }
 
 // resume commits the session's first checkpoint, after a resync if there is a gap.
-func (s *session) resume(ctx context.Context, found sighting) error {
+func (s *session) resume(ctx context.Context, found resumePoint) error {
 	history := historyOf(found, s.committed)
 	strays, err := s.openTopics(ctx, history)
 	if err != nil {
