@@ -1,10 +1,10 @@
 package mirror
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tenure/tenure/api"
@@ -18,16 +18,31 @@ import (
 // for that: each key is taken from one partition only, where its last record
 // before the checkpoint decides it, so replaying what the view already holds
 // does no harm, and the order among partitions does not matter.
-func (s *session) advance(from origin, to api.Checkpoint) error {
+func (s *session) advance(from origin, to api.Checkpoint) (err error) {
+	defer func() {
+		if err != nil {
+			s.ahead.aim(nil) // The cursors may have left the origin, and only success brings it along.
+		}
+	}()
 	d := newDraft(s.View())
 	replays, err := s.plan(d, from, to)
-	s.cursors = nil // They are about to leave the origin, and only success brings it along.
 	if err != nil {
 		return err
 	}
-	if err := s.read(replays); errors.Is(err, kafka.ErrOffsetGone) {
+	cursors := make([]*kafka.Cursor, len(replays))
+	for i, r := range replays {
+		cursors[i] = r.cursor
+	}
+	s.ahead.aim(cursors)
+	if err = s.read(replays); errors.Is(err, kafka.ErrOffsetGone) {
+		err = s.readAgain(replays, from)
+	}
+	switch {
+	case errors.Is(err, kafka.ErrOffsetGone):
 		return fmt.Errorf("%w, so %w", err, errGap)
-	} else if err != nil {
+	case errors.Is(err, kafka.ErrOverQuota) && s.config.Client != nil:
+		return fmt.Errorf("%w; until then %w", err, errGap)
+	case err != nil:
 		return err
 	}
 	s.warnOfStrays(replays)
@@ -35,23 +50,19 @@ func (s *session) advance(from origin, to api.Checkpoint) error {
 		return err
 	}
 	if !slices.Equal(from.Routes, to.Routes) {
-		d.dropKeys(func(key string) bool { return !published(to.Routes, key) })
+		d.dropKeys(func(key string) bool { return !published(to.Routes, s.keys.stored(key)) })
 	}
 
-	s.cursors = make(map[kafka.Partition]*kafka.Cursor, len(replays))
-	for _, r := range replays {
-		s.cursors[r.cursor.Partition] = r.cursor
-	}
 	next := from.movedTo(to)
 	next.Topic = s.topic()
+	next.notePositions(from, cursors)
 	s.show(d, to.Revision, next)
 	return nil
 }
 
-// plan returns a replay for each partition that the mirror takes anything from.
-func (s *session) plan(d *draft, from origin, to api.Checkpoint) (replays []*replay, err error) {
-	var sources []source
-	for _, route := range kafka.Carrying(to.Routes, s.config.Prefix) {
+// sources returns the topics that the mirror takes anything from, under these routes.
+func (s *session) sources(routes api.Routes) (sources []source) {
+	for _, route := range s.keys.carrying(routes) {
 		if !slices.ContainsFunc(sources, func(src source) bool { return src.topic == route.Topic }) {
 			sources = append(sources, source{topic: route.Topic, compact: route.Compact})
 		}
@@ -59,14 +70,45 @@ func (s *session) plan(d *draft, from origin, to api.Checkpoint) (replays []*rep
 	if s.config.Ownership {
 		sources = append(sources, source{topic: api.OwnershipTopic(s.topic()), ownership: true})
 	}
-	for _, src := range sources {
+	return sources
+}
+
+// newCursor returns a cursor to which all records are urgent but those of other prefixes.
+func (s *session) newCursor(src source, p kafka.Partition, offset int64) *kafka.Cursor {
+	cursor := kafka.NewCursor(p, offset)
+	cursor.Urgent = func(key []byte) bool {
+		return src.ownership || !bytes.HasPrefix(key, []byte("/")) || s.keys.has(string(key))
+	}
+	return cursor
+}
+
+// cursorsAt moves the cursors from an origin to a checkpoint that the view already covers.
+func (s *session) cursorsAt(from origin, to api.Checkpoint) (cursors []*kafka.Cursor) {
+	for _, src := range s.sources(to.Routes) {
+		starts := from.offsetsWithin(src, to)
+		for i, end := range to.Offsets[src.topic] {
+			p := kafka.Partition{Topic: src.topic, Index: int32(i)}
+			cursor := s.ahead.byPartition[p]
+			if cursor == nil || from.Epoch != to.Epoch || starts == nil || starts[i] > end {
+				cursor = s.newCursor(src, p, end)
+			}
+			cursor.SkipTo(end)
+			cursors = append(cursors, cursor)
+		}
+	}
+	return cursors
+}
+
+// plan returns a replay for each partition that the mirror takes anything from.
+func (s *session) plan(d *draft, from origin, to api.Checkpoint) (replays []*replay, err error) {
+	for _, src := range s.sources(to.Routes) {
 		ends := to.Offsets[src.topic]
 		if len(ends) == 0 {
 			return nil, fmt.Errorf("%w: this one has no offsets for %s", errUnusable, src.topic)
 		}
 		starts := from.offsetsWithin(src, to)
 		for i, end := range ends {
-			r := &replay{source: src, draft: d, prefix: s.config.Prefix, to: &to, end: end}
+			r := &replay{source: src, draft: d, keys: s.keys, to: &to, end: end}
 			p := kafka.Partition{Topic: src.topic, Index: int32(i)}
 			switch {
 			case starts == nil:
@@ -74,16 +116,16 @@ func (s *session) plan(d *draft, from origin, to api.Checkpoint) (replays []*rep
 				if err != nil {
 					return nil, err
 				}
-				r.cursor = kafka.NewCursor(p, start)
+				r.cursor = s.newCursor(src, p, start)
 				r.fromScratch()
 			case starts[i] > end:
 				return nil, fmt.Errorf("%s has shrunk, so %w", p, errGap)
-			case s.cursors[p] != nil:
-				r.cursor = s.cursors[p]
+			case s.ahead.byPartition[p] != nil:
+				r.cursor = s.ahead.byPartition[p]
 			default:
-				r.cursor = kafka.NewCursor(p, starts[i])
+				r.cursor = s.newCursor(src, p, starts[i])
 			}
-			if starts != nil && from.lacksKeysOf(src.topic, to.Routes, s.config.Prefix) {
+			if starts != nil && from.lacksKeysOf(src.topic, to.Routes, s.keys) {
 				r.doubt = "has not restated the keys that were unpublished"
 			}
 			replays = append(replays, r)
@@ -108,12 +150,16 @@ func (o origin) offsetsWithin(src source, to api.Checkpoint) []int64 {
 // lacksKeysOf reports whether the view leaves out keys that the topic now
 // carries. A resync brings them, unless the routes changed back before the
 // publisher had seen them change, so that only a snapshot showed it.
-func (o origin) lacksKeysOf(topic string, routes api.Routes, prefix string) bool {
+func (o origin) lacksKeysOf(topic string, routes api.Routes, keys selection) bool {
 	if o.Routes == nil || slices.Equal(o.Routes, routes) {
 		return false
 	}
-	return slices.ContainsFunc(slices.Concat(o.Routes, routes, api.Routes{{Prefix: prefix}}), func(r api.Route) bool {
-		return strings.HasPrefix(r.Prefix, prefix) && !published(o.Routes, r.Prefix) && routes.Match(r.Prefix).Topic == topic
+	borders := slices.Clone(keys.prefixes)
+	for _, route := range slices.Concat(o.Routes, routes) {
+		borders = append(borders, route.Prefix)
+	}
+	return slices.ContainsFunc(borders, func(prefix string) bool {
+		return keys.has(prefix) && !published(o.Routes, prefix) && routes.Match(prefix).Topic == topic
 	})
 }
 
@@ -132,10 +178,27 @@ func (s *session) read(replays []*replay) error {
 		if len(starved) == 0 {
 			return nil
 		}
-		if err := s.kafka.Advance(starved...); err != nil {
+		if err := s.ahead.advance(starved); err != nil {
 			return err
 		}
 	}
+}
+
+// readAgain follows a read that met an offset which is gone. That is no gap if only a
+// fetch ahead wanted the offset, or if nothing but a commit marker has expired.
+func (s *session) readAgain(replays []*replay, from origin) error {
+	s.ahead.stop()
+	for _, r := range replays {
+		passed := from.Passed[r.cursor.String()]
+		if r.cursor.Starved(r.end) && r.cursor.Offset() < passed && from.offsetsWithin(r.source, *r.to) != nil {
+			start, err := s.kafka.Start(r.cursor.Partition)
+			if err != nil {
+				return err
+			}
+			r.cursor.SkipTo(min(start, passed))
+		}
+	}
+	return s.read(replays)
 }
 
 func (s *session) warnOfStrays(replays []*replay) {

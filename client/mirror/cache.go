@@ -13,11 +13,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/backoff"
 )
 
 // A cache file is this line; then a cacheHeader, its items and its owners, one
@@ -29,13 +31,16 @@ const (
 	// for cachePauseFactor times as long as it took to write.
 	cachePause       = time.Second
 	cachePauseFactor = 20
-	// cacheRefresh is how often a cache is rewritten for its offsets alone, lest they expire.
+	// A cache is rewritten for its offsets alone, lest they expire: soon after a change
+	// if they have moved, and then at ever longer intervals. After cacheRefresh it is rewritten in any case.
 	cacheRefresh = 10 * time.Minute
 )
 
 // subject is what a mirror was asked to follow. A cache serves only the same subject.
 type subject struct {
+	// Prefix holds the prefixes, one a line.
 	Prefix    string `json:"prefix"`
+	As        string `json:"as,omitempty"`
 	Topic     string `json:"topic"`
 	Ownership bool   `json:"ownership"`
 }
@@ -57,10 +62,10 @@ type cache struct {
 	changed chan struct{}
 }
 
-func newCache(config Config) *cache {
+func newCache(config Config, keys selection) *cache {
 	return &cache{
 		path:    config.CacheFile,
-		subject: subject{config.Prefix, config.Topic, config.Ownership},
+		subject: subject{strings.Join(keys.prefixes, "\n"), keys.as, config.Topic, config.Ownership},
 		logger:  config.Logger.With("file", config.CacheFile),
 		changed: make(chan struct{}, 1),
 	}
@@ -101,16 +106,26 @@ func (c *cache) load() (*draft, cacheHeader, bool) {
 // run keeps the file close behind the newest state until the context ends.
 func (c *cache) run(ctx context.Context, newest func() *state) {
 	signal(c.changed) // Even an empty view is worth having.
-	failing := false
+	var (
+		failing  bool
+		began    time.Time
+		progress int64
+		refresh  = backoff.Backoff{Min: cachePause, Max: cacheRefresh}
+	)
 	for {
 		select {
 		case <-c.changed:
-		case <-time.After(cacheRefresh):
+			refresh.Reset()
+		case <-time.After(refresh.Next()):
+			if newest().progress == progress && time.Since(began) < cacheRefresh {
+				continue
+			}
 		case <-ctx.Done():
 			return
 		}
-		began := time.Now()
-		err := c.save(newest())
+		s := newest()
+		began, progress = time.Now(), s.progress
+		err := c.save(s)
 		if err != nil {
 			signal(c.changed)
 			if !failing {

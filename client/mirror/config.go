@@ -22,11 +22,15 @@ type Config struct {
 	// Prefix selects the keys. The default is all of them. Keys that the feed's
 	// routes do not publish are left out, because they could not be kept current.
 	Prefix string
+	// Prefixes selects the keys under several, in place of Prefix or beside it. Each view holds them all at one revision.
+	Prefixes []string
+	// As shows the keys under this prefix instead of their own, which must be the only one.
+	As string
 	// Ownership also mirrors who owns each entity.
 	Ownership bool
 
 	// Client fetches a snapshot at the start, and again only when the feed cannot
-	// be followed on. Without it, Prefix must lie within compacted routes.
+	// be followed on. Without it, the keys must lie within compacted routes.
 	Client *client.Client
 	Kafka  api.KafkaConnection
 	// Topic is the feed's main topic, whatever topics its routes name. The default
@@ -53,10 +57,7 @@ type Config struct {
 }
 
 // complete checks the config and fills in its defaults.
-func (c *Config) complete() (err error) {
-	if c.Prefix, err = api.ParseKey(c.Prefix); err != nil {
-		return err
-	}
+func (c *Config) complete(keys selection) error {
 	if c.StaleAfter < 0 || c.ReloadDelay < 0 {
 		return errors.New("a mirror's StaleAfter and ReloadDelay cannot be negative")
 	}
@@ -65,6 +66,6 @@ func (c *Config) complete() (err error) {
 	}
 	c.StaleAfter = cmp.Or(c.StaleAfter, defaultStaleAfter)
 	c.ReloadDelay = cmp.Or(c.ReloadDelay, defaultReloadDelay)
-	c.Logger = cmp.Or(c.Logger, slog.Default()).With("mirror", c.Prefix)
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("mirror", keys.String())
 	return kafka.Check(c.Kafka)
 }

@@ -28,7 +28,7 @@ func newDraft(base *View) *draft {
 func (d *draft) apply(e api.Event) {
 	switch e.Type {
 	case api.EventPut:
-		d.put(api.Item{Key: e.Key, Value: e.Value, Revision: cmp.Or(e.KeyRevision, e.Revision)})
+		d.put(api.Item{Key: e.Key, Value: e.Value, Revision: cmp.Or(e.KeyRevision, e.Revision), KeyInfo: e.KeyInfo})
 	case api.EventDelete:
 		d.view.items.Delete(e.Key)
 		d.touched.keys.add(e.Key)

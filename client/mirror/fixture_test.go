@@ -16,6 +16,7 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/internal/testutil/feedtest"
 	"github.com/tenure/tenure/internal/testutil/logtest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // These tests script the feed, to reach what a publisher seldom does. Those in
@@ -91,7 +92,7 @@ func (f *fixture) settle(m *Mirror) *View {
 // converge is settle, and checks that the view equals the store and took so many snapshots in all.
 func (f *fixture) converge(m *Mirror, snapshots int) {
 	f.t.Helper()
-	got, want := slices.Collect(f.settle(m).List("/")), f.Items(m.config.Prefix)
+	got, want := slices.Collect(f.settle(m).List("/")), f.Items(m.keys.prefixes[0])
 	if fmt.Sprint(got) != fmt.Sprint(want) {
 		f.t.Fatalf("the mirror holds %v, and the store %v", got, want)
 	}
@@ -102,11 +103,12 @@ func (f *fixture) converge(m *Mirror, snapshots int) {
 
 func (f *fixture) await(what string, holds func() bool) {
 	f.t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("gave up waiting until %s; the log:\n%s", what, f.log.String())
+	wait.For(f.t, what, func() error {
+		if holds() {
+			return nil
 		}
-	}
+		return fmt.Errorf("the log:\n%s", f.log.String())
+	})
 }
 
 func (f *fixture) awaitLog(want string) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/backoff"
+	"github.com/tenure/tenure/internal/ctxtime"
 	"github.com/tenure/tenure/internal/kafka"
 )
 
@@ -18,37 +20,34 @@ var (
 	errUnusable = errors.New("waiting for a usable checkpoint")
 )
 
-const (
-	firstRetry = 100 * time.Millisecond
-	// Waits double with each failure: this often for a connection, and for a reload.
-	retryDoublings  = 5
-	reloadDoublings = 3
-)
+// reloadDoublings is how often the wait before a reload doubles, while reloads fail.
+const reloadDoublings = 3
 
 // follow keeps the view current until the context ends.
 func (m *Mirror) follow(ctx context.Context) {
-	var retries, reloads int
+	retry, reloads := backoff.Backoff{Min: 100 * time.Millisecond, Max: 2 * time.Second}, 0
 	for {
-		s := session{Mirror: m, mayReload: reloads > 0}
-		err := s.run(ctx)
+		s, err := m.connect(ctx)
+		if err == nil {
+			s.mayReload = reloads > 0
+			err = s.run(ctx)
+			s.close()
+		}
 		if ctx.Err() != nil {
 			return
 		}
-		if m.state.Load().err == nil {
-			retries, reloads = 0, 0
+		if s != nil && s.followed {
+			retry.Reset()
+			reloads = 0
 		}
 		m.report(err)
 
-		limit := firstRetry << min(retries, retryDoublings)
+		pause := retry.Next()
 		if errors.Is(err, errGap) {
-			limit = m.config.ReloadDelay << min(reloads, reloadDoublings)
+			pause = rand.N(m.config.ReloadDelay << min(reloads, reloadDoublings))
 			reloads++
-		} else {
-			retries++
 		}
-		select {
-		case <-time.After(rand.N(limit)):
-		case <-ctx.Done():
+		if !ctxtime.Sleep(ctx, pause) {
 			return
 		}
 	}
@@ -57,34 +56,56 @@ func (m *Mirror) follow(ctx context.Context) {
 // session is one attempt to follow the feed. Any failure ends it, and the next
 // starts afresh from the view that is shown.
 //
-// Checkpoints drive it: it waits on their topic alone, and reads data only up
-// to the newest one. So it holds at most one fetch for each partition, and a
-// prefix whose topics are quiet costs no fetch of data at all.
+// Only a checkpoint moves the view. The session waits for the mirror's own
+// records beside it, so that they are at hand when it comes, and so that it
+// knows when checkpoints are worth reading; see [pace].
 type session struct {
 	*Mirror
 	kafka *kafka.Client
-	// cursors stand at the offsets of the view's origin, and keep what was fetched beyond them.
-	cursors map[kafka.Partition]*kafka.Cursor
+	ahead readAhead
+	pace  pace
 	// mayReload says that the random wait which must precede a reload is over.
 	mayReload bool
+	// followed says that the session has reached a checkpoint.
+	followed bool
 }
 
-func (s *session) run(ctx context.Context) (err error) {
-	if s.kafka, err = kafka.NewClient(ctx, s.config.Kafka); err != nil {
-		return err
+func (m *Mirror) connect(ctx context.Context) (*session, error) {
+	client, err := m.connector.Connect(ctx)
+	if err != nil {
+		return nil, err
 	}
-	defer s.kafka.Close()
+	client.OnThrottle = m.report
+	open := func(cursors []*kafka.Cursor) (*kafka.Reader, error) {
+		return m.connector.NewReader(ctx, cursors, m.report)
+	}
+	return &session{Mirror: m, kafka: client, ahead: newReadAhead(open)}, nil
+}
 
-	topic := s.topic()
-	checkpoint, checkpoints, err := s.kafka.FollowCheckpoints(topic)
+func (s *session) close() {
+	s.ahead.stop()
+	s.kafka.Close()
+}
+
+func (s *session) run(ctx context.Context) error {
+	checkpoint, checkpoints, err := s.kafka.FollowCheckpoints(s.topic())
 	for ; err == nil; checkpoint, err = checkpoints.Next() {
 		if checkpoint == nil {
+			s.ahead.poll()
 			continue
 		}
-		if err := s.handle(ctx, *checkpoint); errors.Is(err, errUnusable) {
+		before := s.View()
+		switch err := s.handle(ctx, *checkpoint); {
+		case err == nil:
+			s.followed = true
+		case errors.Is(err, errUnusable):
 			s.report(err)
-		} else if err != nil {
+		default:
 			return err
+		}
+		s.ahead.poll()
+		if s.pace.mayRest(*checkpoint, s.View().items != before.items) {
+			s.rest(ctx)
 		}
 	}
 	return err
@@ -124,7 +145,8 @@ func (s *session) reach(to api.Checkpoint) error {
 		// The view already holds all that the checkpoint covers, whatever its epoch.
 		next := now.movedTo(to)
 		next.Routes = now.Routes
-		s.cursors = nil
+		s.ahead.aim(s.cursorsAt(now.origin, to))
+		next.notePositions(now.origin, s.ahead.cursors)
 		s.store(state{view: now.view, origin: next})
 		return nil
 	case now.Epoch != "" && now.Epoch != to.Epoch:
@@ -146,5 +168,22 @@ func (o origin) movedTo(to api.Checkpoint) origin {
 	return origin{
 		Cluster: to.Cluster, Topic: o.Topic, AsOf: asOf, Routes: to.Routes,
 		Epoch: to.Epoch, Offsets: to.Offsets, TopicIDs: to.TopicIDs,
+	}
+}
+
+// notePositions records how far the cursors of the mirror's partitions stand past the origin's offsets.
+func (o *origin) notePositions(before origin, cursors []*kafka.Cursor) {
+	for _, cursor := range cursors {
+		position := cursor.Offset()
+		if before.Passed != nil && before.Epoch == o.Epoch && before.TopicIDs[cursor.Topic] == o.TopicIDs[cursor.Topic] {
+			position = max(position, before.Passed[cursor.String()])
+		}
+		o.progress += position
+		if position > o.Offsets[cursor.Topic][cursor.Index] {
+			if o.Passed == nil {
+				o.Passed = map[string]int64{}
+			}
+			o.Passed[cursor.String()] = position
+		}
 	}
 }

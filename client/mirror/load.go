@@ -64,7 +64,7 @@ func either(fromCluster, fromKafka error) error {
 // loadSnapshot replaces the view with a snapshot, which must be of the given cluster unless that is "".
 func (m *Mirror) loadSnapshot(ctx context.Context, cluster string) error {
 	asked := time.Now()
-	snapshot, err := m.config.Client.Snapshot(ctx, client.SnapshotRequest{Prefix: m.config.Prefix, Ownership: m.config.Ownership})
+	snapshot, err := m.fetchSnapshot(ctx)
 	if errors.Is(err, api.ErrUnauthorized) || errors.Is(err, api.ErrForbidden) {
 		return fmt.Errorf("%w: %w", errRefused, err)
 	} else if err != nil {
@@ -80,6 +80,7 @@ func (m *Mirror) loadSnapshot(ctx context.Context, cluster string) error {
 	d.dropOwners(everything)
 	for _, item := range snapshot.Items {
 		if snapshot.Routes == nil || published(snapshot.Routes, item.Key) {
+			item.Key = m.keys.shown(item.Key)
 			d.put(item)
 		}
 	}
@@ -95,6 +96,26 @@ func (m *Mirror) loadSnapshot(ctx context.Context, cluster string) error {
 		Offsets: snapshot.Offsets,
 	})
 	return nil
+}
+
+// fetchSnapshot asks for each prefix apart, since a token may be good for nothing
+// that encloses them. The first sets the revision of the rest.
+func (m *Mirror) fetchSnapshot(ctx context.Context) (api.Snapshot, error) {
+	whole, err := m.config.Client.Snapshot(ctx, client.SnapshotRequest{Prefix: m.keys.prefixes[0], Ownership: m.config.Ownership})
+	if err != nil || whole.Revision == 0 { // Nothing has been written.
+		return whole, err
+	}
+	for _, prefix := range m.keys.prefixes[1:] {
+		part, err := m.config.Client.Snapshot(ctx, client.SnapshotRequest{Prefix: prefix, Revision: whole.Revision})
+		if err != nil {
+			return whole, err
+		}
+		if part.Cluster != whole.Cluster {
+			return whole, fmt.Errorf("the endpoints reach two clusters, %s and %s", whole.Cluster, part.Cluster)
+		}
+		whole.Items = append(whole.Items, part.Items...)
+	}
+	return whole, nil
 }
 
 func (m *Mirror) checkSnapshot(snapshot api.Snapshot, cluster string) error {
@@ -115,19 +136,21 @@ func (m *Mirror) checkSnapshot(snapshot api.Snapshot, cluster string) error {
 // checkRoutes refuses routes under which there would be nothing to follow.
 // Showing that as an empty view would tell a gateway that every key was deleted.
 func (m *Mirror) checkRoutes(routes api.Routes) error {
-	if !m.config.Ownership && len(kafka.Carrying(routes, m.config.Prefix)) == 0 {
-		return fmt.Errorf("no route publishes any key under %s; add one with `tenure kafka route`", m.config.Prefix)
+	for _, prefix := range m.keys.prefixes {
+		if !m.config.Ownership && len(kafka.Carrying(routes, prefix)) == 0 {
+			return fmt.Errorf("no route publishes any key under %s; add one with `tenure kafka route`", prefix)
+		}
 	}
 	return nil
 }
 
 func (m *Mirror) loadFirstFromKafka(ctx context.Context) error {
-	kc, err := kafka.NewClient(ctx, m.config.Kafka)
+	s, err := m.connect(ctx)
 	if err != nil {
 		return err
 	}
-	defer kc.Close()
-	checkpoint, _, err := kc.LastCheckpoint(m.topic())
+	defer s.close()
+	checkpoint, _, err := s.kafka.LastCheckpoint(m.topic())
 	switch {
 	case err != nil:
 		return err
@@ -137,17 +160,16 @@ func (m *Mirror) loadFirstFromKafka(ctx context.Context) error {
 	if err := m.checkRoutes(checkpoint.Routes); err != nil {
 		return err
 	}
-	return (&session{Mirror: m, kafka: kc}).loadTopics(*checkpoint)
+	return s.loadTopics(*checkpoint)
 }
 
 // loadTopics replaces the view with what compacted topics hold, from their start up to a checkpoint.
 func (s *session) loadTopics(to api.Checkpoint) error {
-	for _, route := range kafka.Carrying(to.Routes, s.config.Prefix) {
+	for _, route := range s.keys.carrying(to.Routes) {
 		if !route.Compact {
 			return fmt.Errorf("the route of %s is not compacted, so Kafka need not hold all of its keys; compact it, or start from the cluster", route.Prefix)
 		}
 	}
-	s.cursors = nil
 	return s.advance(origin{}, to)
 }
 

@@ -8,7 +8,7 @@
 // and knows how stale it is. When Kafka or the cluster fails it goes on serving
 // its last view, and catches up by itself.
 //
-// Of Tenure it imports api, client and internal/kafka.
+// Of Tenure it imports api, client, internal/backoff and internal/kafka.
 package mirror
 
 import (
@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
 )
 
 // ErrClosed means that the mirror was closed, and will show no further view.
@@ -32,7 +33,10 @@ const cacheGrace = 2 * time.Second
 // Mirror is a local copy of the keys under a prefix. Its methods are safe for
 // concurrent use, and reads take no lock.
 type Mirror struct {
-	config Config
+	config    Config
+	keys      selection
+	connector *kafka.Connector
+	waiters   waiters
 	// Only one goroutine stores to state: Open's, and then the follower's.
 	state    atomic.Pointer[state]
 	notifier *notifier // nil without OnChange
@@ -67,6 +71,11 @@ type origin struct {
 	Epoch    string            `json:"epoch"`
 	Offsets  api.Offsets       `json:"offsets"`
 	TopicIDs map[string]string `json:"topic_ids"`
+	// Passed gives, by partition, a later offset than Offsets that has no record
+	// before it either: a commit marker lay between them, which may expire at no loss.
+	Passed map[string]int64 `json:"passed,omitempty"`
+	// progress is the sum of the offsets reached in the mirror's own partitions.
+	progress int64
 }
 
 // Open loads a first view and starts to follow the feed. It tries the cache,
@@ -74,20 +83,24 @@ type origin struct {
 // cluster is merely busy with other snapshots, it waits for its turn. The
 // context bounds Open only; the mirror runs until Close.
 func Open(ctx context.Context, config Config) (*Mirror, error) {
-	if err := config.complete(); err != nil {
+	keys, err := newSelection(config)
+	if err == nil {
+		err = config.complete(keys)
+	}
+	if err != nil {
 		return nil, err
 	}
-	m := &Mirror{config: config}
+	m := &Mirror{config: config, keys: keys, connector: kafka.NewConnector(config.Kafka)}
 	m.state.Store(&state{view: emptyView(), superseded: make(chan struct{})})
 	if config.OnChange != nil {
 		m.notifier = newNotifier()
 	}
 	if config.CacheFile != "" {
-		m.cache = newCache(config)
+		m.cache = newCache(config, keys)
 	}
 	cached, err := m.loadFirst(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("mirror %s: %w", config.Prefix, err)
+		return nil, fmt.Errorf("mirror %s: %w", keys, err)
 	}
 	loaded := m.state.Load()
 
@@ -130,8 +143,14 @@ func (m *Mirror) Get(key string) (api.Item, bool) { return m.View().Get(key) }
 func (m *Mirror) List(prefix string) iter.Seq[api.Item] { return m.View().List(prefix) }
 
 // WaitFor returns a view at or after the revision. Given the revision of a
-// write, it lets the caller read that write.
+// write, it lets the caller read that write. While it waits the mirror reads
+// every checkpoint, whatever its prefix: to hear of changes, use [Config.OnChange].
 func (m *Mirror) WaitFor(ctx context.Context, revision uint64) (*View, error) {
+	if view := m.View(); view.revision >= revision {
+		return view, nil
+	}
+	m.waiters.enter()
+	defer m.waiters.leave()
 	for {
 		s := m.state.Load()
 		if s.view.revision >= revision {
@@ -178,6 +197,9 @@ func (m *Mirror) Close() error { return m.close() }
 
 // show makes a finished draft the newest view.
 func (m *Mirror) show(d *draft, revision uint64, from origin) {
+	if d.touched.empty() {
+		*d.view = *d.base // Equal then takes no time.
+	}
 	d.view.revision = revision
 	m.store(state{view: d.view, origin: from})
 	if m.notifier != nil {

@@ -17,7 +17,7 @@ type source struct {
 type replay struct {
 	source
 	draft  *draft
-	prefix string
+	keys   selection
 	to     *api.Checkpoint
 	cursor *kafka.Cursor
 	end    int64
@@ -66,6 +66,9 @@ func (r *replay) apply(record kafka.Record) {
 			r.doubt = ""
 		}
 	case wanted && event.RecordKey() == key && r.ownership == (event.Key == ""):
+		if !r.ownership {
+			event.Key = r.keys.shown(key)
+		}
 		r.draft.apply(event)
 	}
 }
@@ -75,7 +78,7 @@ func (r *replay) forget() {
 	if r.ownership {
 		r.draft.dropOwners(r.wants)
 	} else {
-		r.draft.dropKeys(r.wants)
+		r.draft.dropKeys(func(key string) bool { return r.wants(r.keys.stored(key)) })
 	}
 }
 
@@ -83,7 +86,7 @@ func (r *replay) forget() {
 // the key. Any other holds only its past, from before a change of route or of
 // the number of partitions.
 func (r *replay) wants(key string) bool {
-	if !r.ownership && (!strings.HasPrefix(key, r.prefix) || r.to.Routes.Match(key).Topic != r.topic) {
+	if !r.ownership && (!r.keys.has(key) || r.to.Routes.Match(key).Topic != r.topic) {
 		return false
 	}
 	return kafka.PartitionOf(key, len(r.to.Offsets[r.topic])) == r.cursor.Index

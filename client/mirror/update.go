@@ -1,7 +1,6 @@
 package mirror
 
 import (
-	"bytes"
 	"context"
 	"sync"
 
@@ -20,7 +19,6 @@ type Update struct {
 
 func diff(before, after *View, where touched) Update {
 	update := Update{View: after}
-	sameValue := func(a, b api.Item) bool { return bytes.Equal(a.Value, b.Value) }
 	for _, key := range differing(where.keys, before.items, after.items, sameValue) {
 		change := api.Change{Key: key}
 		if item, ok := before.items.Get(key); ok {
@@ -31,7 +29,7 @@ func diff(before, after *View, where touched) Update {
 		}
 		update.Changes = append(update.Changes, change)
 	}
-	for _, key := range differing(where.entities, before.owners, after.owners, func(a, b Owner) bool { return a == b }) {
+	for _, key := range differing(where.entities, before.owners, after.owners, sameOwner) {
 		owner, ok := after.owners.Get(key)
 		if !ok {
 			owner, _ = before.owners.Get(key)

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"iter"
 	"strings"
 
@@ -35,6 +36,40 @@ func emptyView() *View {
 	// Every update copies the nodes on a path, so they are kept small.
 	const degree = 16
 	return &View{items: btree.NewMap[string, api.Item](degree), owners: btree.NewMap[string, Owner](degree)}
+}
+
+// NewView returns a view with these contents, such as one that was saved, or one for a test.
+func NewView(revision uint64, items []api.Item, owners []Owner) *View {
+	v := emptyView()
+	v.revision = revision
+	for _, item := range items {
+		v.items.Set(item.Key, item)
+	}
+	for _, owner := range owners {
+		v.owners.Set(owner.Entity.String(), owner)
+	}
+	return v
+}
+
+// Equal reports whether two views have the same keys, values and owners, whatever
+// their revisions. It takes no time for two between which a mirror received nothing.
+func (v *View) Equal(other *View) bool {
+	return equal(v.items, other.items, sameValue) && equal(v.owners, other.owners, sameOwner)
+}
+
+func sameValue(a, b api.Item) bool { return bytes.Equal(a.Value, b.Value) }
+func sameOwner(a, b Owner) bool    { return a == b }
+
+func equal[V any](a, b *btree.Map[string, V], same func(a, b V) bool) bool {
+	alike := a.Len() == b.Len()
+	if alike && a != b {
+		a.Scan(func(key string, value V) bool {
+			other, ok := b.Get(key)
+			alike = ok && same(value, other)
+			return alike
+		})
+	}
+	return alike
 }
 
 // Revision returns the revision of the store that the view shows.
