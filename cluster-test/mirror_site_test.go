@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -72,7 +73,7 @@ func (s *site) openMirror(cfg mirror.Config) countedMirror {
 
 func (s *site) openMirrorAsGiven(cfg mirror.Config) *mirror.Mirror {
 	s.t.Helper()
-	cfg.Kafka.Brokers, cfg.Topic, cfg.ReloadDelay = []string{s.broker}, s.Topic, 200*time.Millisecond
+	cfg.Kafka.Brokers, cfg.Topic, cfg.ReloadDelay = strings.Split(s.broker, ","), s.Topic, 200*time.Millisecond
 	cfg.Logger = slog.New(slog.NewTextHandler(s.t.Output(), nil))
 	m, err := mirror.Open(s.t.Context(), cfg)
 	check(s.t, err)

@@ -86,10 +86,10 @@ func TestMirrorsShowWholeTransactionsAcrossLeaderKills(t *testing.T) {
 
 	var logs []*viewLog
 	openSome := func() {
-		for range 2 {
+		for _, prefixes := range [][]string{{"/"}, {"/left/", "/right/"}} {
 			time.Sleep(time.Duration(random.IntN(200)) * time.Millisecond)
 			l := new(viewLog)
-			l.countedMirror = s.openMirror(mirror.Config{OnChange: func(u mirror.Update) { l.views = append(l.views, u.View) }})
+			l.countedMirror = s.openMirror(mirror.Config{Prefixes: prefixes, OnChange: func(u mirror.Update) { l.views = append(l.views, u.View) }})
 			logs = append(logs, l)
 		}
 	}

@@ -120,3 +120,20 @@ func TestUnusableCacheIsDiscarded(t *testing.T) {
 		})
 	}
 }
+
+func TestViewsAndCachesCarryKeyInfo(t *testing.T) {
+	f := newFixture(t)
+	f.config.CacheFile = filepath.Join(t.TempDir(), "cache")
+	m := f.following()
+	info := api.KeyInfo{CreateRevision: 1, Version: 2, Spelling: api.SpellingBare}
+	event := f.Store("/a=2")[0]
+	event.KeyInfo = info
+	f.Send(topic, event)
+	running := f.settle(m)
+	m.Close()
+	for name, view := range map[string]*View{"view": running, "cache": f.open().View()} {
+		if item, _ := view.Get("/a"); item.KeyInfo != info {
+			t.Errorf("the %s has %+v", name, item)
+		}
+	}
+}

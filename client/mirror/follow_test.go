@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -130,9 +131,10 @@ func TestNewEpochReloads(t *testing.T) {
 
 func TestExpiredOffsetsReload(t *testing.T) {
 	f := newFixture(t)
-	m := f.following()
+	f.cached() // A running mirror could fetch the records before they expire.
 	f.Write("/a", "/c=2")
 	f.Expire(topic)
+	m := f.open()
 	f.converge(m, 2)
 	f.Write("/d=3")
 	f.converge(m, 2)
@@ -201,4 +203,63 @@ func TestSnapshotOfADrillIsRefused(t *testing.T) {
 	f.Checkpoint()
 	f.awaitLog("the endpoints reach the cluster drill")
 	f.expect(m.View(), "/a=1 /b=1 /x/1=1 /x/2=1")
+}
+
+func TestSeveralPrefixesAreOneView(t *testing.T) {
+	f := newFixture(t)
+	f.Route(api.Route{Prefix: "/", Topic: topic}, api.Route{Prefix: "/x/", Topic: "x"})
+	f.Write("/a/1=1", "/b/1=1", "/x/1=1")
+	f.Record()
+	f.config.Prefix, f.config.Prefixes = "/x/", []string{"a/", "/a/1"}
+	m := f.open()
+	f.expect(m.View(), "/a/1=1 /x/1=1")
+	f.Write("/a/1", "/b/1=2", "/x/2=2")
+	f.expect(f.settle(m), "/x/1=1 /x/2=2")
+}
+
+func TestAPrefixUnderAnotherName(t *testing.T) {
+	f := newFixture(t)
+	f.Write("/canary/a=1", "/canary/hidden/a=1", "/routes/a=other")
+	f.Record()
+	f.config.Prefix, f.config.As, f.config.CacheFile = "/canary/", "/routes/", filepath.Join(t.TempDir(), "cache")
+	m := f.open()
+	f.expect(m.View(), "/routes/a=1 /routes/hidden/a=1")
+	f.Write("/canary/b=2", "/canary/c=2", "/canary/a", "/routes/b")
+	f.expect(f.settle(m), "/routes/b=2 /routes/c=2 /routes/hidden/a=1")
+
+	f.Route(api.Route{Prefix: "/", Topic: topic}, api.Route{Prefix: "/canary/hidden/"})
+	f.Store("/canary/c")
+	f.Resync(topic)
+	f.expect(f.settle(m), "/routes/b=2")
+	m.Close()
+	f.config.As = ""
+	f.expect(f.open().View(), "/canary/b=2")
+}
+
+func TestARestingMirrorIsWokenByItsOwnRecordsAndByWaitFor(t *testing.T) {
+	f := newFixture(t)
+	f.Route(api.Route{Prefix: "/", Topic: topic}, api.Route{Prefix: "/x/", Topic: "x"})
+	f.Record()
+	f.config.Prefix = "/x/"
+	m := f.open()
+	for name, wake := range map[string]func(){
+		"WaitFor": func() { f.Write("/a=2"); f.settle(m) },
+		"its own record": func() {
+			f.Write("/x/1=1")
+			revision := f.Checkpoint()
+			f.await("the change is shown", func() bool { return m.View().Revision() == revision })
+		},
+	} {
+		// A rest begins by saying how it can be woken.
+		rest := m.waiters.wake.Load()
+		f.await("a rest begins", func() bool {
+			f.Write("/a=1")
+			f.Checkpoint()
+			return m.waiters.wake.Load() != rest
+		})
+		began := time.Now()
+		if wake(); time.Since(began) > maxRest*2/3 {
+			t.Errorf("%s took %v to end a rest", name, time.Since(began))
+		}
+	}
 }

@@ -46,6 +46,7 @@ var rows = []row{
 	{name: "mirror", run: mirrorRow},
 	{name: "feed-crash", run: feedCrashRow},
 	{name: "fan-out", run: fanOutRow},
+	{name: "quiet", run: quietRow, tenureOnly: true},
 	{name: "idle", run: idleRow},
 	{name: "soak", run: soakRow, onRequest: true},
 }
@@ -81,7 +82,7 @@ func (s *settings) declare() {
 	count(&s.entities, "entities", 10_000, "entities, in the row election")
 	count(&s.manyKeys, "many-keys", 1_000_000, "keys in the rows scale, snapshot, large and soak; the first two start with a tenth")
 	count(&s.mirrors, "mirrors", 1000, "mirrors or watchers, in the row fan-out")
-	count(&s.fanOutRate, "fan-out-rate", 50, "writes a second, in the row fan-out")
+	count(&s.fanOutRate, "fan-out-rate", 50, "writes a second, in the rows fan-out and quiet")
 	count(&s.overloadConnections, "overload-connections", 8192, "connections in the row overload, which starts with half")
 	flag.DurationVar(&s.soak, "soak", 10*time.Minute, "how long the row soak lasts, for each side")
 	flag.StringVar(&s.tenureFlags, "tenure-flags", "", "more `flags` for tenure serve, separated by spaces")

@@ -64,7 +64,7 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 		"kafka route set": {key}, "kafka route remove": {flags.completeFrom(findRoutes)},
 	}
 	byFlag := map[string]cobra.CompletionFunc{
-		"prefix": key, "under": key, "read": key, "write": key, "entity-type": typ, "read-type": typ, "write-type": typ, "owner": holder,
+		"prefix": key, "as": key, "under": key, "read": key, "write": key, "entity-type": typ, "read-type": typ, "write-type": typ, "owner": holder,
 		"data-dir": dir, "file": file, "out": file, "cache": file, "status-file": file,
 		"token-file": file, "secret-file": file, "admin-token-file": file, "tls-ca": file, "tls-cert": file, "tls-key": file,
 		"kafka-tls-ca": file, "kafka-tls-cert": file, "kafka-tls-key": file, "kafka-sasl-password-file": file,

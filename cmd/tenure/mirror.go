@@ -4,77 +4,155 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"log/slog"
 	"os"
+	"os/signal"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
+	"github.com/tenure/tenure/cmd/tenure/internal/sidecar"
 )
+
+// mirrorFlags is the flags of tenure mirror.
+type mirrorFlags struct {
+	mirror.Config
+	out, outMode, statusFile string
+	check, exec              string
+	timeout                  time.Duration
+}
 
 func newMirrorCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "mirror --prefix P --out FILE",
 		Short: "Keep a JSON file equal to a prefix, from Kafka, and reload a gateway",
-		Long: `Keep a JSON file equal to the keys under a prefix, and run a command after each change.
+		Long: `Keep a JSON file equal to the keys under some prefixes, and run a command after each change.
 
 The file is replaced atomically, and always holds the store at one revision. It
 starts from a snapshot, and then follows Kafka without asking the cluster.
+SIGHUP, or deleting the file, has it written again.
 
-The command runs in sh, one at a time, with TENURE_MIRROR_FILE and
-TENURE_MIRROR_REVISION set. No key or value is passed to it. If it fails, it is
-run again until it succeeds.`,
+--check judges each new view first. If it fails, the file keeps the last view that passed.
+
+Both commands run in sh with TENURE_MIRROR_FILE and TENURE_MIRROR_REVISION set.
+No key or value is passed to them. One that fails is run again until it succeeds.`,
 		Example: `  tenure mirror --prefix /routes/ --out routes.json
-  tenure mirror --prefix /routes/ --out routes.json --cache routes.cache --exec 'nginx -s reload'`,
+  tenure mirror --prefix /routes/ --out routes.json --cache routes.cache --exec 'nginx -s reload'
+  tenure mirror --prefix /canary/ --as /routes/ --out routes.json --check './validate "$TENURE_MIRROR_FILE"'`,
 		Args: arguments(0, 0),
 	}
-	var (
-		config mirror.Config
-		out    mirrorOutput
-		set    = cmd.Flags()
-	)
+	var f mirrorFlags
+	set := cmd.Flags()
 	kafka := addKafkaFlags(set, devBroker)
-	set.StringVar(&config.Prefix, "prefix", "/", "the keys to mirror")
-	set.BoolVar(&config.Ownership, "ownership", false, "also mirror the owner of each entity")
-	set.StringVar(&out.file, "out", "", "the JSON `FILE` to keep")
-	set.StringVar(&out.command, "exec", "", "a shell `COMMAND` to run after each replacement of the file")
-	set.DurationVar(&out.timeout, "exec-timeout", 30*time.Second, "how long the command may run before it is killed")
-	set.StringVar(&config.CacheFile, "cache", "", "a `FILE` from which to start, even with the cluster and Kafka down")
-	set.StringVar(&out.statusFile, "status-file", "", "a JSON `FILE` that says how current the mirror is, for health checks")
-	set.DurationVar(&config.StaleAfter, "stale-after", 10*time.Second, "how long without word from the leader makes the mirror stale")
+	set.StringArrayVar(&f.Prefixes, "prefix", []string{"/"}, "the `PREFIX` of the keys to mirror; repeat it for several")
+	set.StringVar(&f.As, "as", "", "show the keys under this `PREFIX` instead of their own")
+	set.BoolVar(&f.Ownership, "ownership", false, "also mirror the owner of each entity")
+	set.StringVar(&f.out, "out", "", "the JSON `FILE` to keep")
+	set.StringVar(&f.outMode, "out-mode", "", "the file's `MODE`, such as 640 (default: the one that it has)")
+	set.StringVar(&f.check, "check", "", "a shell `COMMAND` that must succeed on a view before it is shown")
+	set.StringVar(&f.exec, "exec", "", "a shell `COMMAND` to run after each replacement of the file")
+	set.DurationVar(&f.timeout, "exec-timeout", 30*time.Second, "how long either command may run before it is killed")
+	set.StringVar(&f.CacheFile, "cache", "", "a `FILE` from which to start, even with the cluster and Kafka down")
+	set.StringVar(&f.statusFile, "status-file", "", "a JSON `FILE` that says how current the mirror and the gateway are, for health checks")
+	set.DurationVar(&f.StaleAfter, "stale-after", 10*time.Second, "how long without word from the leader makes the mirror stale")
 	kafkaOnly := set.Bool("kafka-only", false, "never contact the cluster; the prefix must be on a compacted route")
 
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, _ []string) error {
-		if err := checkMirrorFlags(out, config.CacheFile); err != nil {
-			return usageError(cmd, err)
-		}
+		hangups := make(chan os.Signal, 1)
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
 		if !*kafkaOnly {
-			config.Client = c
+			f.Client = c
 		}
 		if set.Changed("kafka-topic") {
-			config.Topic = kafka.topic
+			f.Topic = kafka.topic
 		}
-		config.Kafka = kafka.connection
-		config.Logger = slog.New(slog.NewTextHandler(p.stderr, nil))
-		out.logger, out.stderr, out.owners = config.Logger, p.stderr, config.Ownership
-		return runMirror(ctx, config, out)
+		f.Kafka, f.Logger = kafka.connection, slog.New(slog.NewTextHandler(p.stderr, nil))
+		config, err := f.sidecar(p.stderr)
+		if err != nil {
+			return usageError(cmd, err)
+		}
+		config.Again = hangups
+		return sidecar.Run(ctx, config)
 	})
 	return cmd
 }
 
-func checkMirrorFlags(out mirrorOutput, cache string) error {
-	if out.file == "" {
-		return errors.New("name the file to keep with --out")
+func (f mirrorFlags) sidecar(stderr io.Writer) (config sidecar.Config, _ error) {
+	if f.out == "" {
+		return config, errors.New("name the file to keep with --out")
 	}
-	if out.timeout <= 0 {
-		return errors.New("--exec-timeout must be positive")
+	if f.timeout <= 0 {
+		return config, errors.New("--exec-timeout must be positive")
 	}
+	mode, err := strconv.ParseUint(f.outMode, 8, 9)
+	if f.outMode != "" && (err != nil || mode == 0) {
+		return config, fmt.Errorf("--out-mode is %q; give permissions in octal, such as 640", f.outMode)
+	}
+	config = sidecar.Config{Mirror: f.Config, StatusFile: f.statusFile, Outputs: []sidecar.Output{&sidecar.ViewFile{
+		File: sidecar.File{Path: f.out, Mode: fs.FileMode(mode), Logger: f.Logger}, Owners: f.Ownership,
+		Exec: sidecar.Command{Flag: "--exec", Line: f.exec, Timeout: f.timeout, Output: stderr},
+	}}}
+	// The cache holds the newest view, which may be one that was refused.
+	var passedFile string
+	if f.check != "" && f.CacheFile != "" {
+		passedFile = f.CacheFile + ".passed"
+		config.Outputs = append(config.Outputs, &sidecar.ViewFile{
+			File: sidecar.File{Path: passedFile, Mode: 0o600, Logger: f.Logger}, Owners: f.Ownership, Quiet: true,
+		})
+	}
+	if err := checkReplaceable(f.out, f.statusFile, f.CacheFile, passedFile); err != nil {
+		return config, err
+	}
+	if f.check != "" {
+		config.Check = sidecar.Command{Flag: "--check", Line: f.check, Timeout: f.timeout, Output: stderr}.Check(f.Ownership)
+		config.Passed = f.newestViewIn(passedFile, f.out)
+	}
+	return config, nil
+}
+
+// newestViewIn returns nil if none of the files holds a view of the keys that this mirror shows.
+func (f mirrorFlags) newestViewIn(files ...string) (newest *mirror.View) {
+	for _, file := range files {
+		view, err := sidecar.ReadView(file)
+		if err == nil && !f.couldShow(view) {
+			err = errors.New("it has keys under other prefixes")
+		}
+		switch {
+		case err == nil && (newest == nil || view.Revision() > newest.Revision()):
+			newest = view
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			f.Logger.Warn("cannot take this file as the last view that passed", "file", file, "err", err)
+		}
+	}
+	return newest
+}
+
+func (f mirrorFlags) couldShow(view *mirror.View) bool {
+	shown := f.Prefixes
+	if f.As != "" {
+		shown = []string{f.As}
+	}
+	for item := range view.List("/") {
+		if !slices.ContainsFunc(shown, func(prefix string) bool { return strings.HasPrefix(item.Key[1:], strings.TrimPrefix(prefix, "/")) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func checkReplaceable(files ...string) error {
 	taken := map[string]bool{}
-	for _, file := range []string{out.file, out.statusFile, cache} {
+	for _, file := range files {
 		if file == "" {
 			continue
 		}
@@ -92,22 +170,4 @@ func checkMirrorFlags(out mirrorOutput, cache string) error {
 		taken[path] = true
 	}
 	return nil
-}
-
-func runMirror(ctx context.Context, config mirror.Config, out mirrorOutput) error {
-	changed := make(chan struct{}, 1)
-	config.OnChange = func(mirror.Update) {
-		select {
-		case changed <- struct{}{}:
-		default:
-		}
-	}
-	m, err := mirror.Open(ctx, config)
-	if err != nil {
-		return err
-	}
-	tasks, ctx := errgroup.WithContext(ctx)
-	tasks.Go(func() error { return out.keepFile(ctx, m, changed) })
-	tasks.Go(func() error { return out.keepStatus(ctx, m) })
-	return errors.Join(tasks.Wait(), m.Close())
 }

@@ -2,14 +2,21 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
-	"time"
 
+	"github.com/tenure/tenure/cmd/tenure/internal/sidecar"
 	"github.com/tenure/tenure/internal/testutil/feedtest"
+	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
 // feedCommand runs the commands that read Kafka against a scripted feed, in a directory of their own.
@@ -46,14 +53,18 @@ func (f feedCommand) run(ctx context.Context, args ...string) error {
 	return root.ExecuteContext(ctx)
 }
 
-func (f feedCommand) start(args ...string) {
+func (f feedCommand) start(args ...string) (stop func()) {
+	ctx, cancel := context.WithCancel(f.t.Context())
 	done := make(chan error)
-	go func() { done <- f.run(f.t.Context(), args...) }()
-	f.t.Cleanup(func() {
+	go func() { done <- f.run(ctx, args...) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
 		if err := <-done; err != nil {
 			f.t.Errorf("the command ended with %v", err)
 		}
 	})
+	f.t.Cleanup(stop)
+	return stop
 }
 
 func (f feedCommand) read(file string) string {
@@ -63,10 +74,36 @@ func (f feedCommand) read(file string) string {
 
 func (f feedCommand) await(file, want string) {
 	f.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(f.read(file), want); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("%s holds %q, want %q; stderr:\n%s", file, f.read(file), want, f.read("stderr"))
+	wait.For(f.t, fmt.Sprintf("%s to hold %q", file, want), func() error {
+		if got := f.read(file); !strings.Contains(got, want) {
+			return fmt.Errorf("it holds %q; stderr:\n%s", got, f.read("stderr"))
 		}
+		return nil
+	})
+}
+
+// awaitStatus waits until status.json has these revisions, and an error with the text, or none.
+func (f feedCommand) awaitStatus(revision, applied uint64, text string) {
+	f.t.Helper()
+	wait.For(f.t, fmt.Sprintf("revision %d, %d applied, and the error %q", revision, applied, text), func() error {
+		var got sidecar.Status
+		err := json.Unmarshal([]byte(f.read("status.json")), &got)
+		if got.Revision != revision || got.AppliedRevision != applied || !strings.Contains(got.Error, text) || (text == "" && got.Error != "") {
+			return fmt.Errorf("the status is %+v", got)
+		}
+		return err
+	})
+}
+
+func (f feedCommand) publish(changes ...string) {
+	f.Write(changes...)
+	f.Checkpoint()
+}
+
+func (f feedCommand) must(err error) {
+	f.t.Helper()
+	if err != nil {
+		f.t.Fatal(err)
 	}
 }
 
@@ -106,6 +143,109 @@ func TestMirrorRetriesAFailedReload(t *testing.T) {
 	f.await("stderr", "msg=updated")
 }
 
+func TestMirrorStatusTellsWhatTheGatewayHas(t *testing.T) {
+	f := newFeedCommand(t)
+	f.publish("/r/a=good")
+	f.start("mirror", "--prefix", "/r/", "--out", "out.json", "--status-file", "status.json", "--exec", `! grep -q bad out.json`)
+	f.awaitStatus(1, 1, "")
+	f.publish("/elsewhere=1")
+	f.awaitStatus(2, 2, "")
+	f.publish("/r/a=bad")
+	f.await("status.json", "the --exec command failed")
+	if status := f.read("status.json"); !regexp.MustCompile(`"revision":3,.*"applied_revision":[12],`).MatchString(status) {
+		t.Errorf("while the reload fails, the status is %s", status)
+	}
+	f.publish("/r/a=better")
+	f.awaitStatus(4, 4, "")
+}
+
+func TestMirrorKeepsTheLastViewThatPassed(t *testing.T) {
+	for name, cache := range map[string][]string{"in the file": nil, "beside the cache": {"--cache", "cache"}} {
+		t.Run(name, func(t *testing.T) {
+			f := newFeedCommand(t)
+			args := append([]string{
+				"mirror", "--out", "out.json", "--status-file", "status.json", "--exec", `cat out.json >> seen`,
+				"--check", `! grep -q bad "$TENURE_MIRROR_FILE" || { echo "no such upstream"; exit 3; }`,
+			}, cache...)
+			const refused = "the --check command failed: exit status 3: no such upstream"
+			f.publish("/a=bad")
+			stop := f.start(args...)
+			f.awaitStatus(1, 0, refused)
+			if _, err := os.Stat("out.json"); err == nil {
+				t.Fatal("a file was written before any view had passed")
+			}
+			f.publish("/a=good")
+			f.awaitStatus(2, 2, "")
+			good := f.read("out.json")
+			f.publish("/a=bad", "/b=1")
+			f.awaitStatus(3, 2, "revision 3 is not shown: "+refused)
+
+			stop()
+			f.must(os.Remove("status.json"))
+			if cache != nil {
+				f.must(os.Remove("out.json"))
+			}
+			f.start(args...)
+			f.awaitStatus(3, 2, refused)
+			f.must(os.Remove("out.json"))
+			f.await("out.json", good)
+
+			f.publish("/a=mended")
+			f.awaitStatus(4, 4, "")
+			if f.await("out.json", `"/b"`); strings.Contains(f.read("seen"), "bad") {
+				t.Errorf("the gateway was shown a refused view:\n%s", f.read("seen"))
+			}
+		})
+	}
+}
+
+func TestMirrorTakesSeveralPrefixesOrRenamesOne(t *testing.T) {
+	f := newFeedCommand(t)
+	f.publish("/a,b/1=x", "/c/1=y", "/d/1=z")
+	stop := f.start("mirror", "--prefix", "/a,b/", "--prefix", "c/", "--out", "out.json")
+	f.await("out.json", `[{"key":"/a,b/1","value":"x","revision":1},{"key":"/c/1","value":"y","revision":1}]`)
+	stop()
+	f.start("mirror", "--prefix", "/d/", "--as", "/routes/", "--out", "out.json")
+	f.await("out.json", `[{"key":"/routes/1","value":"z","revision":1}]`)
+}
+
+func TestMirrorWritesTheFileAgainOnSIGHUP(t *testing.T) {
+	f := newFeedCommand(t)
+	f.publish("/a=1")
+	f.start("mirror", "--out", "out.json", "--exec", "printf x >> runs")
+	f.await("stderr", "msg=updated")
+	want := f.read("out.json")
+	f.must(os.WriteFile("out.json", []byte("spoilt"), 0o600))
+	f.must(syscall.Kill(os.Getpid(), syscall.SIGHUP))
+	f.await("runs", "xx")
+	f.must(wait.Equal(f.read("out.json"), want))
+}
+
+func TestMirrorFileKeepsItsOwnerAndComesBack(t *testing.T) {
+	f := newFeedCommand(t)
+	uid, gid := os.Getuid(), os.Getgid()
+	if uid == 0 {
+		uid, gid = 1234, 5678
+	}
+	f.must(errors.Join(os.WriteFile("out.json", nil, 0o600), os.Chown("out.json", uid, gid), os.Chmod("out.json", 0o660)))
+	expect := func(mode os.FileMode) {
+		t.Helper()
+		f.await("out.json", `"items"`)
+		info, err := os.Stat("out.json")
+		f.must(err)
+		owner := info.Sys().(*syscall.Stat_t)
+		f.must(wait.Equal(fmt.Sprint(owner.Uid, owner.Gid, info.Mode()), fmt.Sprint(uid, gid, mode)))
+	}
+	stop := f.start("mirror", "--out", "out.json")
+	expect(0o660)
+	f.must(os.Remove("out.json"))
+	expect(0o660)
+	stop()
+	f.must(os.Truncate("out.json", 0))
+	f.start("mirror", "--out", "out.json", "--out-mode", "0640")
+	expect(0o640)
+}
+
 func TestMirrorKillsAHungReload(t *testing.T) {
 	f := newFeedCommand(t)
 	f.start("mirror", "--out", "out.json", "--exec", "sleep 600", "--exec-timeout", "50ms", "--stale-after", "1ms")
@@ -125,6 +265,9 @@ func TestMirrorRefusesBadFlags(t *testing.T) {
 		"is named twice":         {"--out", "a", "--cache", "./a"},
 		"must be positive":       {"--out", "a", "--exec-timeout", "0s"},
 		"write missing/out.json": {"--out", filepath.Join("missing", "out.json")},
+		"permissions in octal":   {"--out", "a", "--out-mode", "rw"},
+		"only one prefix":        {"--out", "a", "--prefix", "/a/", "--prefix", "/b/", "--as", "/c/"},
+		"end both with a slash":  {"--out", "a", "--prefix", "/a/", "--as", "/c"},
 		"is not compacted":       {"--out", "a", "--kafka-only"},
 	} {
 		if err := f.run(t.Context(), append([]string{"mirror"}, args...)...); err == nil || !strings.Contains(err.Error(), want) {

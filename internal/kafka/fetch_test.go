@@ -14,10 +14,13 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 // These share one broker, whose cleaner is eager.
 func TestAgainstABroker(t *testing.T) {
+	tier.Slow(t)
+	t.Parallel()
 	broker := kafkatest.Start(t, "log.cleaner.backoff.ms=50")
 	for name, test := range map[string]func(*testing.T, writer, *Client){
 		"records are those committed": testRecordsAreThoseCommitted,

@@ -85,6 +85,18 @@ func (c *Cluster) CreateTopicOn(name string, settings map[string]string, replica
 	return err
 }
 
+// Expire removes all that a partition holds, as retention would.
+func (c *Cluster) Expire(topic string, partition int32) error {
+	const end = -1
+	request := kmsg.NewPtrDeleteRecordsRequest()
+	request.Topics = []kmsg.DeleteRecordsRequestTopic{{Topic: topic, Partitions: []kmsg.DeleteRecordsRequestTopicPartition{{Partition: partition, Offset: end}}}}
+	reply, err := askAny[*kmsg.DeleteRecordsResponse](c, request)
+	if err != nil {
+		return err
+	}
+	return kerr.ErrorForCode(reply.Topics[0].Partitions[0].ErrorCode)
+}
+
 // Leader returns the broker that leads a partition, as one that is up sees it.
 func (c *Cluster) Leader(topic string, partition int32) (*Broker, error) {
 	reply, err := askAny[*kmsg.MetadataResponse](c, &kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}})

@@ -35,20 +35,27 @@ type Config struct {
 	// Oldest runs the oldest version that Tenure supports, with ZooKeeper. A broker
 	// that was killed can be restarted only when the others have given up on it.
 	Oldest bool
+	// Metered gives a lone broker a Meter.
+	Metered bool
 	// FullSpeed runs the JVM as in production: slower to start, and quicker
 	// under sustained load. Benchmarks want it.
 	FullSpeed bool
 
 	listeners string // further ones, each followed by a comma
 	jvm       []string
+	meter     *Meter
 }
 
-func (cfg Config) needsApache() bool { return cfg.Brokers > 1 || cfg.Defaults || cfg.Oldest }
+func (cfg Config) needsApache() bool {
+	return cfg.Brokers > 1 || cfg.Defaults || cfg.Oldest || cfg.Metered
+}
 
 // A Cluster is some brokers and their controller.
 type Cluster struct {
 	// Brokers have the ids 1, 2 and so on.
 	Brokers []*Broker
+	// Meter is nil unless it was asked for.
+	Meter *Meter
 
 	controller *apache // nil where the lone broker is its own
 	ports      []freeport.Port
@@ -113,7 +120,7 @@ func (c *Cluster) configure(in installation, cfg Config) (err error) {
 		}
 		cfg.Dir = c.temporary
 	}
-	for range 1 + cfg.Brokers {
+	for range 1 + cfg.Brokers + 1 { // for the controller, the brokers and the meter
 		port, err := freeport.Reserve()
 		if err != nil {
 			return err
@@ -121,6 +128,12 @@ func (c *Cluster) configure(in installation, cfg Config) (err error) {
 		c.ports = append(c.ports, port)
 	}
 	controller := c.ports[0]
+	if cfg.Metered {
+		if cfg.meter, err = openMeter(c.ports[cfg.Brokers+1].Addr()); err != nil {
+			return err
+		}
+		c.Meter = cfg.meter
+	}
 	if dir := filepath.Join(cfg.Dir, "controller"); cfg.Oldest {
 		c.controller, err = newZooKeeper(in, cfg, dir, controller.Number)
 	} else if cfg.Brokers > 1 {
@@ -175,6 +188,9 @@ func (c *Cluster) Close() error {
 	}
 	if c.controller != nil && c.controller.process != nil {
 		c.controller.kill()
+	}
+	if c.Meter != nil {
+		c.Meter.listener.Close()
 	}
 	for _, port := range c.ports {
 		port.Release()

@@ -34,6 +34,10 @@ func (cfg Config) properties() []string {
 // brokerProperties returns the lines that make a process one of the cluster's brokers.
 func (cfg Config) brokerProperties(id int32, addr, controller string) []string {
 	listeners := cfg.listeners + "PLAINTEXT://" + addr
+	advertised := listeners
+	if cfg.meter != nil {
+		listeners, advertised = listeners+",METERED://"+cfg.meter.broker, listeners+",METERED://"+cfg.meter.Addr()
+	}
 	var lines []string
 	switch {
 	case cfg.Oldest:
@@ -43,7 +47,7 @@ func (cfg Config) brokerProperties(id int32, addr, controller string) []string {
 	default:
 		lines = kraft("broker", id, controllerID, controller, listeners)
 	}
-	return append(lines, "advertised.listeners="+listeners)
+	return append(lines, "advertised.listeners="+advertised)
 }
 
 func controllerProperties(addr string) []string {
@@ -56,7 +60,7 @@ func kraft(roles string, id, voter int32, controller, listeners string) []string
 		fmt.Sprint("node.id=", id),
 		fmt.Sprintf("controller.quorum.voters=%d@%s", voter, controller),
 		"controller.listener.names=CONTROLLER",
-		"listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT",
+		"listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,METERED:PLAINTEXT",
 		"listeners=" + listeners,
 	}
 }

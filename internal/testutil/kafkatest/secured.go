@@ -25,6 +25,8 @@ type Security struct {
 	// Users can log in, each with Password, under PLAIN and both kinds of SCRAM.
 	Users    []string
 	Password string
+	// Issuer, if set, lets anyone with one of its tokens log in under OAUTHBEARER.
+	Issuer *Issuer
 }
 
 // Secured is Apache Kafka with an authorizer, which allows nothing until told to.
@@ -47,7 +49,12 @@ func StartSecured(t testing.TB, security Security) *Secured {
 		t.Skipf("this test needs Apache Kafka: %s", whyStandIn)
 	}
 	s.SASL, s.Mutual = s.reserve(), s.reserve()
-	s.Broker = start(t, Config{Properties: s.properties(security), listeners: "SASL://" + s.SASL + ",MUTUAL://" + s.Mutual + ","})
+	cfg := Config{Properties: s.properties(security), listeners: "SASL://" + s.SASL + ",MUTUAL://" + s.Mutual + ","}
+	if issuer := security.Issuer; issuer != nil {
+		cfg.Properties = append(cfg.Properties, issuer.properties()...)
+		cfg.jvm = []string{"-Dorg.apache.kafka.sasl.oauthbearer.allowed.urls=" + issuer.keysURL}
+	}
+	s.Broker = start(t, cfg)
 	s.admin, err = kgo.NewClient(kgo.SeedBrokers(s.Addr()))
 	s.check(err)
 	t.Cleanup(s.admin.Close)

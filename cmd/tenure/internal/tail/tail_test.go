@@ -147,3 +147,12 @@ func TestFailures(t *testing.T) {
 		t.Errorf("with no broker, Run = %v", err)
 	}
 }
+
+func TestEarlierRecordsOfAnUnpublishedPrefix(t *testing.T) {
+	feed := feedtest.New(t)
+	feed.Write("/secret/a=1", "/other=1")
+	feed.Route(api.Route{Prefix: "/", Topic: mainTopic}, api.Route{Prefix: "/secret/"})
+	feed.Write("/secret/b=2")
+	feed.Checkpoint()
+	start(t, feed, Config{UntilEnd: true, Prefix: "/secret/"}).expect("no route publishes /secret/ now", "1 PUT /secret/a", "ended: <nil>")
+}
