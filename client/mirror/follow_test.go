@@ -3,10 +3,15 @@ package mirror
 import (
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/kafka"
+	"github.com/tenure/tenure/internal/testutil/feedtest"
 )
 
 // following returns a mirror that has taken one snapshot and then followed the feed to /a=1 /b=1 /x/1=1 /x/2=1.
@@ -261,5 +266,31 @@ func TestARestingMirrorIsWokenByItsOwnRecordsAndByWaitFor(t *testing.T) {
 		if wake(); time.Since(began) > maxRest*2/3 {
 			t.Errorf("%s took %v to end a rest", name, time.Since(began))
 		}
+	}
+}
+
+func TestAChangeNeedsNoFetchAfterItsCheckpoint(t *testing.T) {
+	f := newFixture(t)
+	partition := kafka.PartitionOf("/a", feedtest.Partitions)
+	var asked atomic.Int64 // the offset of the last fetch of that partition
+	var late atomic.Int32  // the fetches at that offset since the count was cleared
+	f.Broker.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		f.Broker.KeepControl()
+		for _, wanted := range request.(*kmsg.FetchRequest).Topics {
+			for _, p := range wanted.Partitions {
+				if wanted.Topic == topic && p.Partition == partition && asked.Swap(p.FetchOffset) == p.FetchOffset {
+					late.Add(1)
+				}
+			}
+		}
+		return nil, nil, false
+	})
+	m := f.following()
+	f.await("a fetch waits for the next change", func() bool { return asked.Load() == f.Next.Offsets[topic][partition] })
+	f.Write("/a=2")
+	late.Store(0)
+	f.converge(m, 1)
+	if late.Load() != 0 {
+		t.Error("the change was fetched again")
 	}
 }
