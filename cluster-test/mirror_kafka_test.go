@@ -126,8 +126,8 @@ func TestReadersMakeProgressUnderAQuota(t *testing.T) {
 	tail.WaitLog("PUT /backlog/19")
 	check(t, wait.Equal(tail.Wait(), 0))
 
-	// Kafka never delivers this one, so the mirror must go round it.
-	s.commit(api.Put("/large", incompressible(700_000)))
+	// In base64 this makes a record of 700 KB, which Kafka never delivers. The mirror must go round it.
+	s.commit(api.Put("/large", append(incompressible(524_000), 0xff)))
 	awaitThrottle("throttled by a Kafka quota")
 	awaitKey(t, m.Mirror, "/large")
 	s.commit(api.Put("/after", nil))
