@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -18,7 +19,7 @@ type KeyChange struct {
 // Deleted says whether the change is a delete.
 func (c KeyChange) Deleted() bool { return c.after == nil }
 
-// Before returns the version that was replaced, or nil.
+// Before returns the key as it was before the revision, or nil.
 func (c KeyChange) Before() *pb.KeyValue { return spelled{c.Key, c.before}.keyValue() }
 
 // After returns the version that was written, or nil.
@@ -43,8 +44,15 @@ func (v *View) KeyChanges(spans []pb.Span, after uint64) (iter.Seq[KeyChange], e
 	}
 	return func(yield func(KeyChange) bool) {
 		for r := range revisions {
+			var earlier map[string]*version
 			for _, c := range r.changes {
 				key := cmp.Or(c.after, c.before)
+				if c.before != nil && c.before.revision == r.number {
+					if earlier == nil {
+						earlier = r.replaced()
+					}
+					c.before = earlier[key.key]
+				}
 				for _, span := range spans {
 					if name, ok := span.Name(key.key, key.spelling); ok && !yield(KeyChange{name, r.number, c.before, c.after}) {
 						return
@@ -53,6 +61,15 @@ func (v *View) KeyChanges(spans []pb.Span, after uint64) (iter.Seq[KeyChange], e
 			}
 		}
 	}, nil
+}
+
+// replaced returns each key that the revision changed as it was before, or nil.
+func (r *revision) replaced() map[string]*version {
+	was := map[string]*version{}
+	for _, c := range slices.Backward(r.changes) {
+		was[c.key()] = c.before
+	}
+	return was
 }
 
 // Compacted returns the revision below which the etcd API's callers have asked not to read.

@@ -1,13 +1,19 @@
 package etcd
 
 import (
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/tenure/tenure/cluster-test/internal/rig"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
@@ -35,7 +41,7 @@ func startEtcd(t *testing.T, flags ...string) string {
 	t.Helper()
 	addr, peer := rig.Addr(t), "http://"+rig.Addr(t)
 	rig.Spawn(t, "etcd", append([]string{
-		rig.Tool(t, "go.etcd.io/etcd/server/v3", "etcd"), "--name", "e", "--data-dir", rig.TempDir(t), "--log-level", "warn",
+		rig.Tool(t, "go.etcd.io/etcd/server/v3", "etcd"), "--name", "e", "--data-dir", rig.TempDir(t), "--log-level", "error",
 		"--listen-client-urls", "http://" + addr, "--advertise-client-urls", "http://" + addr,
 		"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer, "--initial-cluster", "e=" + peer,
 	}, flags...)...)
@@ -69,4 +75,55 @@ func deleteOp(request *etcdserverpb.DeleteRangeRequest) *etcdserverpb.RequestOp 
 
 func txnOp(request *etcdserverpb.TxnRequest) *etcdserverpb.RequestOp {
 	return &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestTxn{RequestTxn: request}}
+}
+
+// startThree starts three nodes for one of the slow tests.
+func startThree(t *testing.T) (*rig.Cluster, []string) {
+	t.Helper()
+	tier.Slow(t)
+	t.Parallel()
+	return startTenure(t, rig.Config{})
+}
+
+// leaderFirst returns the addresses with the leader's first, so that a client is likely to lose its node.
+func leaderFirst(c *rig.Cluster, addrs []string) []string {
+	i := slices.Index(c.Nodes, c.Leader())
+	return slices.Concat(addrs[i:], addrs[:i])
+}
+
+func killLeader(c *rig.Cluster) {
+	c.Leader().Kill()
+	c.Leader()
+}
+
+func newClient(t *testing.T, addrs ...string) *clientv3.Client {
+	t.Helper()
+	client, err := clientv3.New(clientv3.Config{Endpoints: addrs, Logger: zap.NewNop()})
+	check(t, err)
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// mustPut repeats a put, whose outcome is unknown if its node has just died.
+func mustPut(t *testing.T, client *clientv3.Client, key, value string, options ...clientv3.OpOption) {
+	t.Helper()
+	wait.For(t, "a put of "+key, func() error {
+		_, err := client.Put(t.Context(), key, value, options...)
+		return err
+	})
+}
+
+func newestEtcdctl(t *testing.T) string { return rig.Tool(t, "go.etcd.io/etcd/etcdctl/v3", "etcdctl") }
+
+func etcdctl(program string, addrs []string, args ...string) []string {
+	return append([]string{program, "--endpoints", strings.Join(addrs, ","), "--dial-timeout", "30s", "--command-timeout", "30s"}, args...)
+}
+
+func matches(t *testing.T, text, pattern string) []string {
+	t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(text)
+	if match == nil {
+		t.Fatalf("got %q, want a match for %q", text, pattern)
+	}
+	return match
 }

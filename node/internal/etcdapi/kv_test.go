@@ -173,3 +173,16 @@ func TestJSONGateway(t *testing.T) {
 	f.answers("/v3/maintenance/snapshot", `{}`, 501, "tenure backup")
 	f.answers("/v2/keys", ``, 404, "v3 API")
 }
+
+// The STM of etcd's client reads so, from whichever node comes next.
+func TestAStaleReadOfARevisionThatThisNodeLacksWaitsForIt(t *testing.T) {
+	f := start(t)
+	f.node.Lag()
+	f.putOwn("v", "/k")
+	reply, err := f.Range(f.admin, &etcdserverpb.RangeRequest{Key: []byte("/k"), Revision: 1, Serializable: true})
+	if f.check(err); reply.Count != 1 {
+		t.Errorf("got %v", reply)
+	}
+	_, err = f.Range(f.admin, &etcdserverpb.RangeRequest{Key: []byte("/k"), Revision: 2, Serializable: true})
+	f.refused(err, "future revision")
+}

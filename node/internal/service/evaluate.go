@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
@@ -31,7 +32,10 @@ func (r *Request) Evaluate(ctx context.Context, txn *pb.Txn, consistency Consist
 		bytes, unreserved = unreserved, 0
 		return r.reserveAll(ctx, bytes)
 	})
-	return result, result.Refusal.Err()
+	if err = result.Refusal.Err(); consistency == Stale && errors.Is(err, api.ErrPreconditionFailed) {
+		return r.Evaluate(ctx, txn, Linearizable) // It names a revision that another node has shown the caller already.
+	}
+	return result, err
 }
 
 // reserveAll is Reserve for a reply that has no pages.

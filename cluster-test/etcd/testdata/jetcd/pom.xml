@@ -1,0 +1,14 @@
+<!-- The jars of etcd's Java client. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>tenure</groupId>
+  <artifactId>jetcd-test</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>io.etcd</groupId>
+      <artifactId>jetcd-core</artifactId>
+      <version>0.8.6</version>
+    </dependency>
+  </dependencies>
+</project>
