@@ -13,9 +13,13 @@ const (
 	// MaxRecordBytes bounds a change as it is encoded for Kafka, with its key.
 	// It leaves room below a broker's default message.max.bytes.
 	MaxRecordBytes = 1_000_000
-	// MaxTxnOps bounds a transaction's operations, and separately its conditions.
-	MaxTxnOps = 1000
-	// MaxTxnBytes bounds a transaction's JSON body, and the values that it reads.
+	// MaxLargeTxnOps bounds a transaction's operations, and separately its
+	// conditions, and MaxLargeTxnBytes its JSON body.
+	MaxLargeTxnOps   = MaxRevisionEvents
+	MaxLargeTxnBytes = 32 << 20
+	// MaxTxnOps and MaxTxnBytes are those limits while a cluster keeps to format 1,
+	// and a good size for the steps of a bulk load. MaxTxnBytes always bounds the values that a transaction reads.
+	MaxTxnOps   = 1000
 	MaxTxnBytes = 8 << 20
 	// MaxRevisionEvents bounds the events of one revision.
 	MaxRevisionEvents = 100_000

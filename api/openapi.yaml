@@ -14,6 +14,8 @@ info:
     - `Tenure-Cluster` on a reply is the cluster's id. Send it back with a request that goes on from that reply: a
       resumed watch, a later page, a read at a revision, or the retry of a write. A cluster that has since been rebuilt
       or restored then refuses a read as `compacted`, and a write as `request_expired`.
+    - `revision`, `from` and `to` in a query, and a rollback's `revision`, may also be an age such as `10m` or `2d`, or an
+      RFC 3339 time. A generated client gets the number from `GET /v1/revision`.
     - Paths are decoded once, and never cleaned or redirected.
 servers:
   - url: http://127.0.0.1:7420
@@ -32,6 +34,7 @@ paths:
         - $ref: '#/components/parameters/ttl'
         - $ref: '#/components/parameters/IfMatch'
         - $ref: '#/components/parameters/IfNoneMatch'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody: {$ref: '#/components/requestBodies/Value'}
@@ -57,8 +60,11 @@ paths:
       operationId: deleteKey
       summary: Delete a key, if it exists
       parameters:
+        - $ref: '#/components/parameters/forget'
+        - $ref: '#/components/parameters/dry_run'
         - $ref: '#/components/parameters/IfMatch'
         - $ref: '#/components/parameters/IfNoneMatch'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       responses:
@@ -76,6 +82,7 @@ paths:
         - $ref: '#/components/parameters/ttl'
         - $ref: '#/components/parameters/IfMatch'
         - $ref: '#/components/parameters/IfNoneMatch'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody: {$ref: '#/components/requestBodies/Value'}
@@ -112,6 +119,9 @@ paths:
         - $ref: '#/components/parameters/key'
         - $ref: '#/components/parameters/prefix'
         - $ref: '#/components/parameters/all'
+        - $ref: '#/components/parameters/forget'
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       responses:
@@ -141,9 +151,12 @@ paths:
       operationId: txn
       summary: Apply a transaction
       description: >-
-        At most 1,000 operations, 1,000 conditions and 8 MiB. Each operation sees those before it.
-        A failed condition is `precondition_failed` if there is no `else`.
+        At most 100,000 operations, 100,000 conditions and 32 MiB. Each operation sees those before it.
+        A failed condition is `precondition_failed` if there is no `else`. A put in either branch that breaks
+        a rule is `invalid`.
       parameters:
+        - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody:
@@ -177,8 +190,11 @@ paths:
       operationId: history
       summary: List a key's changes, newest first
       parameters:
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/deleted'
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/before'
+        - $ref: '#/components/parameters/after'
         - $ref: '#/components/parameters/consistency'
       responses:
         '200':
@@ -188,16 +204,37 @@ paths:
   /v1/history:
     get:
       operationId: historyByQuery
-      summary: List a key's changes, newest first
+      summary: List the changes of a key or a prefix, newest first
+      description: >-
+        A page goes on past `limit` to the end of its last revision, unless that alone is too large for a page.
+        For the next page, give the last event's revision as `before` and its key as `after`.
       parameters:
         - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/deleted'
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/before'
+        - $ref: '#/components/parameters/after'
         - $ref: '#/components/parameters/consistency'
       responses:
         '200':
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/History'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/revision:
+    get:
+      operationId: revisionAt
+      summary: Find a revision at which a key or a prefix was as at a time
+      parameters:
+        - $ref: '#/components/parameters/key'
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/at'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
         default: {$ref: '#/components/responses/Error'}
   /v1/diff:
     get:
@@ -219,9 +256,10 @@ paths:
   /v1/rollback:
     post:
       operationId: rollback
-      summary: Make a key or a prefix as it was, in one new revision
+      summary: Make a key or a prefix as it was, in one new revision for each 100,000 keys
       parameters:
         - $ref: '#/components/parameters/dry_run'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody:
@@ -273,6 +311,63 @@ paths:
             application/x-ndjson: {schema: {$ref: '#/components/schemas/Event'}}
             text/event-stream: {schema: {type: string}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/rules:
+    get:
+      operationId: listRules
+      summary: List the rules, or with `prefix` read one
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {anyOf: [{$ref: '#/components/schemas/RuleList'}, {$ref: '#/components/schemas/Rule'}]}}}
+        default: {$ref: '#/components/responses/Error'}
+    put:
+      operationId: setRule
+      summary: Give a prefix a rule, in place of any that it has
+      description: >-
+        The keys that break it already are listed, and stay. A secret rule is a `conflict` while a wider route publishes its prefix.
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/Message'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: '#/components/schemas/Rule'}}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/RuleResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+    delete:
+      operationId: removeRule
+      summary: Remove a rule
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/Message'
+        - $ref: '#/components/parameters/IdempotencyKey'
+        - $ref: '#/components/parameters/RequestID'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/audit:
+    get:
+      operationId: audit
+      summary: List the changes to tokens, routes, rules, settings and members, newest first
+      parameters:
+        - $ref: '#/components/parameters/since'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/beforeNumber'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/Audit'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/kafka/routes:
     get:
       operationId: listRoutes
@@ -291,6 +386,7 @@ paths:
         The longest prefix wins, and the topic "" publishes nothing.
       parameters:
         - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody:
@@ -306,6 +402,7 @@ paths:
       summary: Remove a route
       parameters:
         - $ref: '#/components/parameters/prefix'
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       responses:
@@ -318,6 +415,7 @@ paths:
       operationId: takeOver
       summary: Take over the topics of the other cluster that blocks the feed
       parameters:
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       responses:
@@ -816,6 +914,7 @@ paths:
       description: >-
         Refused unless a majority of the voters that would remain answers.
       parameters:
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       responses:
@@ -849,6 +948,7 @@ paths:
       operationId: changeSettings
       summary: Change the settings that are given
       parameters:
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody:
@@ -866,6 +966,7 @@ paths:
       description: >-
         It works on every node once this has returned. A request with an Idempotency-Key or a request id must bring its own `secret`.
       parameters:
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       requestBody:
@@ -893,6 +994,7 @@ paths:
       operationId: revokeToken
       summary: Revoke an API token, and end its watches
       parameters:
+        - $ref: '#/components/parameters/Message'
         - $ref: '#/components/parameters/IdempotencyKey'
         - $ref: '#/components/parameters/RequestID'
       responses:
@@ -1065,6 +1167,31 @@ components:
       in: query
       description: Only changes before this revision.
       schema: {type: integer, minimum: 0}
+    beforeNumber:
+      name: before
+      in: query
+      description: Only records below this number.
+      schema: {type: integer, format: int64, minimum: 0}
+    since:
+      name: since
+      in: query
+      description: Only changes after this revision, age or RFC 3339 time.
+      schema: {type: string}
+    at:
+      name: at
+      in: query
+      description: An age such as `10m` or `2d`, or an RFC 3339 time. Required.
+      schema: {type: string}
+    deleted:
+      name: deleted
+      in: query
+      description: Only the last DELETE of each key that no longer exists.
+      schema: {type: boolean}
+    forget:
+      name: forget
+      in: query
+      description: Erase the history of the keys too.
+      schema: {type: boolean}
     from:
       name: from
       in: query
@@ -1150,6 +1277,11 @@ components:
       name: If-None-Match
       in: header
       description: With `*`, write only if the key does not exist.
+      schema: {type: string}
+    Message:
+      name: Tenure-Message
+      in: header
+      description: Why the write was made, for the history or the audit log. Percent-encoded UTF-8 of at most 1,024 bytes.
       schema: {type: string}
     IdempotencyKey:
       name: Idempotency-Key
@@ -1354,6 +1486,7 @@ components:
       properties:
         events: {type: array, items: {$ref: '#/components/schemas/Event'}}
         more: {type: boolean}
+        partial: {type: boolean, description: More events of the last one's revision follow.}
         oldest_revision: {$ref: '#/components/schemas/Revision'}
     Change:
       type: object
@@ -1386,6 +1519,52 @@ components:
         revision: {$ref: '#/components/schemas/Revision'}
         changed: {type: integer}
         changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
+    Rule:
+      type: object
+      properties:
+        prefix: {type: string}
+        schema: {description: A JSON Schema that each value must satisfy. At most 256 KiB.}
+        key_patterns: {type: array, items: {type: string}, description: One of these RE2 expressions must match all of a key after the prefix.}
+        secret: {type: boolean, description: The CLI and the console mask the values.}
+        revision: {$ref: '#/components/schemas/Revision'}
+    RuleList:
+      type: object
+      required: [revision, rules]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        rules: {type: array, items: {$ref: '#/components/schemas/Rule'}}
+    RuleResult:
+      type: object
+      required: [revision, broken, violations]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        broken: {type: integer, description: How many keys break the rule. The first 1000 are listed.}
+        violations: {type: array, items: {$ref: '#/components/schemas/Violation'}}
+        unchecked: {type: integer, description: How many keys there was no time to check.}
+    Violation:
+      type: object
+      required: [key, reason]
+      properties:
+        key: {type: string}
+        reason: {type: string}
+    AuditRecord:
+      type: object
+      required: [number, revision, time, action]
+      properties:
+        number: {type: integer, format: int64}
+        revision: {$ref: '#/components/schemas/Revision'}
+        time: {type: string, format: date-time}
+        author: {type: string}
+        message: {type: string}
+        action: {type: string, description: Such as token_created or rule_set. Skip those that you do not know.}
+        subject: {type: string}
+        detail: {type: string}
+    Audit:
+      type: object
+      required: [records, more]
+      properties:
+        records: {type: array, items: {$ref: '#/components/schemas/AuditRecord'}}
+        more: {type: boolean}
     Snapshot:
       type: object
       description: Consume from the offsets (a topic that is not listed, from its start), and skip the revisions up to this one.

@@ -81,6 +81,8 @@ type History struct {
 	Events []Event `json:"events"`
 	// More says that older events follow the last one.
 	More bool `json:"more"`
+	// Partial says that some of those are of the last one's revision, which is too large for a page.
+	Partial bool `json:"partial,omitempty"`
 	// OldestRevision is the oldest revision from which that key or prefix can be read.
 	OldestRevision uint64 `json:"oldest_revision"`
 }

@@ -17,7 +17,7 @@ type HistoryRequest struct {
 	// Deleted selects only the last DELETE of each key that no longer exists.
 	Deleted bool
 	// Limit is how many events to return. A page goes on to the end of its last
-	// revision, up to 10,000 events.
+	// revision, unless that alone is too large: see [api.History.Partial].
 	Limit int
 	// Before and After select a later page: give the revision and the key of the
 	// last event of the page before. Before alone selects the revisions below it.
@@ -98,7 +98,7 @@ func (c *Client) PreviewRollback(ctx context.Context, rollback api.Rollback) (ap
 	return call[api.RollbackResult](ctx, c, withJSON(r, rollback))
 }
 
-// DryRun has Txn, DeletePrefix or DeleteAll change nothing, and return the result or the refusal that it would get now.
+// DryRun has Txn, Delete, DeletePrefix or DeleteAll change nothing, and return the result or the refusal that it would get now.
 func DryRun() WriteOption {
 	return WriteOption{name: "DryRun", needs: anyWrite, apply: func(r *request) { r.flag("dry_run", true).write = false }}
 }

@@ -34,7 +34,7 @@ func TestBadRequestIsNeverSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, ctx := script(t, accepts()), t.Context()
 		var huge api.Txn
-		for range api.MaxTxnBytes / api.MaxValueBytes {
+		for range api.MaxLargeTxnBytes / api.MaxValueBytes {
 			huge.Then = append(huge.Then, api.Put("/k", make([]byte, api.MaxValueBytes)))
 		}
 		wantCode(t, errorOf(c.Txn(ctx, huge)), api.ErrTooLarge)

@@ -121,8 +121,8 @@ func (c *Client) Txn(ctx context.Context, txn api.Txn, opts ...WriteOption) (api
 	for _, op := range slices.Concat(txn.Then, txn.Else) {
 		r.check(op.Key)
 	}
-	if len(r.body) > api.MaxTxnBytes {
-		r.fail(api.ErrTooLarge.Errorf("the transaction is %d bytes long as JSON; the limit is %d, so split it", len(r.body), api.MaxTxnBytes))
+	if len(r.body) > api.MaxLargeTxnBytes {
+		r.fail(api.ErrTooLarge.Errorf("the transaction is %d bytes long as JSON; the limit is %d, so split it", len(r.body), api.MaxLargeTxnBytes))
 	}
 	return call[api.TxnResult](ctx, c, r)
 }

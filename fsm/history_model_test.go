@@ -60,7 +60,7 @@ func readAt(v *View, revision uint64, scope Scope) (items []api.Item, err error)
 		return items, err
 	}
 	for after := ""; ; after = items[len(items)-1].Key {
-		page, err := v.PageAt(revision, scope.Prefix, after, 1)
+		page, err := v.ItemsAt(revision, scope.Prefix, after, 1)
 		if err != nil {
 			return nil, err
 		}
@@ -136,7 +136,7 @@ func TestThePastIsExactOrRefused(t *testing.T) {
 			"roll back": func(t *rapid.T) {
 				scope, revision, before := drawScope(t), drawRevision(t), r.View()
 				want := maps.Clone(valuesOf(model.at(before.Revision(), Scope{})))
-				_, _, err := before.PreviewRollback(scope, revision, 0)
+				_, _, err := before.PlanRollback(scope, revision, 0)
 				if settled(err, scope, revision) {
 					maps.DeleteFunc(want, func(key, _ string) bool { return scope.span().holds(key) })
 					maps.Copy(want, valuesOf(model.at(revision, scope)))
@@ -158,7 +158,7 @@ func TestThePastIsExactOrRefused(t *testing.T) {
 				if items, err := readAt(v, from, scope); settled(err, scope, from) {
 					same(t, "items", model.at(from, scope), items)
 				}
-				if changes, err := v.Compare(scope, from, to, "", math.MaxInt); settled(err, scope, from, to) {
+				if changes, err := v.Diff(scope, from, to, "", math.MaxInt); settled(err, scope, from, to) {
 					patched := valuesOf(model.at(from, scope))
 					for _, c := range changes {
 						if delete(patched, c.Key); c.After != nil {
@@ -181,7 +181,7 @@ func TestThePastIsExactOrRefused(t *testing.T) {
 
 				// The first event of a key in a revision is the one that left it as it was.
 				var previous api.Event
-				for e := range v.HistoryOf(HistoryQuery{Scope: scope}) {
+				for e := range v.History(HistoryQuery{Scope: scope}) {
 					if item, exists := model.stores[e.Revision][e.Key]; e.Revision != previous.Revision || e.Key != previous.Key {
 						if e.Revision >= v.OldestOf(Scope{Key: e.Key}) && (exists != (e.Type == api.EventPut) || !bytes.Equal(item.Value, e.Value)) {
 							t.Fatalf("the history has %+v, and the model %+v", e, item)

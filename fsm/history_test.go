@@ -50,7 +50,7 @@ func (r *replica) commitEach(n int, command func(i int) *pb.Command) {
 // told returns a history as "TYPE KEY=VALUE@REVISION", with a + for a creation.
 func (r *replica) told(q HistoryQuery) string {
 	var events []string
-	for e := range r.View().HistoryOf(q) {
+	for e := range r.View().History(q) {
 		events = append(events, fmt.Sprintf("%s%s %s=%s@%d", map[bool]string{true: "+"}[e.Created], e.Type, e.Key, e.Value, e.Revision))
 	}
 	return strings.Join(events, ", ")
@@ -190,12 +190,12 @@ func TestPagingThroughThePastIsLinear(t *testing.T) {
 			return comparisons
 		}
 		listing = cost(func(after string) (string, int) {
-			items, _ := v.PageAt(past, "/a/", after, 100)
+			items, _ := v.ItemsAt(past, "/a/", after, 100)
 			page := slices.Collect(items)
 			return page[len(page)-1].Key, len(page)
 		})
 		diffing = cost(func(after string) (string, int) {
-			page, _ := v.Compare(Scope{Prefix: "/a/"}, past, v.Revision(), after, 100)
+			page, _ := v.Diff(Scope{Prefix: "/a/"}, past, v.Revision(), after, 100)
 			return page[len(page)-1].Key, len(page)
 		})
 		return listing, diffing, cost(func(string) (string, int) { return r.told(HistoryQuery{Scope: Scope{Key: "/a/000007"}}), keys })
@@ -208,7 +208,7 @@ func TestPagingThroughThePastIsLinear(t *testing.T) {
 	}
 }
 
-func TestTheHistoryOfAPrefix(t *testing.T) {
+func TestTheHistoryAPrefix(t *testing.T) {
 	r := newHistoryReplica(t, api.Settings{})
 	r.must(by("ci", "first", ops(putOp("/a/y", "1"), putOp("/a/x", "1"), putOp("/b", "1"))))
 	r.now += time.Hour
@@ -228,7 +228,7 @@ func TestTheHistoryOfAPrefix(t *testing.T) {
 		}
 	}
 	var signed []string
-	for e := range r.View().HistoryOf(HistoryQuery{Scope: Scope{Key: "/a/x"}}) {
+	for e := range r.View().History(HistoryQuery{Scope: Scope{Key: "/a/x"}}) {
 		signed = append(signed, e.Author+":"+e.Message)
 	}
 	if want := []string{":", ":", "ann:oops", "ci:first"}; !slices.Equal(signed, want) {
@@ -241,7 +241,7 @@ func TestALongHistoryIsWholeAndInOrder(t *testing.T) {
 	r := newHistoryReplica(t, api.Settings{})
 	r.commitEach(writes, func(i int) *pb.Command { return put(fmt.Sprint("/a/", i%7), "") })
 	want := uint64(writes)
-	for e := range r.View().HistoryOf(HistoryQuery{Scope: Scope{Prefix: "/a/"}}) {
+	for e := range r.View().History(HistoryQuery{Scope: Scope{Prefix: "/a/"}}) {
 		if e.Revision != want {
 			t.Fatalf("got revision %d, want %d", e.Revision, want)
 		}

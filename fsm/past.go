@@ -163,14 +163,9 @@ func (v *View) ItemAt(revision uint64, key string) (item api.Item, found bool, e
 	return item, found, err
 }
 
-// ItemsAt is Items at a revision.
-func (v *View) ItemsAt(revision uint64, prefix, after string) (iter.Seq[api.Item], error) {
-	return v.PageAt(revision, prefix, after, math.MaxInt)
-}
-
-// PageAt is ItemsAt for a caller that takes no more than so many items, and costs only those.
+// ItemsAt is Items at a revision, for a caller that takes no more than so many, and costs only those.
 // A first page answers for the whole prefix, so that a listing does not begin only to be refused.
-func (v *View) PageAt(revision uint64, prefix, after string, most int) (iter.Seq[api.Item], error) {
+func (v *View) ItemsAt(revision uint64, prefix, after string, most int) (iter.Seq[api.Item], error) {
 	keys := Scope{Prefix: prefix}.span()
 	if after == "" && most != math.MaxInt && revision != v.revision {
 		if err := v.compare(keys, revision, revision, func(change) bool { return true }); err != nil {
@@ -190,9 +185,9 @@ func (v *View) PageAt(revision uint64, prefix, after string, most int) (iter.Seq
 	}, nil
 }
 
-// Compare returns the first keys after the given one whose values differ between
+// Diff returns the first keys after the given one whose values differ between
 // two revisions, in order. Either revision may be the later one.
-func (v *View) Compare(scope Scope, from, to uint64, after string, most int) (changes []api.Change, err error) {
+func (v *View) Diff(scope Scope, from, to uint64, after string, most int) (changes []api.Change, err error) {
 	err = v.compare(scope.span().after(after), from, to, func(c change) bool {
 		if !c.keepsValue() {
 			changes = append(changes, c.describe())

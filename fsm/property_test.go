@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -172,7 +173,7 @@ func TestThePastIsWhatTheEventsSay(t *testing.T) {
 		prefix, key, after := pick(t, somePrefixes...), pick(t, someKeys...), pick(t, "", "/a/1")
 		other := rapid.Uint64Range(v.Oldest(), v.Revision()).Draw(t, "other")
 		for revision := range v.Revision() + 1 {
-			items, err := v.ItemsAt(revision, prefix, after)
+			items, err := v.ItemsAt(revision, prefix, after, math.MaxInt)
 			if same(t, "compacted", revision < v.Oldest(), errors.Is(err, api.ErrCompacted)); err != nil {
 				continue
 			}
@@ -180,7 +181,7 @@ func TestThePastIsWhatTheEventsSay(t *testing.T) {
 			item, _, _ := v.ItemAt(revision, key)
 			same(t, "item", past[revision][key], item)
 
-			changes, _ := v.Diff(Scope{Prefix: "/"}, revision, other)
+			changes, _ := v.Diff(Scope{Prefix: "/"}, revision, other, "", math.MaxInt)
 			patched := maps.Clone(past[revision])
 			for _, c := range changes {
 				if delete(patched, c.Key); c.After != nil {
@@ -201,7 +202,7 @@ func TestRollbackIsOneNewRevision(t *testing.T) {
 	}
 	r.holds("/a/changed=1 /a/deleted=1 /a/same=1 /b=2")
 	var history []string
-	for e := range r.View().History("/a/deleted") {
+	for e := range r.View().History(HistoryQuery{Scope: Scope{Key: "/a/deleted"}}) {
 		history = append(history, fmt.Sprint(e.Type, "@", e.Revision))
 	}
 	if want := []string{"PUT@7", "DELETE@4", "PUT@1"}; !slices.Equal(history, want) {

@@ -32,8 +32,8 @@ func (c *contents) planRollback(scope Scope, revision uint64) (changes []change,
 	return changes, nil
 }
 
-// PreviewRollback returns how many keys a rollback to the revision would change, and the first of those changes.
-func (v *View) PreviewRollback(scope Scope, revision uint64, most int) (changed int, first []api.Change, err error) {
+// PlanRollback returns how many keys a rollback to the revision would change, and the first of those changes.
+func (v *View) PlanRollback(scope Scope, revision uint64, most int) (changed int, first []api.Change, err error) {
 	changes, err := v.planRollback(scope, revision)
 	for _, c := range v.rewrite(changes[:min(len(changes), most)]) {
 		first = append(first, c.describe())

@@ -90,8 +90,8 @@ func (q *HistoryQuery) selects(s *step) bool {
 // stepsPerScan is how many changes one walk over a scope gathers: a little more than the longest page.
 const stepsPerScan = 12_000
 
-// HistoryOf yields the changes that are still kept, newest first.
-func (v *View) HistoryOf(q HistoryQuery) iter.Seq[api.Event] {
+// History yields the changes that are still kept, newest first.
+func (v *View) History(q HistoryQuery) iter.Seq[api.Event] {
 	return func(yield func(api.Event) bool) {
 		for last := (*step)(nil); ; {
 			found := v.newestSteps(&q, last)

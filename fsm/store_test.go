@@ -121,7 +121,7 @@ func TestTheChangeLogWaitsForKafkaUpToItsLimit(t *testing.T) {
 	if e, _ := errors.AsType[*api.Error](err); !errors.Is(err, api.ErrCompacted) || e.OldestRevision != 17 {
 		t.Errorf("below the floor: got %v", err)
 	}
-	if history := slices.Collect(r.View().History("/0")); len(history) != 1 || history[0].Revision != 1 || history[0].Time.IsZero() {
+	if history := slices.Collect(r.View().History(HistoryQuery{Scope: Scope{Key: "/0"}})); len(history) != 1 || history[0].Revision != 1 || history[0].Time.IsZero() {
 		t.Errorf("a key older than the log has the history %v, want its one write", history)
 	}
 }

@@ -53,7 +53,7 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 	}
 	byCommand := map[string][]cobra.CompletionFunc{
 		"put": {key}, "get": {key}, "ls": {key}, "del": {key}, "watch": {key},
-		"history": {key}, "diff": {key}, "rollback": {key}, "export": {key},
+		"history": {key}, "diff": {key}, "rollback": {key}, "export": {key}, "rule set": {key}, "rule remove": {key},
 		"txn": {file}, "import": {file}, "apply": {file}, "backup": {file}, "restore": {file},
 		"member leave": {member}, "member remove": {member}, "worker get": {worker}, "worker remove": {worker},
 		"entity list": {typ}, "entity get": {entity}, "entity delete": {entity}, "entity declare": {entity},
@@ -65,7 +65,7 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 	}
 	byFlag := map[string]cobra.CompletionFunc{
 		"prefix": key, "as": key, "under": key, "read": key, "write": key, "entity-type": typ, "read-type": typ, "write-type": typ, "owner": holder,
-		"data-dir": dir, "file": file, "out": file, "cache": file, "status-file": file,
+		"schema": file, "data-dir": dir, "file": file, "out": file, "cache": file, "status-file": file,
 		"token-file": file, "secret-file": file, "admin-token-file": file, "tls-ca": file, "tls-cert": file, "tls-key": file,
 		"kafka-tls-ca": file, "kafka-tls-cert": file, "kafka-tls-key": file, "kafka-sasl-password-file": file,
 		"kafka-oauth-ca": file, "kafka-oauth-client-secret-file": file, "kafka-oauth-token-file": file,

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/pflag"
 
 	"github.com/tenure/tenure/client"
@@ -8,29 +10,33 @@ import (
 
 // readFlags is the flags that stand for a [client.ReadOption].
 type readFlags struct {
-	set      *pflag.FlagSet
-	stale    bool
-	revision uint64
+	stale bool
+	at    moment
 }
 
 func (f *readFlags) addStale(set *pflag.FlagSet) {
-	f.set = set
 	set.BoolVar(&f.stale, "stale", false, "read one node's own state, which may lag but needs no leader")
 }
 
 func (f *readFlags) addRevision(set *pflag.FlagSet) {
-	f.set = set
-	set.Uint64Var(&f.revision, "revision", 0, "read the store as it was at this `REVISION`")
+	set.Var(&f.at, "revision", "read the store as it was then: "+momentHelp)
 }
 
 func (f *readFlags) options() (opts []client.ReadOption) {
 	if f.stale {
 		opts = append(opts, client.Stale())
 	}
-	if f.set.Changed("revision") {
-		opts = append(opts, client.AtRevision(f.revision))
-	}
 	return opts
+}
+
+// optionsAt is options with --revision, for reading a key or, if that is "", a prefix.
+func (f *readFlags) optionsAt(ctx context.Context, c *client.Client, key, prefix string) ([]client.ReadOption, error) {
+	opts := f.options()
+	if f.at == "" {
+		return opts, nil
+	}
+	revision, err := f.at.revision(ctx, c, key, prefix, opts...)
+	return append(opts, client.AtRevision(revision)), err
 }
 
 // writeFlags is the flags that stand for a [client.WriteOption].

@@ -33,16 +33,24 @@ func (p *printer) notef(format string, args ...any) {
 
 // table prints rows in columns, under a header whose titles are parted by tabs.
 func (p *printer) table(header string, rows [][]string) error {
-	w := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	var aligned strings.Builder
+	w := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(w, header)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
 			cells[i] = escapeLine(cell)
 		}
-		_, _ = fmt.Fprintln(w, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
+		// A row without its empty last cells would end the columns, and the rest would align apart.
+		_, _ = fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	return w.Flush()
+	_ = w.Flush() // A Builder does not fail.
+	for line := range strings.Lines(aligned.String()) {
+		if err := p.linef("%s", strings.TrimRight(line, " \n")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // printJSON prints a value as one line of JSON.

@@ -26,7 +26,11 @@ characters escaped on a terminal. With --json it comes with its revision.`,
 			if err != nil {
 				return err
 			}
-			item, err := c.Get(ctx, key, read.options()...)
+			opts, err := read.optionsAt(ctx, c, key, "")
+			if err != nil {
+				return err
+			}
+			item, err := c.Get(ctx, key, opts...)
 			switch {
 			case err != nil:
 				return err
@@ -58,14 +62,18 @@ func newLsCommand(flags *clientFlags) *cobra.Command {
 		Args: arguments(0, 1),
 		RunE: flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
 			prefix := argumentOr(args, 0, "/")
+			opts, err := read.optionsAt(ctx, c, "", prefix)
+			if err != nil {
+				return err
+			}
 			if p.json {
-				list, err := listWhole(ctx, c, prefix, read.options())
+				list, err := listWhole(ctx, c, prefix, opts)
 				if err != nil {
 					return err
 				}
 				return printJSON(p, list)
 			}
-			for item, err := range c.Items(ctx, prefix, read.options()...) {
+			for item, err := range c.Items(ctx, prefix, opts...) {
 				if err != nil {
 					return err
 				}

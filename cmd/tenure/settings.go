@@ -35,7 +35,7 @@ func newSettingsCommand(flags *clientFlags) *cobra.Command {
 			return reportTable(p, settings, "SETTING\tVALUE", [][]string{
 				{"change-log-bytes", byteSize(settings.ChangeLogBytes).String()},
 				{"change-log-max-bytes", byteSize(settings.ChangeLogMaxBytes).String()},
-				{"history-bytes", byteSize(settings.HistoryBytes).String()},
+				{"history-bytes", byteSize(settings.HistoryBytes).orDash()},
 				{"quota-bytes", byteSize(settings.QuotaBytes).String()},
 				{"max-worker-ttl", settings.MaxWorkerTTL.String()},
 			})
@@ -68,6 +68,13 @@ func (b byteSize) String() string {
 		return "0"
 	}
 	return humanize.IBytes(uint64(b))
+}
+
+func (b byteSize) orDash() string {
+	if b == 0 {
+		return "-"
+	}
+	return b.String()
 }
 
 func (b *byteSize) Set(s string) error {

@@ -23,11 +23,12 @@ func newPutCommand(flags *clientFlags) *cobra.Command {
 		Example: `  tenure put /app/greeting hello
   tenure put /app/logo < logo.png
   tenure put /app/greeting hi --if-revision 1
-  tenure put /app/banner "back soon" --ttl 10m
+  tenure put /app/banner closed --ttl 10m
   tenure put /app/offset -- -5`,
 		Args: arguments(1, 2),
 	}
 	write.addIdempotencyKey(cmd.Flags())
+	write.addMessage(cmd.Flags())
 	write.addIfRevision(cmd.Flags())
 	cmd.Flags().BoolVar(&write.ifAbsent, "if-absent", false, "fail if the key exists")
 	cmd.Flags().StringVar(&write.lease, "lease", "", "delete the key when the lease with this `ID` ends")
@@ -74,35 +75,47 @@ func keyArgument(arg string) (string, error) {
 
 func newDelCommand(flags *clientFlags) *cobra.Command {
 	var (
-		write       writeFlags
-		prefix, all bool
+		write                       writeFlags
+		prefix, all, dryRun, forget bool
 	)
 	cmd := &cobra.Command{
 		Use:   "del KEY",
 		Short: "Delete a key, or every key under a prefix",
 		Example: `  tenure del /app/greeting
-  tenure del --prefix /app/`,
+  tenure del --prefix /app/ --dry-run
+  tenure del /app/leaked-password --forget`,
 		Args: arguments(1, 1),
 	}
 	write.addIdempotencyKey(cmd.Flags())
+	write.addMessage(cmd.Flags())
 	write.addIfRevision(cmd.Flags())
 	cmd.Flags().BoolVar(&prefix, "prefix", false, "take KEY as a prefix, which must end in a slash (TENURE_DEL_PREFIX)")
 	cobra.CheckErr(cmd.Flags().SetAnnotation("prefix", ownVariable, []string{"TENURE_DEL_PREFIX"}))
 	cmd.Flags().BoolVar(&all, "all", false, "allow the prefix /, which is the whole store")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the keys that would be deleted, and delete nothing")
+	cmd.Flags().BoolVar(&forget, "forget", false, "erase the history too, so that it cannot be rolled back")
 	cmd.MarkFlagsMutuallyExclusive("prefix", "if-revision")
+	cmd.MarkFlagsMutuallyExclusive("forget", "if-revision")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
 		key, err := keyArgument(args[0])
 		if err != nil {
 			return err
 		}
+		opts := write.options()
+		if dryRun {
+			opts = append(opts, client.DryRun())
+		}
+		if forget {
+			opts = append(opts, client.Forget())
+		}
 		var result api.DeleteResult
 		switch {
 		case !prefix:
-			result, err = c.Delete(ctx, key, write.options()...)
+			result, err = c.Delete(ctx, key, opts...)
 		case key != "/":
-			result, err = c.DeletePrefix(ctx, key, write.options()...)
+			result, err = c.DeletePrefix(ctx, key, opts...)
 		case all:
-			result, err = c.DeleteAll(ctx, write.options()...)
+			result, err = c.DeleteAll(ctx, opts...)
 		default:
 			err = errors.New("the prefix / is the whole store; add --all to delete it")
 		}
@@ -112,13 +125,50 @@ func newDelCommand(flags *clientFlags) *cobra.Command {
 		if !prefix && result.Deleted == 0 && strings.HasSuffix(key, "/") {
 			p.notef("There is no key %s. To delete the keys under it, add --prefix.", key)
 		}
+		if dryRun {
+			return previewDelete(ctx, c, p, key, prefix, result)
+		}
+		if forget {
+			p.notef("The history is erased. Copies may remain in the Raft log, Kafka, mirrors and backups, so change a secret that has leaked.")
+		}
 		return report(p, result, fmt.Sprintf("deleted %s at revision %d", countKeys(result.Deleted), result.Revision))
 	})
 	return cmd
 }
 
+// previewDelete lists the keys that a dry run counted.
+func previewDelete(ctx context.Context, c *client.Client, p *printer, key string, isPrefix bool, result api.DeleteResult) error {
+	keys := []string{}
+	if isPrefix {
+		for item, err := range c.Items(ctx, key, client.AtRevision(result.Revision)) {
+			if err != nil {
+				return err
+			}
+			keys = append(keys, item.Key)
+		}
+	} else if result.Deleted > 0 {
+		keys = append(keys, key)
+	}
+	if p.json {
+		return printJSON(p, struct {
+			api.DeleteResult
+			Keys []string `json:"keys"`
+		}{result, keys})
+	}
+	for _, key := range keys {
+		if err := p.linef("- %s", escapeLine(key)); err != nil {
+			return err
+		}
+	}
+	p.notef("Dry run: %s would be deleted.", countKeys(result.Deleted))
+	return nil
+}
+
 func newTxnCommand(flags *clientFlags) *cobra.Command {
-	var write writeFlags
+	var (
+		write  writeFlags
+		dryRun bool
+	)
 	cmd := &cobra.Command{
 		Use:   "txn [FILE|-]",
 		Short: "Apply a transaction, given as JSON",
@@ -136,26 +186,32 @@ Operations:  {"op":"put","key","value"}  {"op":"delete","key"}  {"op":"get","key
 		Args: arguments(0, 1),
 	}
 	write.addIdempotencyKey(cmd.Flags())
+	write.addMessage(cmd.Flags())
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "show the result or the refusal that it would get, and change nothing")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
 		txn, err := readInput(cmd, p, argumentOr(args, 0, "-"), dump.ReadTxn)
 		if err != nil {
 			return err
 		}
-		result, err := c.Txn(ctx, txn, write.options()...)
+		opts, verb := write.options(), "applied"
+		if dryRun {
+			opts, verb = append(opts, client.DryRun()), "would apply"
+		}
+		result, err := c.Txn(ctx, txn, opts...)
 		if err != nil {
 			return err
 		}
-		return report(p, result, describeTxn(result))
+		return report(p, result, describeTxn(verb, result))
 	})
 	return cmd
 }
 
-func describeTxn(result api.TxnResult) string {
+func describeTxn(verb string, result api.TxnResult) string {
 	branch := "else"
 	if result.Succeeded {
 		branch = "then"
 	}
-	lines := []string{fmt.Sprintf("applied %q at revision %d", branch, result.Revision)}
+	lines := []string{fmt.Sprintf("%s %q at revision %d", verb, branch, result.Revision)}
 	for _, op := range result.Results {
 		line := fmt.Sprintf("%s %s", op.Kind, escapeLine(op.Key))
 		switch {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -177,4 +179,24 @@ func (c *txnCheck) put(op *pb.Op) error {
 		}
 	}
 	return nil
+}
+
+// Stamp returns a transaction's command, or else its refusal, marked as checked
+// against the rules. The refusal goes through the log too, since only that knows
+// whether an earlier attempt under the same id was applied.
+func (c *Checker) Stamp(set *pb.RuleSet, cmd *pb.Command) *pb.Command {
+	if set == nil || cmd.GetTxn() == nil {
+		return cmd
+	}
+	// An earlier attempt may still be reading cmd, so this is a shallow copy.
+	stamped := new(pb.Command)
+	cmd.ProtoReflect().Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		stamped.ProtoReflect().Set(field, value)
+		return true
+	})
+	stamped.RulesChecked = set.Revision
+	if err := c.Check(set, cmd.GetTxn()); err != nil {
+		stamped.Op = &pb.Command_Refuse{Refuse: pb.NewRefusal(err)}
+	}
+	return stamped
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 func compiled(t *testing.T, schema string) *Rule {
@@ -127,6 +128,7 @@ func TestARuleThatCannotBeUsedIsRefused(t *testing.T) {
 }
 
 func TestCheckingHasABound(t *testing.T) {
+	tier.Slow(t)
 	doubling := `{"$ref":"#/$defs/0","$defs":{`
 	for i := range 60 {
 		doubling += fmt.Sprintf(`"%d":{"allOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]},`, i, i+1)

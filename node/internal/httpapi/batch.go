@@ -94,6 +94,12 @@ func commandsOf(r *pb.Batch_Request) (commands []*pb.Command) {
 }
 
 func (c *call) runBatch(ctx context.Context, requests []service.Batched) ([]*pb.Result, error) {
+	message := c.message()
+	for _, request := range requests {
+		if request.Err == nil {
+			request.Command.Message = message
+		}
+	}
 	if c.err != nil {
 		return nil, c.err
 	}

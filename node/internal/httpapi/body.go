@@ -18,9 +18,10 @@ import (
 // emptyBody is the limit of a route that takes no body. It lets "{}" through, which some clients always send.
 const emptyBody = 4
 
-// maxMembers is twice what the largest batch has. Decoded, each takes a hundred
-// bytes, however few it was sent in.
-const maxMembers = 100_000
+// maxMembers bounds a body's fields and elements. Decoded, each takes a hundred
+// bytes, however few it was sent in. It is twice what the largest batch has, or
+// what the largest transaction has if the body is as long as that would be.
+func maxMembers(body []byte) int { return min(max(100_000, len(body)/7), 12*api.MaxLargeTxnOps) }
 
 func (c *call) readBody(limit int64) error {
 	if c.r.ContentLength > limit {
@@ -74,6 +75,18 @@ func decodeOptional[T any](c *call) (v T) {
 
 // parseJSON refuses what encoding/json would silently drop or replace.
 func parseJSON[T any](body []byte) (v T, err error) {
+	if v, err = parseJSONWithDocument[T](body); err != nil {
+		return v, err
+	}
+	if name, repeated := jsoncheck.RepeatedField(body); repeated {
+		return v, api.ErrInvalid.Errorf("the JSON body has the field %.100s twice in one object; give it once", name)
+	}
+	return v, nil
+}
+
+// parseJSONWithDocument is parseJSON for a body that holds a document of the
+// caller's, whose objects may be large and have names that differ only in case.
+func parseJSONWithDocument[T any](body []byte) (v T, err error) {
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	_, loneSurrogate := jsoncheck.LoneSurrogate(body)
 	switch {
@@ -83,8 +96,8 @@ func parseJSON[T any](body []byte) (v T, err error) {
 		return v, api.ErrInvalid.Errorf("the body must be a JSON object")
 	case loneSurrogate:
 		return v, api.ErrInvalid.Errorf(`the body has half of a \u surrogate pair; send binary values as value_base64`)
-	case jsoncheck.Members(body) > maxMembers:
-		return v, api.ErrTooLarge.Errorf("the JSON body has over %d fields and elements; split the request", maxMembers)
+	case jsoncheck.Members(body) > maxMembers(body):
+		return v, api.ErrTooLarge.Errorf("the JSON body has over %d fields and elements; split the request", maxMembers(body))
 	}
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
@@ -93,9 +106,6 @@ func parseJSON[T any](body []byte) (v T, err error) {
 	}
 	if end := decoder.InputOffset(); end < int64(len(body)) {
 		return v, api.ErrInvalid.Errorf("the JSON body goes on after its object ends, at byte %d", end)
-	}
-	if name, repeated := jsoncheck.RepeatedField(body); repeated {
-		return v, api.ErrInvalid.Errorf("the JSON body has the field %.100s twice in one object; give it once", name)
 	}
 	return v, nil
 }

@@ -77,15 +77,22 @@ func show[T any](ctx context.Context, c *call, q service.Query, find func(*fsm.V
 	return reply(c, found)
 }
 
-// write commits a command, under whatever names the caller gave the request.
+// write commits a command, under whatever names the caller gave the request, or with ?dry_run= only tries it.
 func (c *call) write(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
+	message, dryRun := c.message(), c.flag("dry_run", false)
+	if c.err != nil {
+		return nil, c.err
+	}
+	if cmd.Message = message; dryRun {
+		return c.request.DryRun(ctx, cmd)
+	}
 	var idErr, keyErr error
 	cmd.Request, idErr = parseRequestID(c.r.Header.Get(api.HeaderRequestID))
 	if key := c.r.Header.Get(api.HeaderIdempotencyKey); key != "" {
 		target := fmt.Sprintf("%s %q %q %q %q", c.r.Method, c.r.URL.Path, c.query.Encode(), c.r.Header.Get("If-Match"), c.r.Header.Get("If-None-Match"))
 		cmd.IdempotencyKey, keyErr = idempotencyKey(key, target, c.body)
 	}
-	if err := cmp.Or(c.err, idErr, keyErr); err != nil {
+	if err := cmp.Or(idErr, keyErr); err != nil {
 		return nil, err
 	}
 	result, err := c.request.Write(ctx, cmd)
@@ -105,6 +112,12 @@ func change[T any](ctx context.Context, c *call, cmd *pb.Command, describe func(
 // commit is write for a route that replies with the revision alone.
 func (c *call) commit(ctx context.Context, cmd *pb.Command) error {
 	return change(ctx, c, cmd, func(r *pb.Result) api.WriteResult { return api.WriteResult{Revision: r.Revision} })
+}
+
+func (c *call) message() string {
+	message, err := url.PathUnescape(c.r.Header.Get(api.HeaderMessage))
+	c.require(err == nil, "%s is not percent-encoded; write %% as %%25", api.HeaderMessage)
+	return message
 }
 
 // named says whether the caller has given the request a name under which to repeat it.

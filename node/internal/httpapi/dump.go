@@ -2,10 +2,12 @@ package httpapi
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/node/internal/service"
 )
 
@@ -16,13 +18,13 @@ func (c *call) openDump(contentType string) *stream {
 
 // snapshot streams an api.Snapshot from one view, so it costs a buffer however large the store is.
 func snapshot(ctx context.Context, c *call) error {
-	prefix, at, withItems, withOwnership := c.prefix(), c.number("revision"), c.flag("items", true), c.flag("ownership", false)
+	prefix, at, withItems, withOwnership := c.prefix(), c.moment("revision"), c.flag("items", true), c.flag("ownership", false)
 	view, err := c.read(ctx, service.Snapshot(prefix, withItems, withOwnership))
 	if err != nil {
 		return err
 	}
-	revision := revisionOr(at, view)
-	items, err := view.ItemsAt(revision, prefix, "")
+	revision := at.in(view, fsm.Scope{Prefix: prefix})
+	items, err := view.ItemsAt(revision, prefix, "", math.MaxInt)
 	switch {
 	case err != nil:
 		return err

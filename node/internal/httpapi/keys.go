@@ -40,6 +40,9 @@ func putKey(ctx context.Context, c *call) error {
 }
 
 func deleteKey(ctx context.Context, c *call) error {
+	if c.flag("forget", false) {
+		return c.deleteMany(ctx, &pb.Command{Op: &pb.Command_Forget{Forget: &pb.Forget{Key: c.key()}}})
+	}
 	return change(ctx, c, c.conditional(&pb.Op{Kind: pb.Op_DELETE, Key: c.key()}), (*pb.Result).Deletion)
 }
 
@@ -66,24 +69,33 @@ func deletePrefix(ctx context.Context, c *call) error {
 	c.require(c.query.Has("prefix"), "name what to delete: a key in the path, ?key= or ?prefix=")
 	prefix := c.parsed(api.ParseFolder(c.query.Get("prefix")))
 	c.require(c.flag("all", false) || prefix != "/", "the prefix / deletes every key; add all=true if that is meant")
-	c.require(c.r.Header["If-Match"] == nil && c.r.Header["If-None-Match"] == nil, "a prefix cannot be deleted on a condition; use a transaction")
-	return change(ctx, c, &pb.Command{Op: &pb.Command_DeletePrefix{DeletePrefix: &pb.DeletePrefix{Prefix: prefix}}}, func(r *pb.Result) api.DeleteResult {
+	if c.flag("forget", false) {
+		return c.deleteMany(ctx, &pb.Command{Op: &pb.Command_Forget{Forget: &pb.Forget{Prefix: prefix}}})
+	}
+	return c.deleteMany(ctx, &pb.Command{Op: &pb.Command_DeletePrefix{DeletePrefix: &pb.DeletePrefix{Prefix: prefix}}})
+}
+
+func (c *call) deleteMany(ctx context.Context, cmd *pb.Command) error {
+	c.require(c.r.Header["If-Match"] == nil && c.r.Header["If-None-Match"] == nil,
+		"a prefix cannot be deleted on a condition, nor a history erased; use a transaction")
+	return change(ctx, c, cmd, func(r *pb.Result) api.DeleteResult {
 		return api.DeleteResult{Revision: r.Revision, Deleted: int(r.Changed)}
 	})
 }
 
 func getKey(ctx context.Context, c *call) error {
-	key, at := c.key(), c.number("revision")
+	key, at := c.key(), c.moment("revision")
 	view, err := c.read(ctx, service.Key(key))
 	if err != nil {
 		return err
 	}
-	item, found, err := view.ItemAt(revisionOr(at, view), key)
+	revision := at.in(view, fsm.Scope{Key: key})
+	item, found, err := view.ItemAt(revision, key)
 	if err != nil {
 		return err
 	}
 	if !found {
-		return api.ErrNotFound.Errorf("the key %q does not exist at revision %d", key, revisionOr(at, view))
+		return api.ErrNotFound.Errorf("the key %q does not exist at revision %d", key, revision)
 	}
 	if err := c.request.Reserve(ctx, len(item.Value)); err != nil {
 		return err
@@ -93,10 +105,10 @@ func getKey(ctx context.Context, c *call) error {
 }
 
 func listKeys(ctx context.Context, c *call) error {
-	prefix, after, limit, at := c.prefix(), c.optionalKey("after"), c.limit(), c.number("revision")
+	prefix, after, limit, at := c.prefix(), c.optionalKey("after"), c.limit(), c.moment("revision")
 	return show(ctx, c, service.Keys(prefix), func(view *fsm.View) (api.List, error) {
-		list := api.List{Revision: revisionOr(at, view)}
-		items, err := view.ItemsAt(list.Revision, prefix, after)
+		list := api.List{Revision: at.in(view, fsm.Scope{Prefix: prefix})}
+		items, err := view.ItemsAt(list.Revision, prefix, after, service.PageLimit(limit)+1)
 		if err == nil {
 			list.Items, list.More, err = service.Page(ctx, c.request, items, limit, itemSize)
 		}

@@ -114,7 +114,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{413, "1025 bytes", "PUT /v1/kv/" + strings.Repeat("k", 1024), ""},
 		{413, "524288", "PUT /v1/kv/k", strings.Repeat("v", api.MaxValueBytes+1)},
 		{413, "Kafka record", "PUT /v1/kv/k", strings.Repeat(`"`, api.MaxValueBytes)},
-		{413, "1001 operations", "POST /v1/txn", `{"then":[` + strings.Repeat(put+",", 1000) + put + `]}`},
+		{413, "100001 operations", "POST /v1/txn", `{"then":[` + strings.Repeat(put+",", api.MaxLargeTxnOps) + put + `]}`},
 		{400, "control character", "PUT /v1/kv/a%0Ab", ""},
 		{400, "UTF-8", "PUT /v1/kv/%ff", ""},
 		{400, "name a key", "PUT /v1/kv", "v"},

@@ -64,7 +64,9 @@ func (f *feed) status() api.FeedStatus {
 func (f *feed) takeOver(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
 	if f.publisher != nil {
 		if blocker, blocked := f.publisher.Blocker(); blocked {
-			return f.log.commitOne(ctx, &pb.Command{Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey, Op: takeoverOf(blocker)})
+			return f.log.commitOne(ctx, &pb.Command{
+				Request: cmd.Request, IdempotencyKey: cmd.IdempotencyKey, Author: cmd.Author, Message: cmd.Message, Op: takeoverOf(blocker),
+			})
 		}
 		view, err := f.log.Confirm(ctx)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/rules"
 	"github.com/tenure/tenure/node/internal/batch"
 	"github.com/tenure/tenure/node/internal/replica"
 )
@@ -31,7 +32,7 @@ func Size(commands []*pb.Command) (size int) {
 		size += proto.Size(cmd) + overhead + min(cmd.GetTxn().Gets()*api.MaxValueBytes, api.MaxTxnBytes)/resultShare
 		size += overhead * len(cmd.GetOwnership().GetDeclare().GetIds())
 	}
-	return size
+	return min(size, WriteLimits.QueueSize/2) // The largest transaction leaves room for other writes.
 }
 
 // log is a term's way into the Raft log. Waiting writes share an entry, and waiting reads a round of heartbeats.
@@ -40,6 +41,7 @@ type log struct {
 	replica   *replica.Replica
 	machine   *fsm.Machine
 	confirmer *replica.Confirmer
+	rules     rules.Checker
 
 	entries       *batch.Queue[[]*pb.Command, []*pb.Result]
 	confirmations batch.Shared[*fsm.View]
@@ -72,7 +74,7 @@ func (l *log) Commit(ctx context.Context, commands []*pb.Command) ([]*pb.Result,
 			return nil, err
 		}
 	}
-	return l.entries.Do(ctx, commands, Size(commands))
+	return l.commitChecked(ctx, commands)
 }
 
 func (l *log) commitOne(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {

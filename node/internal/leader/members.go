@@ -247,6 +247,7 @@ func (m *members) remove(ctx context.Context, cmd *pb.Command) (result *pb.Resul
 		}
 		decided := removal(member).Command()
 		decided.Request, decided.IdempotencyKey, decided.Term = cmd.Request, cmd.IdempotencyKey, m.log.term
+		decided.Author, decided.Message = cmd.Author, cmd.Message
 		if result, err = m.log.commitOne(ctx, decided); err != nil {
 			return err
 		}

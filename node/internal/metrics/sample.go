@@ -80,6 +80,9 @@ func (s Sample) collectState(out chan<- prometheus.Metric) {
 	gauge(out, "store_quota_bytes", "The setting quota_bytes.", status.Usage.QuotaBytes)
 	gauge(out, "change_log_bytes", "The size of the change log.", status.Usage.ChangeLogBytes)
 	gauge(out, "change_log_max_bytes", "The setting change_log_max_bytes.", status.Usage.ChangeLogMaxBytes)
+	gauge(out, "history_bytes", "What the keys' past versions count for against their budget.", status.Usage.HistoryBytes)
+	gauge(out, "history_max_bytes", "The setting history_bytes.", status.Usage.HistoryMaxBytes)
+	gauge(out, "history_held_bytes", "What recent deletes and large writes keep on top of that budget.", status.Usage.HistoryHeldBytes)
 
 	revisions, age := s.feedLag()
 	gauge(out, "feed_lag_revisions", "Revisions that Kafka has not received.", revisions)

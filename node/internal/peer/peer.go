@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	maxCallBytes = 32 << 20
+	maxCallBytes = api.MaxLargeTxnBytes + 1<<20
 	// An answer can list every grant of a holder, or what many transactions read.
 	maxAnswerBytes = 1 << 30
 	// callTimeout bounds a call on both sides, whatever its context allows.

@@ -3,6 +3,9 @@ package service
 import (
 	"cmp"
 	"time"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/names"
@@ -25,11 +28,27 @@ func checkEach[T any](list string, all []T, check func(T) error) error {
 }
 
 func checkTxn(txn *pb.Txn) error {
-	if ops := len(txn.Then) + len(txn.Otherwise); max(ops, len(txn.Conditions)) > api.MaxTxnOps {
+	if ops := len(txn.Then) + len(txn.Otherwise); max(ops, len(txn.Conditions)) > api.MaxLargeTxnOps {
 		return api.ErrTooLarge.Errorf("the transaction has %d operations and %d conditions; the limit is %d of each, so split it",
-			ops, len(txn.Conditions), api.MaxTxnOps)
+			ops, len(txn.Conditions), api.MaxLargeTxnOps)
 	}
 	return cmp.Or(checkEach("if", txn.Conditions, checkCondition), checkEach("then", txn.Then, checkOp), checkEach("else", txn.Otherwise, checkOp))
+}
+
+// isLarge says whether a transaction is past what format 1 takes.
+func isLarge(txn *pb.Txn) bool {
+	ops := len(txn.Then) + len(txn.Otherwise)
+	return max(ops, len(txn.Conditions)) > api.MaxTxnOps || ops+len(txn.Conditions) > 1 && proto.Size(txn) > api.MaxTxnBytes
+}
+
+func checkMessage(message string) error {
+	if len(message) > api.MaxMessageBytes {
+		return api.ErrTooLarge.Errorf("the message is %d bytes long; shorten it to %d", len(message), api.MaxMessageBytes)
+	}
+	if !utf8.ValidString(message) {
+		return api.ErrInvalid.Errorf("the message is not valid UTF-8")
+	}
+	return nil
 }
 
 func checkCondition(c *pb.Condition) (err error) {

@@ -35,7 +35,11 @@ var operations = map[protoreflect.Name]operation{
 	"txn": {
 		needs: func(c *pb.Command) right { return runTxn(c.GetTxn()) },
 		check: func(c *pb.Command) error { return checkTxn(c.GetTxn()) }, grows: true,
-		format: func(c *pb.Command) uint32 { return c.GetTxn().Format() },
+		format: format2If(func(c *pb.Command) bool { return c.GetTxn().Format() > 1 || isLarge(c.GetTxn()) }),
+	},
+	"forget": {
+		needs:  func(c *pb.Command) right { return writeKeys(cmp.Or(c.GetForget().Key, c.GetForget().Prefix)) },
+		format: format2, scans: true,
 	},
 	"grant_key_lease":  {needs: func(*pb.Command) right { return writeSomeKey }, grows: true, format: format2},
 	"revoke_key_lease": {needs: func(*pb.Command) right { return writeSomeKey }, format: format2},
@@ -46,7 +50,9 @@ var operations = map[protoreflect.Name]operation{
 		grows: true, scans: true,
 	},
 
-	"change_settings": {},
+	"change_settings": {format: format2If(func(c *pb.Command) bool { return c.GetChangeSettings().HistoryBytes != 0 })},
+	"set_rule":        {check: func(c *pb.Command) error { return checkRule(c.GetSetRule()) }, format: format2, scans: true},
+	"remove_rule":     {format: format2},
 	"set_route":       {},
 	"delete_route":    {},
 	"takeover":        {decided: true},
@@ -122,6 +128,15 @@ func operationName(cmd *pb.Command) protoreflect.Name {
 func LeaderDecides(cmd *pb.Command) bool { return operations[operationName(cmd)].decided }
 
 func format2(*pb.Command) uint32 { return 2 }
+
+func format2If(needed func(*pb.Command) bool) func(*pb.Command) uint32 {
+	return func(c *pb.Command) uint32 {
+		if needed(c) {
+			return 2
+		}
+		return 1
+	}
+}
 
 func (op operation) growing() operation {
 	op.grows = true

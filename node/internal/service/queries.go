@@ -48,9 +48,11 @@ var (
 	AllEntities    = Query{readTypeOrAny(""), dump}
 	WorkerDefaults = Query{haveWorkers, lookup}
 	Members        = Query{anyToken, lookup}
+	// Rules is those that [Request.VisibleRules] lets through.
+	Rules = Query{anyToken, lookup}
 	// Health is the node's status and metrics.
 	Health = Query{anyToken, free}
-	// Configuration is the settings, the routes and the tokens.
+	// Configuration is the settings, the routes, the tokens and the audit log.
 	Configuration = Query{adminOnly, lookup}
 	Drains        = Query{adminOnly, scan}
 	// Everything is a backup, a hash of the state or a profile.

@@ -19,6 +19,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/rules"
 	"github.com/tenure/tenure/ownership"
 )
 
@@ -65,6 +66,7 @@ type Service struct {
 	ordinary, priority, local *capacity
 	unknownTokens             *pool
 	watches                   *dispatcher
+	rules                     rules.Checker // for dry runs; the leader checks the real ones
 }
 
 // New returns a service. Its subscriptions are woken only while Run runs.

@@ -30,16 +30,24 @@ func (r *Request) prepare(ctx context.Context, cmd *pb.Command) (op operation, e
 	if !listed || op.internal {
 		return op, api.ErrForbidden.Errorf("no caller may issue the command %q", name)
 	}
-	if op.check != nil {
-		err = op.check(cmd) // It comes first, since rights are about keys with their slash.
-	}
 	if op.needs == nil {
-		err = cmp.Or(r.authorize(adminOnly), err)
-	} else if err == nil {
+		err = r.authorize(adminOnly)
+	}
+	if err == nil && op.check != nil {
+		err = op.check(cmd) // It comes before a scope's rights, since those are about keys with their slash.
+	}
+	if err == nil && op.needs != nil {
 		err = r.authorize(op.needs(cmd))
 	}
+	format := uint32(1)
 	if err == nil && op.format != nil {
-		err = r.confirm(ctx, func(view *fsm.View) error { return view.RequireFormat(op.format(cmd)) })
+		format = op.format(cmd)
+	}
+	if cmd.Message != "" {
+		err, format = cmp.Or(err, checkMessage(cmd.Message)), max(format, 2)
+	}
+	if err == nil && format > 1 {
+		err = r.confirm(ctx, func(view *fsm.View) error { return view.RequireFormat(format) })
 	}
 	r.caller.sign(cmd, op)
 	return op, err

@@ -11,8 +11,8 @@ import (
 
 // Check returns an error if the plan has too many changes for one transaction.
 func (p Plan) Check() error {
-	if len(p.Changes) > api.MaxTxnOps {
-		return api.ErrTooLarge.Errorf("%d keys would change, and one transaction holds %d; split the file", len(p.Changes), api.MaxTxnOps)
+	if len(p.Changes) > api.MaxLargeTxnOps {
+		return api.ErrTooLarge.Errorf("%d keys would change, and one transaction holds %d; split the file", len(p.Changes), api.MaxLargeTxnOps)
 	}
 	return nil
 }
@@ -29,7 +29,7 @@ func Apply(ctx context.Context, c *client.Client, p Plan, opts ...client.WriteOp
 	for _, change := range p.Changes {
 		txn.If, txn.Then = append(txn.If, guard(change)), append(txn.Then, operation(change))
 	}
-	for _, item := range p.Unchanged[:min(len(p.Unchanged), api.MaxTxnOps-len(txn.If))] {
+	for _, item := range p.Unchanged[:min(len(p.Unchanged), max(api.MaxTxnOps-len(txn.If), 0))] {
 		txn.If = append(txn.If, api.IfRevision(item.Key, item.Revision))
 	}
 	result, err := c.Txn(ctx, txn, opts...)

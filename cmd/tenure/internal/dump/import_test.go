@@ -22,7 +22,7 @@ func TestEveryBatchFitsATransaction(t *testing.T) {
 }
 
 func TestPlanPastOneTransactionIsRefused(t *testing.T) {
-	plan := Plan{Changes: make([]api.Change, api.MaxTxnOps+1)}
+	plan := Plan{Changes: make([]api.Change, api.MaxLargeTxnOps+1)}
 	if _, err := Apply(t.Context(), nil, plan); !errors.Is(err, api.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}

@@ -10,7 +10,7 @@ import (
 // ReadTxn reads a transaction in the JSON of the HTTP API.
 func ReadTxn(r io.Reader) (api.Txn, error) {
 	// The file may be indented, and so longer than what is sent.
-	text, err := readText(r, 2*api.MaxTxnBytes)
+	text, err := readText(r, 2*api.MaxLargeTxnBytes)
 	if err != nil {
 		return api.Txn{}, err
 	}

@@ -3,6 +3,7 @@ package servicetest
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/rules"
 	"github.com/tenure/tenure/node/internal/service"
 	"github.com/tenure/tenure/ownership"
 )
@@ -24,6 +26,7 @@ type Node struct {
 
 	mu      sync.Mutex
 	stopped *fsm.View
+	rules   rules.Checker
 }
 
 // Start returns a service that runs until the test ends, and its backend.
@@ -56,6 +59,10 @@ func (n *Node) View() *fsm.View {
 func (n *Node) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	commands = slices.Clone(commands)
+	for i, cmd := range commands {
+		commands[i] = n.rules.Stamp(n.Machine.View().Rules(), cmd)
+	}
 	entry, _ := fsm.EncodeEntry(&pb.Entry{Time: n.Now().UnixNano(), Commands: commands}, fsm.Format)
 	results, _ := fsm.Results(n.Apply(&raft.Log{Index: n.Machine.View().Index() + 1, Term: 1, Data: entry}))
 	return results
