@@ -177,6 +177,9 @@ type Watch struct {
 
 	// AfterRevision resumes after that revision. Without it the watch starts now.
 	AfterRevision *uint64
+	// Cluster is the id of the cluster that AfterRevision comes from, and any other
+	// is ErrCompacted. The default is the one that last answered the client.
+	Cluster string
 	// Initial first restates what is there now, in events marked Resync.
 	Initial bool
 }

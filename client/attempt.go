@@ -32,8 +32,8 @@ type reply struct {
 	header http.Header
 	body   []byte
 	stream io.ReadCloser // in place of body, if the request asked for it
-	// doubt says that another attempt than this may have been applied.
-	doubt bool
+	// maybeApplied says that another attempt than this may have been applied.
+	maybeApplied bool
 }
 
 // attempt is what came of sending a request to one node: a reply, a refusal or a fault.
@@ -42,19 +42,19 @@ type attempt struct {
 	reply   *reply
 	refusal *api.Error
 	fault   error
-	// foreign says that the fault is an answer from something other than a node,
+	// notANode says that the fault is an answer from something other than a node,
 	// which there is no point in asking again.
-	foreign bool
-	// doubt says that the request may have been applied without our hearing of it.
-	doubt bool
+	notANode bool
+	// maybeApplied says that the request may have been applied without our hearing of it.
+	maybeApplied bool
 }
 
 // try sends the request to one node, and tells it to give up at the cutoff.
 func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time) attempt {
-	var wire wireWatch
+	var wire sendTrace
 	req, err := c.newHTTPRequest(httptrace.WithClientTrace(ctx, wire.trace()), r, node, cutoff)
 	if err != nil {
-		return attempt{node: node, fault: err, foreign: true}
+		return attempt{node: node, fault: err, notANode: true}
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
@@ -62,18 +62,18 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 			err = urlErr.Err // the URL may hold a lease
 		}
 		if cure := tlsCure(err); cure != "" {
-			return attempt{node: node, fault: fmt.Errorf("%w; %s", err, cure), foreign: true, doubt: !wire.neverSent()}
+			return attempt{node: node, fault: fmt.Errorf("%w; %s", err, cure), notANode: true, maybeApplied: !wire.neverSent()}
 		}
 		if opErr, ok := errors.AsType[*net.OpError](err); ok {
-			err = opErr.Err // the verdict names the node
+			err = opErr.Err // the outcome names the node
 		}
-		return attempt{node: node, fault: err, doubt: !wire.neverSent()}
+		return attempt{node: node, fault: err, maybeApplied: !wire.neverSent()}
 	}
 	c.seen.note(resp.Header)
 	if resp.StatusCode/100 != 2 {
 		defer resp.Body.Close()
 		a := readRefusal(resp)
-		a.node, a.doubt = node, a.doubt || wire.resent()
+		a.node, a.maybeApplied = node, a.maybeApplied || wire.resent()
 		return a
 	}
 	rep := &reply{node: node, header: resp.Header}
@@ -84,11 +84,11 @@ func (c *Client) try(ctx context.Context, r *request, node int, cutoff time.Time
 	defer resp.Body.Close()
 	if rep.body, err = readBody(resp); err != nil {
 		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
-			return attempt{node: node, fault: errors.New("its reply is longer than any that a node sends"), foreign: true, doubt: true}
+			return attempt{node: node, fault: errors.New("its reply is longer than any that a node sends"), notANode: true, maybeApplied: true}
 		}
-		return attempt{node: node, fault: fmt.Errorf("its reply broke off: %w", err), doubt: true}
+		return attempt{node: node, fault: fmt.Errorf("its reply broke off: %w", err), maybeApplied: true}
 	}
-	return attempt{node: node, reply: rep, doubt: wire.resent()}
+	return attempt{node: node, reply: rep, maybeApplied: wire.resent()}
 }
 
 func readBody(resp *http.Response) ([]byte, error) {
@@ -129,7 +129,7 @@ func tlsCure(err error) string {
 func readRefusal(resp *http.Response) attempt {
 	text, _ := io.ReadAll(io.LimitReader(resp.Body, maxErrorBytes)) // A part of it fails to parse.
 	if resp.StatusCode == http.StatusBadRequest && bytes.HasPrefix(text, []byte("Client sent an HTTP request to an HTTPS server")) {
-		return attempt{fault: errors.New("it speaks TLS, so use https://"), foreign: true}
+		return attempt{fault: errors.New("it speaks TLS, so use https://"), notANode: true}
 	}
 	var body api.ErrorReply
 	err := json.Unmarshal(text, &body)
@@ -137,27 +137,27 @@ func readRefusal(resp *http.Response) attempt {
 	if err != nil || body.Error == nil || body.Error.Code == "" {
 		// A proxy that reports a failure may have passed the request on.
 		return attempt{
-			fault:   fmt.Errorf("it answered %d %s, not as a Tenure node does", resp.StatusCode, http.StatusText(resp.StatusCode)),
-			doubt:   failed,
-			foreign: !failed && resp.StatusCode != http.StatusTooManyRequests,
+			fault:        fmt.Errorf("it answered %d %s, not as a Tenure node does", resp.StatusCode, http.StatusText(resp.StatusCode)),
+			maybeApplied: failed,
+			notANode:     !failed && resp.StatusCode != http.StatusTooManyRequests,
 		}
 	}
 	refusal := body.Error
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16); err == nil && refusal.RetryAfter == 0 {
 		refusal.RetryAfter = api.Duration(time.Duration(seconds) * time.Second)
 	}
-	return attempt{refusal: refusal, doubt: failed && refusal.Code != api.ErrNoLeader && refusal.Code != api.ErrQuotaExceeded}
+	return attempt{refusal: refusal, maybeApplied: failed && refusal.Code != api.ErrNoLeader && refusal.Code != api.ErrQuotaExceeded}
 }
 
-// wireWatch finds out whether a request can have left the process. The error
+// sendTrace finds out whether a request can have left the process. The error
 // does not say: net/http resends some requests by itself when a kept connection
 // breaks, and then reports only what came of the last try, a refused dial perhaps.
-type wireWatch struct {
+type sendTrace struct {
 	sought      atomic.Bool
 	connections atomic.Int32
 }
 
-func (w *wireWatch) trace() *httptrace.ClientTrace {
+func (w *sendTrace) trace() *httptrace.ClientTrace {
 	return &httptrace.ClientTrace{
 		GetConn: func(string) { w.sought.Store(true) },
 		GotConn: func(httptrace.GotConnInfo) { w.connections.Add(1) },
@@ -165,6 +165,6 @@ func (w *wireWatch) trace() *httptrace.ClientTrace {
 }
 
 // neverSent is false for a transport that reports nothing.
-func (w *wireWatch) neverSent() bool { return w.sought.Load() && w.connections.Load() == 0 }
+func (w *sendTrace) neverSent() bool { return w.sought.Load() && w.connections.Load() == 0 }
 
-func (w *wireWatch) resent() bool { return w.connections.Load() > 1 }
+func (w *sendTrace) resent() bool { return w.connections.Load() > 1 }

@@ -49,8 +49,8 @@ func (c *Client) sendBatch(q *coalescer, calls []*sharedCall) {
 	if q.write && c.refreshRevision(ctx, deadline) != nil {
 		return
 	}
-	revision, _ := c.seen.get()
-	if calls = q.seal(calls, revision); len(calls) == 0 {
+	seen := c.seen.get()
+	if calls = q.seal(calls, seen); len(calls) == 0 {
 		return
 	}
 	batch := &pb.Batch{Requests: make([]*pb.Batch_Request, len(calls))}
@@ -58,7 +58,9 @@ func (c *Client) sendBatch(q *coalescer, calls []*sharedCall) {
 		batch.Requests[i] = call.request
 	}
 	r := newRead(http.MethodPost, "/v1/batch")
-	r.write = q.write
+	if r.write = q.write; r.write {
+		r.inCluster(seen.cluster)
+	}
 	r.header.Set("Content-Type", pb.BatchContentType)
 	if r.body, r.err = proto.Marshal(batch); r.err != nil {
 		return
@@ -68,7 +70,7 @@ func (c *Client) sendBatch(q *coalescer, calls []*sharedCall) {
 	rep, err := c.failover(ctx, r, deadline)
 	if err != nil || proto.Unmarshal(rep.body, &answer) != nil || len(answer.Results) != len(calls) {
 		for _, call := range calls {
-			call.doubt = err == nil || errors.Is(err, api.ErrOutcomeUnknown)
+			call.maybeApplied = err == nil || errors.Is(err, api.ErrOutcomeUnknown)
 		}
 		return
 	}
@@ -77,7 +79,7 @@ func (c *Client) sendBatch(q *coalescer, calls []*sharedCall) {
 		case result.Refusal == nil && len(result.Ops) == len(calls[i].request.Txn.GetThen()), recorded(code):
 			calls[i].result = result
 		default:
-			calls[i].doubt = rep.doubt || result.Refusal == nil || code == api.ErrOutcomeUnknown
+			calls[i].maybeApplied = rep.maybeApplied || result.Refusal == nil || code == api.ErrOutcomeUnknown
 		}
 	}
 }

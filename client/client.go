@@ -15,7 +15,7 @@
 // node fails with [api.ErrNoLeader]. One that its context cut short matches the
 // context's error as well.
 //
-// Of Tenure's packages it imports only api and internal/{ctxtime,holder,names,pb}, so
+// Of Tenure's packages it imports only api and internal/{backoff,ctxtime,holder,names,pb}, so
 // it links neither Raft nor a Kafka library.
 package client
 
@@ -61,7 +61,7 @@ type Client struct {
 	token    string
 	timeout  time.Duration
 	nodes    endpoints
-	seen     seenRevision
+	seen     seenPosition
 
 	writes, reads, candidacies coalescer
 }

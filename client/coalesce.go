@@ -48,11 +48,13 @@ type sharedCall struct {
 	request  *pb.Batch_Request
 	deadline time.Time
 
-	sent, withdrawn bool // guarded by coalescer.mu, as is request.Id
+	// These are guarded by coalescer.mu, as is request.Id.
+	sent, withdrawn bool
+	cluster         string // that the id is for
 
 	// The batch sets the rest before it closes done.
-	doubt  bool
-	result *pb.Result // nil unless it settles the call
+	maybeApplied bool
+	result       *pb.Result // nil unless it settles the call
 }
 
 // share makes a call in a batch, as the transaction, or else alone. A nil transaction cannot be shared.
@@ -76,9 +78,9 @@ func shareRequest[T any](ctx context.Context, q *coalescer, request *pb.Batch_Re
 		defer q.endLone()
 	case batch == nil:
 	case !batch.await(ctx):
-		before.id, before.doubt = q.withdraw(call)
+		before.id, before.cluster, before.maybeApplied = q.withdraw(call)
 	case call.result == nil:
-		before.id, before.doubt = request.Id, call.doubt
+		before.id, before.cluster, before.maybeApplied = request.Id, call.cluster, call.maybeApplied
 	case call.result.Refusal == nil:
 		return shared(call.result)
 	default:
@@ -133,26 +135,26 @@ func (b *sharedBatch) await(ctx context.Context) bool {
 }
 
 // withdraw keeps a call out of later batches, and says whether one has it already, and under which id.
-func (q *coalescer) withdraw(call *sharedCall) (id *pb.RequestID, sent bool) {
+func (q *coalescer) withdraw(call *sharedCall) (id *pb.RequestID, cluster string, sent bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	call.withdrawn = true
-	return call.request.Id, call.sent
+	return call.request.Id, call.cluster, call.sent
 }
 
 // seal returns the calls that have not been withdrawn, and gives each write its
 // id. So a call that gives up either is never sent, or knows the id that is in doubt.
-func (q *coalescer) seal(calls []*sharedCall, revision uint64) []*sharedCall {
+func (q *coalescer) seal(calls []*sharedCall, seen position) []*sharedCall {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	calls = slices.DeleteFunc(calls, func(call *sharedCall) bool { return call.withdrawn })
 	var ids []pb.RequestID
 	if q.write {
-		ids = newRequestIDs(len(calls), revision)
+		ids = newRequestIDs(len(calls), seen.revision)
 	}
 	for i, call := range calls {
 		if call.sent = true; q.write {
-			call.request.Id = &ids[i]
+			call.request.Id, call.cluster = &ids[i], seen.cluster
 		}
 	}
 	return calls

@@ -5,10 +5,12 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
+
+	"github.com/tenure/tenure/internal/backoff"
 )
 
-// maxPatience is how long a node may be silent before the next is asked too.
-const maxPatience = 500 * time.Millisecond
+// maxHedgeDelay is how long a node may be silent before the next is asked too.
+const maxHedgeDelay = 500 * time.Millisecond
 
 // endpoints is the nodes' URLs, and which of them to ask first.
 type endpoints struct {
@@ -16,8 +18,8 @@ type endpoints struct {
 	first atomic.Int64
 }
 
-// shun has the next call start at another node.
-func (e *endpoints) shun(node int) {
+// skip has the next call start at another node.
+func (e *endpoints) skip(node int) {
 	e.first.CompareAndSwap(int64(node), int64((node+1)%len(e.urls)))
 }
 
@@ -34,92 +36,93 @@ func (e *endpoints) shun(node int) {
 func (c *Client) failover(ctx context.Context, r *request, deadline time.Time) (*reply, error) {
 	budget := time.Until(deadline)
 	if ctx.Err() != nil || budget <= 0 {
-		return nil, newVerdict(c, r).failure(ctx)
+		return nil, newOutcome(c, r).failure(ctx)
 	}
 	cutoff := deadline.Add(-min(budget/5, time.Second))
-	patience := min(budget/time.Duration(len(c.nodes.urls)+1), maxPatience)
+	hedgeDelay := min(budget/time.Duration(len(c.nodes.urls)+1), maxHedgeDelay)
 
-	fleet, verdict := newFleet(c, r), newVerdict(c, r)
-	launch, expiry := time.NewTimer(patience), time.NewTimer(budget)
-	defer launch.Stop()
+	attempts, outcome := newAttemptSet(c, r), newOutcome(c, r)
+	nextStart, expiry := time.NewTimer(hedgeDelay), time.NewTimer(budget)
+	defer nextStart.Stop()
 	defer expiry.Stop()
-	var pause backoff
+	pause := newBackoff()
 
-	fleet.launch(ctx, cutoff)
+	attempts.start(ctx, cutoff)
 	for over := false; !over; {
 		select {
-		case <-launch.C:
-			if !verdict.hopeless && time.Now().Before(cutoff) && fleet.launch(ctx, cutoff) {
-				launch.Reset(patience)
+		case <-nextStart.C:
+			if !outcome.permanent && time.Now().Before(cutoff) && attempts.start(ctx, cutoff) {
+				nextStart.Reset(hedgeDelay)
 			}
-			over = fleet.flying == 0
-		case a := <-fleet.landed:
-			fleet.land(a)
-			verdict.add(a)
+			over = attempts.running == 0
+		case a := <-attempts.ended:
+			attempts.finish(a)
+			outcome.add(a)
 			var wait time.Duration
-			if fleet.launched >= len(c.nodes.urls) {
-				wait = max(pause.next(), jitter(verdict.retryAfter()))
+			if attempts.started >= len(c.nodes.urls) {
+				asked := max(outcome.retryAfter(), 0)
+				wait = max(pause.Next(), asked+rand.N(asked/2+1)) // Clients that were refused together come back apart.
 			}
-			launch.Reset(wait)
-			spent := verdict.hopeless || fleet.exhausted() || time.Until(cutoff) <= wait
-			over = verdict.settled != nil || (spent && fleet.flying == 0)
+			nextStart.Reset(wait)
+			spent := outcome.permanent || attempts.exhausted() || time.Until(cutoff) <= wait
+			over = outcome.settled != nil || (spent && attempts.running == 0)
 		case <-expiry.C:
 			over = true
 		case <-ctx.Done():
 			over = true
 		}
 	}
-	fleet.recall(verdict)
-	return verdict.result(ctx)
+	attempts.cancelAll(outcome)
+	return outcome.result(ctx)
 }
 
-// fleet is the attempts of one request that are under way.
-type fleet struct {
+// attemptSet is the attempts of one request that are under way.
+type attemptSet struct {
 	client   *Client
 	request  *request
-	landed   chan attempt
+	ended    chan attempt
 	cancels  []context.CancelFunc // by node; nil where none is under way
-	retired  []bool               // by node: not to be asked again
+	excluded []bool               // by node: not to be asked again
 	next     int
-	flying   int
-	launched int
+	running  int
+	started  int
 }
 
-func newFleet(c *Client, r *request) *fleet {
+func newAttemptSet(c *Client, r *request) *attemptSet {
 	n := len(c.nodes.urls)
-	return &fleet{
-		client:  c,
-		request: r,
-		landed:  make(chan attempt, n),
-		cancels: make([]context.CancelFunc, n),
-		retired: make([]bool, n),
-		next:    int(c.nodes.first.Load()),
+	return &attemptSet{
+		client:   c,
+		request:  r,
+		ended:    make(chan attempt, n),
+		cancels:  make([]context.CancelFunc, n),
+		excluded: make([]bool, n),
+		next:     int(c.nodes.first.Load()),
 	}
 }
 
-// launch starts an attempt on the next node that is free, if there is one.
-func (f *fleet) launch(ctx context.Context, cutoff time.Time) bool {
-	for range f.cancels {
-		node := f.next
-		f.next = (f.next + 1) % len(f.cancels)
-		if f.cancels[node] != nil || f.retired[node] {
+// start begins an attempt on the next node that is free, if there is one.
+func (s *attemptSet) start(ctx context.Context, cutoff time.Time) bool {
+	for range s.cancels {
+		node := s.next
+		s.next = (s.next + 1) % len(s.cancels)
+		if s.cancels[node] != nil || s.excluded[node] {
 			continue
 		}
 		ctx, cancel := context.WithCancel(ctx)
-		f.cancels[node] = cancel
-		f.flying++
-		f.launched++
-		go func() { f.landed <- f.client.try(ctx, f.request, node, cutoff) }()
+		s.cancels[node] = cancel
+		s.running++
+		s.started++
+		go func() { s.ended <- s.client.try(ctx, s.request, node, cutoff) }()
 		return true
 	}
 	return false
 }
 
-// land accounts for an attempt that has ended. A stream takes its context with it.
-func (f *fleet) land(a attempt) {
-	cancel := f.cancels[a.node]
-	f.cancels[a.node], f.retired[a.node] = nil, a.foreign || f.request.once
-	f.flying--
+// finish accounts for an attempt that has ended. A stream takes its context with it.
+func (s *attemptSet) finish(a attempt) {
+	cancel := s.cancels[a.node]
+	s.cancels[a.node], s.excluded[a.node] = nil, a.notANode || s.request.once
+	s.running--
 	if a.reply != nil && a.reply.stream != nil {
 		a.reply.stream = newStream(a.reply.stream, cancel)
 	} else {
@@ -127,41 +130,35 @@ func (f *fleet) land(a attempt) {
 	}
 }
 
-func (f *fleet) exhausted() bool {
-	for _, retired := range f.retired {
-		if !retired {
+func (s *attemptSet) exhausted() bool {
+	for _, excluded := range s.excluded {
+		if !excluded {
 			return false
 		}
 	}
 	return true
 }
 
-// recall cuts off the attempts that are under way, and waits to learn whether each was sent.
-func (f *fleet) recall(v *verdict) {
-	for node, cancel := range f.cancels {
+// cancelAll cuts off the attempts that are under way, and waits to learn whether each was sent.
+func (s *attemptSet) cancelAll(o *outcome) {
+	for node, cancel := range s.cancels {
 		if cancel != nil {
 			cancel()
-			f.client.nodes.shun(node)
+			s.client.nodes.skip(node)
 		}
 	}
-	for f.flying > 0 {
-		a := <-f.landed
-		f.land(a)
+	for s.running > 0 {
+		a := <-s.ended
+		s.finish(a)
 		if a.reply != nil && a.reply.stream != nil {
 			_ = a.reply.stream.Close()
 			a = attempt{node: a.node, fault: context.Canceled}
 		}
-		v.add(a)
+		o.add(a)
 	}
 }
 
-// backoff spaces retries out, from about 5 ms to about 250 ms.
-type backoff struct{ last time.Duration }
-
-func (b *backoff) next() time.Duration {
-	b.last = min(max(2*b.last, 4*time.Millisecond), 200*time.Millisecond)
-	return jitter(b.last)
+// newBackoff spaces out the retries of one call.
+func newBackoff() backoff.Backoff {
+	return backoff.Backoff{Min: 8 * time.Millisecond, Max: 300 * time.Millisecond}
 }
-
-// jitter lengthens a wait by up to half, so that a crowd of clients spreads out.
-func jitter(d time.Duration) time.Duration { return d + rand.N(max(d, 0)/2+1) }

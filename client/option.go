@@ -33,6 +33,13 @@ func AtRevision(revision uint64) ReadOption {
 	return ReadOption{func(r *request) { r.revision("revision", revision) }}
 }
 
+// InCluster has a read fail with [api.ErrCompacted] in any other cluster, such as
+// one that was rebuilt on the same addresses. [Client.Status] gives the id. A read
+// that names a revision or a later page is by default for the cluster that last answered.
+func InCluster(id string) ReadOption {
+	return ReadOption{func(r *request) { r.inCluster(id) }}
+}
+
 func (r *request) reading(opts []ReadOption) *request {
 	for _, opt := range opts {
 		if opt.apply != nil {

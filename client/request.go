@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,6 +33,8 @@ type request struct {
 	once bool
 
 	earlier earlier
+	// answeredBy is the cluster whose reply call has decoded.
+	answeredBy string
 }
 
 // newRead returns a request that is harmless to repeat. Each {} in the route
@@ -64,6 +67,19 @@ func (r *request) after(e earlier) *request {
 }
 
 func (r *request) fail(err error) { r.err = cmp.Or(r.err, err) }
+
+// inCluster has any other cluster refuse the request. With "" any will answer it.
+func (r *request) inCluster(id string) *request {
+	if r.header.Del(api.HeaderCluster); id != "" {
+		r.header.Set(api.HeaderCluster, id)
+	}
+	return r
+}
+
+// resumes says whether a read goes on from an earlier reply: from a revision, or from the end of a page.
+func (r *request) resumes() bool {
+	return slices.ContainsFunc([]string{"revision", "after_revision", "from", "after", "before"}, r.query.Has)
+}
 
 // param adds a query parameter, unless its value is empty.
 func (r *request) param(name, value string) *request {
@@ -130,6 +146,7 @@ func call[T any](ctx context.Context, c *Client, r *request) (T, error) {
 	if err != nil {
 		return none, err
 	}
+	r.answeredBy = rep.header.Get(api.HeaderCluster)
 	if err := json.Unmarshal(rep.body, &result); err != nil {
 		code := api.ErrInvalid
 		if r.write {

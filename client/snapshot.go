@@ -58,7 +58,7 @@ func (c *Client) Snapshot(ctx context.Context, req SnapshotRequest) (api.Snapsho
 		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 			return api.Snapshot{}, api.ErrTooLarge.Errorf("the snapshot is over %d bytes long; choose a longer prefix, or raise MaxBytes", limit)
 		}
-		c.nodes.shun(rep.node)
+		c.nodes.skip(rep.node)
 		if retries == 0 || ctx.Err() != nil {
 			return api.Snapshot{}, withCause(ctx, api.ErrNoLeader.Errorf("the snapshot from %s broke off (%v); try again", c.nodes.urls[rep.node], err))
 		}

@@ -81,18 +81,23 @@ func (c *Client) DeleteAll(ctx context.Context, opts ...WriteOption) (api.Delete
 
 // List returns one page of the keys that start with a prefix.
 func (c *Client) List(ctx context.Context, prefix string, page Page, opts ...ReadOption) (api.List, error) {
-	return call[api.List](ctx, c, newRead(http.MethodGet, "/v1/kv").key("prefix", prefix).page(page).reading(opts))
+	return call[api.List](ctx, c, listRequest(prefix, page, opts))
+}
+
+func listRequest(prefix string, page Page, opts []ReadOption) *request {
+	return newRead(http.MethodGet, "/v1/kv").key("prefix", prefix).page(page).reading(opts)
 }
 
 // Items ranges over all keys that start with a prefix, in order and as they
 // were at one revision. It holds one page at a time. An error is its last
 // element: [api.ErrCompacted] if the loop is so slow that the revision is no
-// longer kept.
+// longer kept, or if another cluster has taken this one's place.
 func (c *Client) Items(ctx context.Context, prefix string, opts ...ReadOption) iter.Seq2[api.Item, error] {
 	return func(yield func(api.Item, error) bool) {
 		page, pinned := Page{}, opts
 		for {
-			list, err := c.List(ctx, prefix, page, pinned...)
+			r := listRequest(prefix, page, pinned)
+			list, err := call[api.List](ctx, c, r)
 			if err != nil {
 				yield(api.Item{}, err)
 				return
@@ -106,7 +111,7 @@ func (c *Client) Items(ctx context.Context, prefix string, opts ...ReadOption) i
 			if !list.More || len(list.Items) == 0 {
 				return
 			}
-			pinned = append(slices.Clip(opts), AtRevision(list.Revision))
+			pinned = append(slices.Clip(opts), AtRevision(list.Revision), InCluster(r.answeredBy))
 		}
 	}
 }

@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,7 +12,6 @@ import (
 	"net/http"
 
 	"github.com/tenure/tenure/api"
-	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 const (
@@ -29,30 +29,35 @@ const (
 //
 // The watch resumes by itself, on any node, for as long as it takes. It ends
 // with one error: that of the context, or a final one such as
-// [api.ErrCompacted]. It reads nothing ahead of the loop that ranges over it.
+// [api.ErrCompacted]. That means that it cannot go on without a gap: its revision
+// is no longer kept, or another cluster has taken this one's place. It reads nothing ahead of the loop that ranges over it.
 func (c *Client) Watch(ctx context.Context, w api.Watch) iter.Seq2[[]api.Event, error] {
 	return func(yield func([]api.Event, error) bool) {
 		cursor := watchCursor{watch: w, yield: yield}
-		var pause backoff
+		if w.AfterRevision != nil {
+			cursor.watch.Cluster = cmp.Or(w.Cluster, c.seen.get().cluster)
+		}
+		pause := newBackoff()
 		for {
 			rep, err := c.send(ctx, cursor.request())
 			if err == nil {
 				before := cursor.watch.AfterRevision
+				cursor.answeredBy = rep.header.Get(api.HeaderCluster)
 				err = cursor.follow(rep.stream)
 				_ = rep.stream.Close()
 				if cursor.stopped {
 					return
 				}
 				if cursor.watch.AfterRevision != before {
-					pause = backoff{}
+					pause.Reset()
 				}
-				c.nodes.shun(rep.node)
+				c.nodes.skip(rep.node)
 			}
-			if refusal, ok := errors.AsType[*api.Error](err); ok && !passing(refusal.Code) {
+			if refusal, ok := errors.AsType[*api.Error](err); ok && !retryable(refusal.Code) {
 				yield(nil, err)
 				return
 			}
-			if !ctxtime.Sleep(ctx, pause.next()) {
+			if !pause.Sleep(ctx) {
 				yield(nil, ctx.Err())
 				return
 			}
@@ -62,23 +67,27 @@ func (c *Client) Watch(ctx context.Context, w api.Watch) iter.Seq2[[]api.Event, 
 
 // watchCursor is a watch that moves along as its revisions are handed over.
 type watchCursor struct {
-	watch   api.Watch
-	yield   func([]api.Event, error) bool
-	stopped bool
+	watch      api.Watch
+	yield      func([]api.Event, error) bool
+	stopped    bool
+	answeredBy string // the cluster of the present connection
 }
 
 func (c *watchCursor) request() *request {
 	w := c.watch
 	r := newRead(http.MethodGet, "/v1/watch").
 		flag("ownership", w.Ownership).param("entity_type", w.EntityType).param("owner", w.Owner)
-	if len(r.query) == 0 {
+	if w.Key != "" {
+		r.key("key", w.Key)
+	}
+	if len(r.query) == 0 || w.Key != "" && w.Prefix != "" { // The node refuses both at once.
 		r.key("prefix", w.Prefix)
 	}
 	if w.AfterRevision != nil {
 		r.revision("after_revision", *w.AfterRevision)
 	}
 	r.stream = true
-	return r.flag("owners_only", w.OwnersOnly).flag("initial", w.Initial)
+	return r.inCluster(w.Cluster).flag("owners_only", w.OwnersOnly).flag("initial", w.Initial)
 }
 
 // follow hands over the revisions of one connection, and drops a final one that
@@ -124,6 +133,7 @@ func (c *watchCursor) deliver(events []api.Event) bool {
 		}
 	}
 	c.watch.AfterRevision, c.watch.Initial = &last.Revision, false
+	c.watch.Cluster = cmp.Or(c.watch.Cluster, c.answeredBy)
 	return c.yield(events, nil)
 }
 

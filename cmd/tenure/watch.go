@@ -26,22 +26,30 @@ func newWatchCommand(flags *clientFlags) *cobra.Command {
 		Long: `Follow the changes of keys or entities, straight from the cluster, one a line.
 If its node fails, the watch goes on from another without a gap.`,
 		Example: `  tenure watch /app/
+  tenure watch --key /app/mode
   tenure watch /app/ --after-revision 0 --json
   tenure watch --entity-type netconf --initial`,
 		Args: arguments(0, 1),
 	}
+	cmd.Flags().StringVar(&watch.Key, "key", "", "follow this one `KEY`, and none that merely starts with it")
 	cmd.Flags().BoolVar(&watch.Ownership, "ownership", false, "follow every entity, member and worker")
 	cmd.Flags().StringVar(&watch.EntityType, "entity-type", "", "follow the entities of this `TYPE`")
 	cmd.Flags().StringVar(&watch.Owner, "owner", "", "follow what the member or worker of this `NAME` gains and loses")
 	cmd.Flags().BoolVar(&watch.Initial, "initial", false, "first print what is there now")
 	cmd.Flags().Uint64Var(&after, "after-revision", 0, "start with the changes after this `REVISION`")
+	cmd.Flags().StringVar(&watch.Cluster, "cluster", "", "fail unless the cluster has this `ID`, as when it gave the revision; see tenure status")
 	cmd.Flags().UintVar(&count, "count", 0, "exit after `N` events")
 	cmd.MarkFlagsMutuallyExclusive("initial", "after-revision")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, args []string) error {
-		if len(args) > 0 && (watch.Ownership || watch.EntityType != "" || watch.Owner != "") {
-			return errors.New("a watch follows keys or ownership, not both; leave the prefix out")
+		switch oneKey := cmd.Flags().Changed("key"); {
+		case oneKey && watch.Key == "":
+			return errors.New("--key is empty; name a key, or leave it out")
+		case oneKey && len(args) > 0:
+			return errors.New("a watch follows one key or a prefix, not both")
+		case (oneKey || len(args) > 0) && watch.FollowsOwnership():
+			return errors.New("a watch follows keys or ownership, not both; leave the prefix or the key out")
 		}
-		watch.Prefix = argumentOr(args, 0, "/")
+		watch.Prefix = argumentOr(args, 0, "")
 		if cmd.Flags().Changed("after-revision") {
 			watch.AfterRevision = &after
 		}

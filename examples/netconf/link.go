@@ -49,13 +49,13 @@ func (c *controller) serveLink(ctx context.Context, id string, s *session) error
 // pushConfig is the work of a device's owner: it sends the config now, and whenever it changes.
 func (c *controller) pushConfig(ctx context.Context, token uint64, id string, s *session) error {
 	key := devicesPrefix + id
-	for events, err := range c.node.Client().Watch(ctx, api.Watch{Prefix: key, Initial: true}) {
+	for events, err := range c.node.Client().Watch(ctx, api.Watch{Key: key, Initial: true}) {
 		if err != nil {
 			return err
 		}
 		for _, e := range events {
 			var spec deviceSpec
-			if e.Key != key || json.Unmarshal(e.Value, &spec) != nil {
+			if e.Type != api.EventPut || json.Unmarshal(e.Value, &spec) != nil {
 				continue
 			}
 			if err := s.call(request{Push: &push{Config: spec.Config, Token: token}}); err != nil {

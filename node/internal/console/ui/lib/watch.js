@@ -25,6 +25,8 @@ export class Watch {
   version = 0;
   #params;
   #after;
+  /** The cluster that #after comes from. */
+  #cluster = "";
   #listener;
   /** @type {AbortController | undefined} */
   #stream;
@@ -53,9 +55,9 @@ export class Watch {
     try {
       await this.#follow(stream);
     } catch (error) {
-      // A revision is invalid after a restore has taken the store back.
+      // A revision is compacted too in a cluster that has taken the place of its own.
       if (["compacted", "invalid", "flooded"].includes(Failure.of(error).code)) {
-        this.#after = undefined;
+        [this.#after, this.#cluster] = [undefined, ""];
         this.#listener.gap?.();
         this.#changed();
       }
@@ -70,7 +72,8 @@ export class Watch {
   async #follow(stream) {
     let alarm = setTimeout(() => stream.abort(), silence);
     const params = { ...this.#params, after_revision: this.#after, consistency: consistency() };
-    const response = await send("GET", "watch", params, { signal: stream.signal });
+    const response = await send("GET", "watch", params, { headers: { "Tenure-Cluster": this.#cluster }, signal: stream.signal });
+    this.#cluster = response.headers.get("Tenure-Cluster") ?? "";
     const reader = /** @type {ReadableStream<Uint8Array<ArrayBuffer>>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
     this.#changed(); // What came before the stream began is in no event.
     /** @type {Change[]} */
