@@ -15,6 +15,8 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/testutil/freeport"
+	"github.com/tenure/tenure/internal/testutil/released"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/node"
 )
 
@@ -28,8 +30,20 @@ func TestScripts(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	runScripts(t, "testdata/script", samples, "")
+}
+
+// The release's own scripts, run by its own binary against today's node.
+func TestTheReleasedCLIWorksAgainstThisNode(t *testing.T) {
+	tier.Slow(t)
+	release := released.Source(t)
+	runScripts(t, filepath.Join(release, "cmd/tenure/testdata/script"), filepath.Join(release, "internal/dump/testdata"), filepath.Dir(released.Tenure(t)))
+}
+
+// runScripts runs this program as "tenure", unless bin names a directory with another.
+func runScripts(t *testing.T, dir, samples, bin string) {
 	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+		Dir:                 dir,
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			n := openNode(env.T().(testing.TB))
@@ -40,6 +54,9 @@ func TestScripts(t *testing.T) {
 				}
 				env.Defer(port.Release)
 				env.Setenv(name, port.Addr())
+			}
+			if bin != "" {
+				env.Setenv("PATH", bin+string(filepath.ListSeparator)+env.Getenv("PATH"))
 			}
 			env.Values[nodeKey{}] = n
 			env.Setenv("TENURE_ENDPOINTS", n.Endpoint())

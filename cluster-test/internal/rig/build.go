@@ -69,7 +69,7 @@ var root = sync.OnceValues(func() (string, error) {
 
 func build(dir string) (string, error) {
 	variant, flags := "plain", []string(nil)
-	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+	if Race() {
 		variant, flags = "race", []string{"-race"}
 	}
 	return compile(dir, ".", filepath.Join(variant, dir, path.Base(dir)), flags...)
@@ -110,4 +110,10 @@ func flush(path string) error {
 	}
 	defer file.Close()
 	return file.Sync()
+}
+
+// Race says whether this program, and so each binary that it builds, has the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -53,7 +53,12 @@ func TestAnotherModuleCompilesTheREADMEsGo(t *testing.T) {
 	}
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "app.go"), []byte(source), 0o600))
+	goInModule(t, dir, "build")
+}
 
+// goInModule makes a directory a module that requires this one, and runs a go command in it.
+func goInModule(t *testing.T, dir, command string, args ...string) string {
+	t.Helper()
 	// Our requirements stand in for those of "go mod tidy", which would need the network.
 	for _, name := range []string{"go.mod", "go.sum"} {
 		content, err := os.ReadFile(filepath.Join(root, name))
@@ -65,18 +70,20 @@ func TestAnotherModuleCompilesTheREADMEsGo(t *testing.T) {
 	}
 	clone, err := filepath.Abs(root)
 	check(t, err)
-	build := []string{"build"}
+	run := []string{command}
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build = append(build, "-race") // as the other tests have compiled the packages
+		run = append(run, "-race") // as the other tests have compiled the packages
 	}
+	var out []byte
 	for _, args := range [][]string{
 		{"mod", "edit", "-module", "example.com/app", "-require", module + "@v0.0.0", "-replace", module + "=" + clone},
-		build,
+		append(run, args...),
 	} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOWORK=off", "GOPROXY=off")
-		if out, err := cmd.CombinedOutput(); err != nil {
+		if out, err = cmd.CombinedOutput(); err != nil {
 			t.Fatalf("%s: %v\n%s", cmd, err, out)
 		}
 	}
+	return string(out)
 }

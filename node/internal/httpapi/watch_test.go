@@ -52,3 +52,38 @@ func TestAWatchRestatesOnlyWhatItSelects(t *testing.T) {
 	}
 	f.want(400, "narrows a watch of ownership", "GET /v1/watch?owners_only=true", "")
 }
+
+func TestAWatchOfOneKeyLeavesOutItsNeighbours(t *testing.T) {
+	f := newFixture(t)
+	ended, end := context.WithCancel(t.Context())
+	end()
+	f.streams = ended
+	for _, key := range []string{"a", "a/b", "ab"} {
+		f.want(200, "", "PUT /v1/kv/"+key, "")
+	}
+	for query, want := range map[string]int{"key=a&initial=true": 1, "key=a&after_revision=0": 1, "key=a/&initial=true": 0, "prefix=a&after_revision=0": 3} {
+		if body := f.do("GET /v1/watch?"+query, "").Body.String(); strings.Count(body, `"PUT"`) != want || want > 0 && !strings.Contains(body, `"key":"/a"`) {
+			t.Errorf("%s: got\n%swant %d events", query, body, want)
+		}
+	}
+	f.want(400, "not both", "GET /v1/watch?key=a&prefix=a", "")
+	f.want(400, "name a key", "GET /v1/watch?key=", "")
+	f.want(400, "keys or ownership", "GET /v1/watch?key=a&ownership=true", "")
+}
+
+func TestAnotherClusterRefusesWhatResumes(t *testing.T) {
+	f := newFixture(t)
+	const old = "Tenure-Cluster: old"
+	f.want(503, "does not know its cluster", "GET /v1/kv?consistency=stale", "", old)
+	f.nameCluster("new")
+	if got := f.do("PUT /v1/kv/k", "v", "Tenure-Cluster: new").Header().Get("Tenure-Cluster"); got != "new" {
+		t.Errorf("the reply names the cluster %q", got)
+	}
+	for _, path := range []string{"watch?after_revision=1", "watch?after_revision=99", "kv?after=/a&revision=1", "kv/k?revision=1", "snapshot?revision=1", "diff?from=0"} {
+		f.want(410, "compacted", "GET /v1/"+path, "", old)
+	}
+	f.want(410, "compacted", "GET /v1/watch?format=sse", "", "Last-Event-ID: 1@old")
+	f.want(409, "request_expired", "PUT /v1/kv/k", "again", old)
+	f.want(409, "request_expired", "POST /v1/batch", `{"requests":[{"then":[{"op":"delete","key":"k"}]}]}`, old)
+	f.want(200, `"value":"v"`, "GET /v1/kv", "")
+}
