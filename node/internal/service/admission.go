@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"runtime"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ const (
 
 // capacity bounds what one class of requests holds. Each resource has a pool of
 // its own, so that running out of one refuses only the requests that need it.
-type capacity struct{ requests, bodies, replies, largeReplies, scans, dumps, watches *pool }
+type capacity struct{ requests, bodies, replies, largeReplies, encoders, scans, dumps, watches *pool }
 
 func newCapacity(watches int) *capacity {
 	return &capacity{
@@ -41,9 +42,11 @@ func newCapacity(watches int) *capacity {
 		bodies:       newPool(256<<20, "this node has too many large requests in progress"),
 		replies:      newPool(32<<20, "this node has too many replies waiting to be read"),
 		largeReplies: newPool(64<<20, "this node has too many large replies waiting to be read"),
-		scans:        newPool(32, "this node is busy with other large reads"),
-		dumps:        newPool(16, "this node is busy with other large reads"),
-		watches:      newPool(watches, "this node has reached its --max-watches; many readers should follow Kafka instead"),
+		// With many more at work, Raft and renewals would wait their turn for the CPU behind them all.
+		encoders: newPool(runtime.GOMAXPROCS(0), "this node is busy with other large replies"),
+		scans:    newPool(32, "this node is busy with other large reads"),
+		dumps:    newPool(16, "this node is busy with other large reads"),
+		watches:  newPool(watches, "this node has reached its --max-watches; many readers should follow Kafka instead"),
 	}
 }
 
@@ -96,9 +99,13 @@ func (r *Request) Receive(ctx context.Context, bytes int) error {
 	return take(ctx, &r.held, r.capacity.bodies, bytes, 0)
 }
 
-// Reserve makes room for that many more bytes of keys and values in the reply, before they are encoded.
+// Reserve makes room for that many more bytes of keys and values in the reply, and waits for a turn to encode them.
 func (r *Request) Reserve(ctx context.Context, bytes int) error {
-	return r.reserve(ctx, bytes, replyWait)
+	giveBack(&r.encoding)
+	if err := r.reserve(ctx, bytes, replyWait); err != nil || bytes <= uncountedBytes {
+		return err
+	}
+	return take(ctx, &r.encoding, r.capacity.encoders, 1, slotWait)
 }
 
 func (r *Request) reserve(ctx context.Context, bytes int, wait time.Duration) (err error) {
@@ -131,6 +138,7 @@ func (r *Request) Fit(bytes int) error {
 // stalls while others want what the request holds, abort is called from another
 // goroutine, and must make the write fail. It is never called after sent returns.
 func (r *Request) Sending(abort func()) (sent func()) {
+	giveBack(&r.encoding)
 	if giveBack(&r.working); len(r.held) == 0 {
 		return func() {}
 	}
@@ -157,6 +165,7 @@ func (r *Request) Sending(abort func()) (sent func()) {
 // Release gives back all that the request holds. A stream calls it after each message, and goes on.
 func (r *Request) Release() {
 	giveBack(&r.working)
+	giveBack(&r.encoding)
 	giveBack(&r.held)
 	r.replyBytes = 0
 }

@@ -47,10 +47,11 @@ func TestAStalledReaderIsCutOffOnlyWhenItsRoomIsWanted(t *testing.T) {
 		f := newFixture(t)
 		cutOff := f.fillReplies(time.Hour)
 		time.Sleep(time.Minute)
-		if err := f.Begin(f.admin).Reserve(t.Context(), api.MaxValueBytes); err != nil || cutOff.Load() != 0 {
+		r := f.Begin(f.admin)
+		if err := r.Reserve(t.Context(), api.MaxValueBytes); err != nil || cutOff.Load() != 0 {
 			t.Fatalf("one value got %v, and %d readers were cut off", err, cutOff.Load())
 		}
-		if err := f.Begin(f.admin).Reserve(t.Context(), service.PageBytes); err != nil || cutOff.Load() == 0 {
+		if err := r.Reserve(t.Context(), service.PageBytes); err != nil || cutOff.Load() == 0 {
 			t.Errorf("a page got %v, and %d readers were cut off", err, cutOff.Load())
 		}
 	})

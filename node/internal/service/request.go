@@ -19,10 +19,10 @@ type Request struct {
 	caller   Caller
 	capacity *capacity
 
-	// working is held until the reply is ready, and held until it has been sent.
-	working, held []share
-	replyBytes    int
-	wrote         bool
+	// working and encoding are kept until the reply is ready, and held until it has been sent.
+	working, encoding, held []share
+	replyBytes              int
+	wrote                   bool
 }
 
 // Begin starts a request. Call [Request.Release] once its reply has been sent.

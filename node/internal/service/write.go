@@ -12,6 +12,14 @@ import (
 
 // Write commits a command once. If the state machine refuses it, there is a result as well as an error.
 func (r *Request) Write(ctx context.Context, cmd *pb.Command) (*pb.Result, error) {
+	// A transaction that only gets keys needs the log only to have its result remembered under a name.
+	if txn := cmd.GetTxn(); txn != nil && txn.ReadOnly() && cmd.Request == nil && cmd.IdempotencyKey == nil {
+		results, err := r.Batch(ctx, []Batched{{Command: cmd}})
+		if err != nil {
+			return nil, err
+		}
+		return results[0], results[0].Refusal.Err()
+	}
 	op, err := r.prepare(ctx, cmd)
 	if err != nil {
 		return nil, err
@@ -81,7 +89,7 @@ func (r *Request) commit(ctx context.Context, op operation, commands ...*pb.Comm
 	if err := r.confirm(ctx, func(view *fsm.View) error { return r.checkCluster(view, api.ErrRequestExpired) }); err != nil {
 		return nil, err
 	}
-	if err := r.Reserve(ctx, expectedReplyBytes(r.service.backend.View(), commands)); err != nil {
+	if err := r.reserve(ctx, expectedReplyBytes(r.service.backend.View(), commands), replyWait); err != nil {
 		return nil, err
 	}
 	r.wrote = true
