@@ -39,6 +39,8 @@ const (
 	ErrOverloaded Code = "overloaded"
 	// ErrNoLeader means that no leader could be reached in time.
 	ErrNoLeader Code = "no_leader"
+	// ErrUnavailable means that this node cannot reach the gateways' reports in Kafka.
+	ErrUnavailable Code = "unavailable"
 	// ErrOutcomeUnknown means that the write may have committed, or may yet.
 	ErrOutcomeUnknown Code = "outcome_unknown"
 	// ErrQuotaExceeded means that the store is full.
@@ -73,7 +75,7 @@ func (c Code) HTTPStatus() int {
 		return http.StatusRequestEntityTooLarge
 	case ErrOverloaded:
 		return http.StatusTooManyRequests
-	case ErrNoLeader:
+	case ErrNoLeader, ErrUnavailable:
 		return http.StatusServiceUnavailable
 	case ErrOutcomeUnknown:
 		return http.StatusGatewayTimeout

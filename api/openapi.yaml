@@ -423,6 +423,38 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/WriteResult'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/gateways:
+    get:
+      operationId: listGateways
+      summary: List the gateways that report, and what each has applied
+      description: >-
+        If the node cannot read the reports it answers `unavailable`, or `conflict` while the feed is off, and never with an empty list.
+        A token sees the gateways that mirror keys which it may read, and an error's text only if it may read all of that gateway's keys.
+        For the next page, give the last name as `after`.
+      parameters:
+        - $ref: '#/components/parameters/prefix'
+        - {name: state, in: query, description: Only those in this state., schema: {$ref: '#/components/schemas/GatewayState'}}
+        - {name: lacking, in: query, description: 'Only those that have yet to apply a change of their keys, and are below this revision.', schema: {$ref: '#/components/schemas/Revision'}}
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/GatewayList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/gateways/{name}:
+    delete:
+      operationId: forgetGateway
+      summary: Take a gateway off the list
+      description: For the admin. One that still runs comes back with its next report.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {type: object}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/entities:
     get:
       operationId: listEntities
@@ -1322,7 +1354,7 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [invalid, unauthorized, forbidden, not_found, conflict, request_expired, compacted, lease_lost, precondition_failed, too_large, overloaded, no_leader, outcome_unknown, quota_exceeded]}
+        code: {type: string, enum: [invalid, unauthorized, forbidden, not_found, conflict, request_expired, compacted, lease_lost, precondition_failed, too_large, overloaded, no_leader, unavailable, outcome_unknown, quota_exceeded]}
         message: {type: string}
         oldest_revision: {$ref: '#/components/schemas/Revision'}
         retry_after: {$ref: '#/components/schemas/Duration'}
@@ -1959,6 +1991,38 @@ components:
         usage: {$ref: '#/components/schemas/Usage'}
         kafka: {$ref: '#/components/schemas/FeedStatus'}
         problems: {type: array, items: {type: string}}
+    GatewayState: {type: string, enum: [current, behind, failed, silent]}
+    Gateway:
+      type: object
+      description: A gateway's last report. It comes from outside the cluster, so show its strings as text.
+      required: [name, instance, cluster, prefixes, revision, applied_revision, state, error, reported]
+      properties:
+        name: {type: string}
+        instance: {type: string, description: New at each start.}
+        cluster: {type: string, description: The one that the revisions come from.}
+        prefixes: {type: array, items: {type: string}}
+        revision: {$ref: '#/components/schemas/Revision'}
+        applied_revision: {$ref: '#/components/schemas/Revision'}
+        failed_revision: {$ref: '#/components/schemas/Revision'}
+        state: {$ref: '#/components/schemas/GatewayState'}
+        error: {type: string}
+        reported: {type: string, format: date-time}
+        duplicate: {type: boolean, description: Another running gateway has the same name. Each is listed.}
+    GatewayList:
+      type: object
+      required: [revision, gateways, more, counts]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        gateways: {type: array, items: {$ref: '#/components/schemas/Gateway'}}
+        more: {type: boolean}
+        counts:
+          type: object
+          description: All the gateways of the prefix, whatever the page, `state` and `lacking`.
+          required: [current, behind, failed, silent]
+          properties: {current: {type: integer}, behind: {type: integer}, failed: {type: integer}, silent: {type: integer}}
+        routes: {type: array, items: {$ref: '#/components/schemas/Route'}}
+        malformed: {type: integer, description: Records that this node has skipped since it started.}
+        incomplete: {type: boolean, description: 'There are more gateways than a node keeps, and some are left out.'}
     FeedStatus:
       type: object
       required: [state, published_revision, error]
