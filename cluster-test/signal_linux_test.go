@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -21,7 +22,16 @@ import (
 // reportingChild logs each signal that it gets.
 const reportingChild = `for s in HUP QUIT USR1 USR2; do trap "echo got $s" $s; done; echo started; while :; do sleep 0.05; done`
 
+// undoNohup keeps the processes that a test starts from inheriting an ignored SIGHUP.
+func undoNohup(t *testing.T) {
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Log("running under nohup")
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
+}
+
 func TestServeOutlastsSIGHUP(t *testing.T) {
+	undoNohup(t)
 	o, n, _ := oneNode(t)
 	n.Signal(syscall.SIGHUP)
 	o.must(n, "PUT", "/v1/kv/a", "1")
@@ -29,6 +39,7 @@ func TestServeOutlastsSIGHUP(t *testing.T) {
 }
 
 func TestRunPassesSignalsOnAndKeepsItsEntity(t *testing.T) {
+	undoNohup(t)
 	o, n, _ := oneNode(t)
 	spawn := func(name string) *rig.Process {
 		return o.Spawn(name, append(o.CLI("run", "device/e", "--worker", name), "--", "sh", "-c", reportingChild)...)
@@ -77,6 +88,7 @@ func startWith(t *testing.T, out *os.File, attributes *syscall.SysProcAttr, argv
 }
 
 func TestRunGivesItsEntityUpWhenItsTerminalCloses(t *testing.T) {
+	undoNohup(t)
 	o, n, c := oneNode(t)
 	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
 	check(t, err)

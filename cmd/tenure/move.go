@@ -269,5 +269,8 @@ func followRebalance(ctx context.Context, c *client.Client, p *printer, entityTy
 	} else if !ended(r) {
 		state = "stopping"
 	}
-	return reportTable(p, r, "TYPE\tSTATE\tMOVED\tMOVING", [][]string{{r.Type, state, fmt.Sprint(r.Moved), fmt.Sprint(r.Moving)}})
+	if r.Moving > 0 && !p.json {
+		defer p.notef("Still being handed over: %s.", countEntities(r.Moving))
+	}
+	return reportTable(p, r, "TYPE\tSTATE\tMOVED", [][]string{{r.Type, state, fmt.Sprint(r.Moved)}})
 }
