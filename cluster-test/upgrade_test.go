@@ -223,8 +223,9 @@ func (u *upgrade) awaitSnapshots() {
 	filler := api.Txn{If: []api.Condition{api.IfExists("/filler", true)}, Then: []api.Op{api.Put("/filler", make([]byte, 32<<10))}}
 	for n, index := range before {
 		wait.Until(u.t, n.Name+" to take a snapshot", func() bool {
-			_, err := u.admin.Txn(u.t.Context(), filler)
-			check(u.t, err)
+			if _, err := u.admin.Txn(u.t.Context(), filler); !errors.Is(err, api.ErrPreconditionFailed) {
+				u.t.Fatalf("a write whose condition fails: got %v", err)
+			}
 			return u.status(n).SnapshotIndex > index
 		})
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ func (a *actor) logOnly(ctx context.Context, size int) error {
 		If:   []api.Condition{api.IfExists(key, true)},
 		Then: []api.Op{api.Put(key, []byte(strings.Repeat(".", size)))},
 	})
+	if errors.Is(err, api.ErrPreconditionFailed) {
+		return nil
+	}
 	return err
 }
 

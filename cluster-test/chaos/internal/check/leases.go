@@ -46,6 +46,9 @@ func leasesEnd(h *history.History) (ended int, _ error) {
 			return 0, err
 		}
 	}
+	if len(h.Led) == 0 { // Nothing could have been too long.
+		return 0, nil
+	}
 	return ended, nil
 }
 
