@@ -57,17 +57,15 @@ func available(h *history.History) (int, error) {
 // noFalseComfort holds if no lease was renewed that had lost a key, and if no
 // restarted node passed off less than it had committed as its state.
 func noFalseComfort(h *history.History) (int, error) {
-	for _, l := range h.Lapses {
-		if l.Renewed {
-			return 0, fmt.Errorf("the lease of %s was renewed as if all were well, after its key %s had been deleted", l.Worker, l.Key)
-		}
+	var lease, read error
+	if i := slices.IndexFunc(h.Lapses, func(l history.Lapse) bool { return l.Renewed }); i >= 0 {
+		lease = fmt.Errorf("the lease of %s was renewed as if all were well, after its key %s had been deleted", h.Lapses[i].Worker, h.Lapses[i].Key)
 	}
-	for _, r := range h.StaleReads {
-		if !r.Refused && r.After < r.Before {
-			return 0, fmt.Errorf("%s had %s at revision %d, and after a restart says that it has it at %d (0: not found)", r.Node, r.Key, r.Before, r.After)
-		}
+	if i := slices.IndexFunc(h.StaleReads, func(r history.StaleRead) bool { return !r.Refused && r.After < r.Before }); i >= 0 {
+		r := h.StaleReads[i]
+		read = fmt.Errorf("%s had %s at revision %d, and after a restart says that it has it at %d (0: not found)", r.Node, r.Key, r.Before, r.After)
 	}
-	return len(h.Lapses) + len(h.StaleReads), nil
+	return len(h.Lapses) + len(h.StaleReads), errors.Join(lease, read)
 }
 
 // recovers holds if every wait for the cluster ended within its bound, the one
