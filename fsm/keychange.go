@@ -47,6 +47,9 @@ func (v *View) KeyChanges(spans []pb.Span, after uint64) (iter.Seq[KeyChange], e
 			var earlier map[string]*version
 			for _, c := range r.changes {
 				key := cmp.Or(c.after, c.before)
+				if c.after != nil && c.after.revision <= after {
+					continue // An entry of a Mirrored spans several revisions.
+				}
 				if c.before != nil && c.before.revision == r.number {
 					if earlier == nil {
 						earlier = r.replaced()

@@ -34,7 +34,7 @@ func loadCredentials(config Config) (c credentials, err error) {
 		}
 	}
 	if config.AdminTokenFile != "" {
-		if c.admin, err = credential.LoadAdminTokens(config.AdminTokenFile); err != nil {
+		if c.admin, err = credential.LoadAdminTokens("--admin-token-file", config.AdminTokenFile); err != nil {
 			return c, err
 		}
 	}

@@ -6,22 +6,18 @@ import (
 	"github.com/tenure/tenure/node/internal/etcdapi"
 )
 
-// listenForEtcd opens the port of the etcd API, if the node has one.
-func (n *Node) listenForEtcd() error {
-	if n.config.EtcdAddr == "" {
-		return nil
+// listenForEtcd opens the port of the etcd API, if there is to be one, and returns its URL.
+func (s *servers) listenForEtcd(config etcdapi.Config) (endpoint string, err error) {
+	if s.config.EtcdAddr == "" {
+		return "", nil
 	}
-	s := n.servers
-	s.etcd = etcdapi.New(s.streams, etcdapi.Config{
-		Service: s.service, Cluster: etcdCluster{n}, ID: n.dir.ID(), Metrics: n.metrics, MaxCalls: n.config.MaxConnections,
-	})
-	server, endpoint, err := s.listen(n.config.etcdPort(), s.etcd, etcdapi.Protocols...)
-	if err != nil {
-		return err
+	config.Service, config.MaxCalls = s.service, s.config.MaxConnections
+	s.etcd = etcdapi.New(s.streams, config)
+	server, endpoint, err := s.listen(s.config.etcdPort(), s.etcd, etcdapi.Protocols...)
+	if err == nil {
+		s.etcd.Attach(server)
 	}
-	s.etcd.Attach(server)
-	n.etcdEndpoint = endpoint
-	return nil
+	return endpoint, err
 }
 
 // EtcdEndpoint returns the URL of the node's etcd API, or "" without [Config.EtcdAddr].

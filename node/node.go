@@ -12,6 +12,7 @@ import (
 	"github.com/tenure/tenure/gossip"
 	"github.com/tenure/tenure/internal/holder"
 	"github.com/tenure/tenure/node/internal/datadir"
+	"github.com/tenure/tenure/node/internal/etcdapi"
 	"github.com/tenure/tenure/node/internal/metrics"
 	"github.com/tenure/tenure/node/internal/relay"
 	"github.com/tenure/tenure/ownership"
@@ -101,7 +102,7 @@ func (n *Node) start() (err error) {
 	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}, n.metrics); err != nil {
 		return err
 	}
-	if err := n.listenForEtcd(); err != nil {
+	if n.etcdEndpoint, err = n.servers.listenForEtcd(etcdapi.Config{Cluster: etcdCluster{n}, ID: n.dir.ID(), Metrics: n.metrics}); err != nil {
 		return err
 	}
 	n.gossip, err = gossip.Start(gossip.Config{

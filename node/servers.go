@@ -55,13 +55,18 @@ type clientPort struct {
 	server *http.Server
 }
 
-func listenForClients(config Config, creds credentials, backend service.Backend, metrics *metrics.Metrics) (_ *servers, endpoint string, err error) {
+func newServers(config Config, creds credentials, backend service.Backend) *servers {
 	settings := service.Config{Backend: backend, MaxWatches: config.MaxWatches}
 	if creds.admin != nil {
 		settings.IsAdmin = creds.isAdmin
 	}
 	s := &servers{config: config, credentials: creds, service: service.New(settings), connections: listener.NewConnections(config.MaxConnections)}
 	s.streams, s.endStreams = context.WithCancel(context.Background())
+	return s
+}
+
+func listenForClients(config Config, creds credentials, backend service.Backend, metrics *metrics.Metrics) (_ *servers, endpoint string, err error) {
+	s := newServers(config, creds, backend)
 	httpAPI := httpapi.New(s.streams, s.service, metrics)
 	s.client, err = client.New(client.Config{Endpoints: []string{"http://in-process"}, HTTPClient: &http.Client{Transport: httpAPI}})
 	if err != nil {

@@ -23,36 +23,41 @@ func urls(addrs []string, separator string) string {
 	return "http://" + strings.Join(addrs, separator+"http://")
 }
 
+// backend returns the URL of a server that answers with its name.
+func backend(t *testing.T, name string) string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) }))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func routesTo(entry, name string) error {
+	reply, err := rig.Endpoint("http://"+entry).Do("GET", "/", "")
+	if err != nil {
+		return err
+	}
+	return wait.Equal(string(reply.Body), name)
+}
+
+func spawnTraefik(c *rig.Cluster, entry string, addrs ...string) *rig.Process {
+	return c.Spawn("traefik", "traefik", "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
+		"--entryPoints.web.address="+entry, "--providers.providersThrottleDuration=100ms", "--providers.etcd.endpoints="+strings.Join(addrs, ","))
+}
+
 func TestTraefik(t *testing.T) {
 	rig.Need(t, "traefik")
 	c, addrs := startThree(t)
 	client, entry := newClient(t, addrs...), rig.Addr(t)
-	backend := func(name string) string {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) }))
-		t.Cleanup(server.Close)
-		return server.URL
-	}
-	routesTo := func(name string) error {
-		reply, err := rig.Endpoint("http://"+entry).Do("GET", "/", "")
-		if err != nil {
-			return err
-		}
-		return wait.Equal(string(reply.Body), name)
-	}
 	const server = "traefik/http/services/s/loadBalancer/servers/0/url"
-	mustPut(t, client, server, backend("blue"))
+	mustPut(t, client, server, backend(t, "blue"))
 	mustPut(t, client, "traefik/http/routers/r/service", "s")
 	rig.Output(t, "", c.CLI("put", "/traefik/http/routers/r/rule", "PathPrefix(`/`)")...)
-	traefik := c.Spawn("traefik", "traefik", "--global.checkNewVersion=false", "--global.sendAnonymousUsage=false",
-		"--entryPoints.web.address="+entry, "--providers.providersThrottleDuration=100ms",
-		"--providers.etcd.endpoints="+strings.Join(leaderFirst(c, addrs), ","))
-	defer traefik.Kill()
-	wait.For(t, "the first route", func() error { return routesTo("blue") })
+	defer spawnTraefik(c, entry, leaderFirst(c, addrs)...).Kill()
+	wait.For(t, "the first route", func() error { return routesTo(entry, "blue") })
 
 	killLeader(c)
-	check(t, routesTo("blue"))
-	mustPut(t, client, server, backend("green"))
-	wait.For(t, "the second route", func() error { return routesTo("green") })
+	check(t, routesTo(entry, "blue"))
+	mustPut(t, client, server, backend(t, "green"))
+	wait.For(t, "the second route", func() error { return routesTo(entry, "green") })
 }
 
 func TestCoreDNS(t *testing.T) {

@@ -90,8 +90,8 @@ func newEntityRegisterCommand(flags *clientFlags) *cobra.Command {
 
 func newEntityWithdrawCommand(flags *clientFlags) *cobra.Command {
 	return &cobra.Command{
-		Use:     "withdraw TYPE/ID NAME",
-		Short:   "Withdraw a candidate; if it is the owner, it hands the entity over",
+		Use:   "withdraw TYPE/ID NAME",
+		Short: "Withdraw a candidate; if it is the owner, it hands the entity over",
 		Long: `Withdraw a candidate; if it is the owner, it hands the entity over. An owner from
 the type's pool stays in the pool, and gets the entity back only if no other
 candidate can take it.`,

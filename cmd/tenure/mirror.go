@@ -21,6 +21,7 @@ import (
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/client/mirror"
 	"github.com/tenure/tenure/cmd/tenure/internal/sidecar"
+	"github.com/tenure/tenure/node"
 )
 
 // mirrorFlags is the flags of tenure mirror.
@@ -29,24 +30,28 @@ type mirrorFlags struct {
 	out, outMode, statusFile string
 	check, exec              string
 	timeout                  time.Duration
+	etcd                     node.EtcdMirrorConfig
 }
 
 func newMirrorCommand(flags *clientFlags) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "mirror --prefix P --out FILE",
-		Short: "Keep a JSON file equal to a prefix, from Kafka, and reload a gateway",
+		Use:   "mirror --prefix P (--out FILE | --etcd-addr ADDR)",
+		Short: "Follow a prefix from Kafka, for a gateway that reads a file or speaks etcd",
 		Long: `Keep a JSON file equal to the keys under some prefixes, and run a command after each change.
 
 The file is replaced atomically, and always holds the store at one revision. It
 starts from a snapshot, and then follows Kafka without asking the cluster.
 SIGHUP, or deleting the file, has it written again.
 
---check judges each new view first. If it fails, the file keeps the last view that passed.
+--etcd-addr serves the same view to a gateway that speaks etcd's API, such as Traefik.
+
+--check judges each new view first. If it fails, the gateway keeps the last view that passed.
 
 Both commands run in sh with TENURE_MIRROR_FILE and TENURE_MIRROR_REVISION set.
 No key or value is passed to them. One that fails is run again until it succeeds.`,
 		Example: `  tenure mirror --prefix /routes/ --out routes.json
   tenure mirror --prefix /routes/ --out routes.json --cache routes.cache --exec 'nginx -s reload'
+  tenure mirror --prefix /traefik/ --etcd-addr 127.0.0.1:2379 --cache traefik.cache
   tenure mirror --prefix /canary/ --as /routes/ --out routes.json --check './validate "$TENURE_MIRROR_FILE"'`,
 		Args: arguments(0, 0),
 	}
@@ -58,6 +63,12 @@ No key or value is passed to them. One that fails is run again until it succeeds
 	set.BoolVar(&f.Ownership, "ownership", false, "also mirror the owner of each entity")
 	set.StringVar(&f.out, "out", "", "the JSON `FILE` to keep")
 	set.StringVar(&f.outMode, "out-mode", "", "the file's `MODE`, such as 640 (default: the one that it has)")
+	set.StringVar(&f.etcd.Addr, "etcd-addr", "", "the `address` at which to serve etcd's reads and watches")
+	set.StringVar(&f.etcd.Advertise, "etcd-advertise", "", "the `address` at which clients reach --etcd-addr")
+	set.StringVar(&f.etcd.PasswordFile, "password-file", "", "the `file` with the password for --etcd-addr")
+	set.StringVar(&f.etcd.TLSCert, "tls-cert", "", "the PEM `file` with the certificate for --etcd-addr")
+	set.StringVar(&f.etcd.TLSKey, "tls-key", "", "the PEM `file` with the key of --tls-cert")
+	set.BoolVar(&f.etcd.Insecure, "insecure", false, "serve --etcd-addr off loopback without a password or TLS")
 	set.StringVar(&f.check, "check", "", "a shell `COMMAND` that must succeed on a view before it is shown")
 	set.StringVar(&f.exec, "exec", "", "a shell `COMMAND` to run after each replacement of the file")
 	set.DurationVar(&f.timeout, "exec-timeout", 30*time.Second, "how long either command may run before it is killed")
@@ -81,27 +92,49 @@ No key or value is passed to them. One that fails is run again until it succeeds
 		if err != nil {
 			return usageError(cmd, err)
 		}
+		if f.etcd.Addr != "" {
+			f.etcd.Prefixes, f.etcd.Cluster, f.etcd.Logger = f.shownPrefixes(), flags.endpoints, f.Logger
+			server, err := node.ServeEtcdMirror(f.etcd)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			config.Outputs = append(config.Outputs, etcdOutput{server})
+		}
 		config.Again = hangups
 		return sidecar.Run(ctx, config)
 	})
 	return cmd
 }
 
+// etcdOutput shows the views to etcd's clients.
+type etcdOutput struct{ server *node.EtcdMirror }
+
+func (o etcdOutput) Show(_ context.Context, view *mirror.View, _ bool) error {
+	o.server.Show(view.Revision(), view.List("/"))
+	return nil
+}
+
 func (f mirrorFlags) sidecar(stderr io.Writer) (config sidecar.Config, _ error) {
-	if f.out == "" {
-		return config, errors.New("name the file to keep with --out")
-	}
-	if f.timeout <= 0 {
+	switch {
+	case f.out == "" && f.etcd.Addr == "":
+		return config, errors.New("name the file to keep with --out, or the address to serve with --etcd-addr")
+	case f.out == "" && (f.exec != "" || f.Ownership):
+		return config, errors.New("--exec and --ownership are about the file; name it with --out")
+	case f.timeout <= 0:
 		return config, errors.New("--exec-timeout must be positive")
 	}
 	mode, err := strconv.ParseUint(f.outMode, 8, 9)
 	if f.outMode != "" && (err != nil || mode == 0) {
 		return config, fmt.Errorf("--out-mode is %q; give permissions in octal, such as 640", f.outMode)
 	}
-	config = sidecar.Config{Mirror: f.Config, StatusFile: f.statusFile, Outputs: []sidecar.Output{&sidecar.ViewFile{
-		File: sidecar.File{Path: f.out, Mode: fs.FileMode(mode), Logger: f.Logger}, Owners: f.Ownership,
-		Exec: sidecar.Command{Flag: "--exec", Line: f.exec, Timeout: f.timeout, Output: stderr},
-	}}}
+	config = sidecar.Config{Mirror: f.Config, StatusFile: f.statusFile}
+	if f.out != "" {
+		config.Outputs = append(config.Outputs, &sidecar.ViewFile{
+			File: sidecar.File{Path: f.out, Mode: fs.FileMode(mode), Logger: f.Logger}, Owners: f.Ownership,
+			Exec: sidecar.Command{Flag: "--exec", Line: f.exec, Timeout: f.timeout, Output: stderr},
+		})
+	}
 	// The cache holds the newest view, which may be one that was refused.
 	var passedFile string
 	if f.check != "" && f.CacheFile != "" {
@@ -137,11 +170,15 @@ func (f mirrorFlags) newestViewIn(files ...string) (newest *mirror.View) {
 	return newest
 }
 
-func (f mirrorFlags) couldShow(view *mirror.View) bool {
-	shown := f.Prefixes
+func (f mirrorFlags) shownPrefixes() []string {
 	if f.As != "" {
-		shown = []string{f.As}
+		return []string{f.As}
 	}
+	return f.Prefixes
+}
+
+func (f mirrorFlags) couldShow(view *mirror.View) bool {
+	shown := f.shownPrefixes()
 	for item := range view.List("/") {
 		if !slices.ContainsFunc(shown, func(prefix string) bool { return strings.HasPrefix(item.Key[1:], strings.TrimPrefix(prefix, "/")) }) {
 			return false

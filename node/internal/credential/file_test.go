@@ -25,7 +25,7 @@ func TestAnUnusableFileLeavesTheLastValueInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const first, second = "the-first-admin-token", "the-second-admin-token"
 		path := write(t, filepath.Join(t.TempDir(), "tokens"), "# a comment\r\n"+first+"\r\n")
-		file, err := LoadAdminTokens(path)
+		file, err := LoadAdminTokens("--admin-token-file", path)
 		if err != nil {
 			t.Fatal(err)
 		}

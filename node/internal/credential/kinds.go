@@ -14,8 +14,8 @@ const minAdminTokenBytes = 16
 type AdminTokens [][sha256.Size]byte
 
 // LoadAdminTokens reads a file with one token a line. Several let clients move from one to the next.
-func LoadAdminTokens(path string) (*File[AdminTokens], error) {
-	return load("--admin-token-file", func(contents [][]byte) (digests AdminTokens, _ error) {
+func LoadAdminTokens(flag, path string) (*File[AdminTokens], error) {
+	return load(flag, func(contents [][]byte) (digests AdminTokens, _ error) {
 		tokens, err := lines(path, contents[0])
 		for _, token := range tokens {
 			if len(token) < minAdminTokenBytes || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {

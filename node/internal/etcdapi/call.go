@@ -104,7 +104,7 @@ func (s *Server) run(ctx context.Context, m *method, h headers, w wire) (err err
 	case s.calls.Add(1) > int64(s.config.MaxCalls):
 		return api.ErrOverloaded.Errorf("this node has too many calls in progress")
 	case s.config.Mirror != nil && !m.traits.any(mirrored):
-		return s.config.Mirror
+		return s.config.Mirror.Refusal
 	case h.requireLeader && !s.config.Service.HasLeader():
 		return rpctypes.ErrGRPCNoLeader
 	}

@@ -60,12 +60,13 @@ func (c *call) decodeRange(r *etcdserverpb.RangeRequest) (*pb.Op, error) {
 	case !known || r.SortOrder < etcdserverpb.RangeRequest_NONE || r.SortOrder > etcdserverpb.RangeRequest_DESCEND:
 		return nil, rpctypes.ErrGRPCInvalidSortOption
 	}
+	keys := c.readable(r.Key, r.RangeEnd)
 	return rangeOp(&pb.Range{
-		Keys: c.readable(r.Key, r.RangeEnd), Revision: uint64(max(r.Revision, 0)), Limit: uint64(max(r.Limit, 0)),
+		Keys: keys, Revision: uint64(max(r.Revision, 0)), Limit: uint64(max(r.Limit, 0)),
 		SortBy: sortBy, Order: pb.Range_Order(r.SortOrder), KeysOnly: r.KeysOnly, CountOnly: r.CountOnly,
 		MinModRevision: r.MinModRevision, MaxModRevision: r.MaxModRevision,
 		MinCreateRevision: r.MinCreateRevision, MaxCreateRevision: r.MaxCreateRevision,
-	}), nil
+	}), c.config.Mirror.checkHolds(keys)
 }
 
 func rangeOp(r *pb.Range) *pb.Op { return &pb.Op{Kind: pb.Op_RANGE, Range: r} }
@@ -99,7 +100,7 @@ func decodeDelete(r *etcdserverpb.DeleteRangeRequest) (*pb.Op, error) {
 	return &pb.Op{Kind: pb.Op_DELETE_RANGE, Range: &pb.Range{Keys: interval(r.Key, r.RangeEnd)}, WantPrevious: r.PrevKv}, nil
 }
 
-func decodeCompare(c *etcdserverpb.Compare) (*pb.Condition, error) {
+func (s *Server) decodeCompare(c *etcdserverpb.Compare) (*pb.Condition, error) {
 	if len(c.GetKey()) == 0 {
 		return nil, rpctypes.ErrGRPCEmptyKey
 	}
@@ -116,7 +117,7 @@ func decodeCompare(c *etcdserverpb.Compare) (*pb.Condition, error) {
 	case etcdserverpb.Compare_LEASE:
 		compare.Field, compare.Number = pb.Field_LEASE, c.GetLease()
 	}
-	return &pb.Condition{Test: &pb.Condition_Compare{Compare: compare}}, nil
+	return &pb.Condition{Test: &pb.Condition_Compare{Compare: compare}}, s.config.Mirror.checkHolds(compare.Keys)
 }
 
 func (c *call) decodeTxn(r *etcdserverpb.TxnRequest, maxOps int) (*pb.Txn, error) {
@@ -138,7 +139,7 @@ func (c *call) decodeTxn(r *etcdserverpb.TxnRequest, maxOps int) (*pb.Txn, error
 		}
 		return nil, rpctypes.ErrGRPCKeyNotFound // So etcd says of an empty operation.
 	}
-	conditions, ifErr := decodeEach(r.GetCompare(), decodeCompare)
+	conditions, ifErr := decodeEach(r.GetCompare(), c.decodeCompare)
 	then, thenErr := decodeEach(r.GetSuccess(), decodeOp)
 	otherwise, elseErr := decodeEach(r.GetFailure(), decodeOp)
 	return &pb.Txn{Conditions: conditions, Then: then, Otherwise: otherwise, HasOtherwise: true}, cmp.Or(ifErr, thenErr, elseErr)

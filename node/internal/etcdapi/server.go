@@ -61,8 +61,8 @@ type Config struct {
 	Metrics Metrics
 	// MaxCalls bounds the calls in progress, streams included.
 	MaxCalls int
-	// Mirror, if set, is why only reads and watches are served.
-	Mirror error
+	// Mirror is nil on a node.
+	Mirror *Mirror
 }
 
 // Server is an [http.Handler] for the port. It also needs [Server.Attach] and [Server.Run].

@@ -112,6 +112,9 @@ func (s *watchStream) create(request *etcdserverpb.WatchCreateRequest) error {
 	case request.WatchId != 0 && s.watches[request.WatchId] != nil:
 		return refuse(errDuplicateWatchID)
 	}
+	if err := s.config.Mirror.checkHolds(keys); err != nil {
+		return refuse(etcdError(err))
+	}
 
 	w := &watch{request: request, id: request.WatchId, spans: keys.Spans(), heard: time.Now()}
 	var after *uint64
