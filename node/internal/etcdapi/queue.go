@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/node/internal/service"
@@ -52,7 +53,9 @@ func (c *call) enqueue(name []byte, lease int64, value []byte) (p place, had *pb
 	join := p.ifHeld(putOp(p.key, value, lease)) // A key that does not exist was created at 0.
 	join.Otherwise = []*pb.Op{rangeOp(&pb.Range{Keys: p.keys()})}
 	result, err := c.transact(join, service.Linearizable)
-	if err != nil {
+	if errors.Is(err, api.ErrLeaseLost) {
+		return p, nil, rpctypes.ErrLeaseNotFound // etcd passes on its own client's error, which has no code.
+	} else if err != nil {
 		return p, nil, err
 	}
 	if p.created = result.Revision; result.Otherwise {
