@@ -14,6 +14,12 @@ func TestAMirrorsWatchersGetTheDifferenceBetweenViews(t *testing.T) {
 	item := func(key string, revision uint64) api.Item {
 		return api.Item{Key: key, Value: []byte("v"), Revision: revision}
 	}
+	holds := func(what string, ok bool) {
+		t.Helper()
+		if !ok {
+			t.Error(what)
+		}
+	}
 	m := NewMirrored()
 	m.Advance(10, slices.Values([]api.Item{item("/a", 1), item("/b", 2), item("/c", 3), item("/z", 4)}))
 	m.Advance(20, slices.Values([]api.Item{item("/a", 18), item("/c", 3), item("/d", 12), item("/routed", 5)}))
@@ -32,14 +38,14 @@ func TestAMirrorsWatchersGetTheDifferenceBetweenViews(t *testing.T) {
 		for c := range changes {
 			got = append(got, fmt.Sprint(c.Key, "@", c.After().GetModRevision()))
 		}
-		same(t, fmt.Sprint("after ", after), want, fmt.Sprint(got))
+		holds(fmt.Sprint("after ", after, " came ", got, ", not ", want), fmt.Sprint(got) == want)
 	}
 	_, err := m.View().KeyChanges(all.Spans(), 9)
-	same(t, "before the first view", true, errors.Is(err, api.ErrCompacted))
+	holds("a watch from before the first view is not compacted", errors.Is(err, api.ErrCompacted))
 
 	readAt := func(revision uint64) *pb.Result {
 		return m.View().Evaluate(&pb.Txn{Then: []*pb.Op{{Kind: pb.Op_RANGE, Range: &pb.Range{Keys: all, Revision: revision}}}})
 	}
-	same(t, "since the last change", 4, len(readAt(25).Ops[0].Keys))
-	same(t, "between two views", true, errors.Is(readAt(19).Refusal.Err(), api.ErrCompacted))
+	holds("a read from after the last change lacks keys", len(readAt(25).Ops[0].Keys) == 4)
+	holds("a read between two views is not compacted", errors.Is(readAt(19).Refusal.Err(), api.ErrCompacted))
 }
