@@ -74,6 +74,7 @@ func giveBack(shares *[]share) {
 
 // admit takes each kind of slot once, however many calls the request makes.
 func (r *Request) admit(ctx context.Context, cost cost) error {
+	giveBack(&r.encoding) // The call may have to wait for the leader.
 	switch cost {
 	case free:
 		return nil
