@@ -89,7 +89,7 @@ func applyPlan(ctx context.Context, c *client.Client, p *printer, plan dump.Plan
 	case len(plan.Changes) == 0:
 		p.notef("The store already matches the file.")
 	case options.dryRun:
-		if err := plan.Check(); err != nil {
+		if err := dump.CheckApply(ctx, c, plan, options.write.options()...); err != nil {
 			return plan, err
 		}
 		p.notef("Dry run: %s would change.", changed)

@@ -10,23 +10,31 @@ import (
 	"testing"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/cmd/tenure/internal/dump"
+	"github.com/tenure/tenure/internal/testutil/tier"
 	"github.com/tenure/tenure/node"
 )
 
 // runAgainst runs a command in this process, and returns its stdout.
 func runAgainst(t *testing.T, n *node.Node, stdin []byte, args ...string) []byte {
 	t.Helper()
+	stdout, err := tryAgainst(t, n, stdin, args...)
+	if err != nil {
+		t.Fatalf("tenure %s: %v", args[0], err)
+	}
+	return stdout
+}
+
+func tryAgainst(t *testing.T, n *node.Node, stdin []byte, args ...string) ([]byte, error) {
 	var stdout bytes.Buffer
 	root := newRootCommand()
 	root.SetArgs(append(args, "--endpoints", n.Endpoint(), "--timeout", "1m"))
 	root.SetIn(bytes.NewReader(stdin))
 	root.SetOut(&stdout)
 	root.SetErr(io.Discard)
-	if err := root.ExecuteContext(t.Context()); err != nil {
-		t.Fatalf("tenure %s: %v", args[0], err)
-	}
-	return stdout.Bytes()
+	err := root.ExecuteContext(t.Context())
+	return stdout.Bytes(), err
 }
 
 // fill writes items to a node.
@@ -130,4 +138,71 @@ func TestImportPrunesAKeyOnlyAsItWasRead(t *testing.T) {
 	if _, err := dump.Import(t.Context(), n.Client(), plan, func(int) {}); !errors.Is(err, api.ErrPreconditionFailed) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestOneApplyOf100000ChangesIsOneRevision(t *testing.T) {
+	tier.Slow(t)
+	n := openNode(t)
+	routes := func(count int) []byte {
+		var file bytes.Buffer
+		for i := range count {
+			fmt.Fprintf(&file, "traefik/http/services/service-%06d/loadbalancer/servers/0/url: http://10.0.0.1:%d\n", i, i)
+		}
+		return file.Bytes()
+	}
+	runAgainst(t, n, nil, "put", "/traefik/old", "1")
+	if _, err := tryAgainst(t, n, routes(100_000), "apply", "-", "--prefix", "/traefik/", "--prune", "--dry-run"); !errors.Is(err, api.ErrTooLarge) {
+		t.Errorf("a dry run of 100,001 changes gave %v", err)
+	}
+	runAgainst(t, n, routes(99_999), "apply", "-", "--prefix", "/traefik/", "--prune")
+	snapshot, err := n.Client().Snapshot(t.Context(), client.SnapshotRequest{})
+	check(t, err)
+	if len(snapshot.Items) != 99_999 {
+		t.Fatalf("the store has %d keys", len(snapshot.Items))
+	}
+	revision := snapshot.Items[0].Revision
+	if i := slices.IndexFunc(snapshot.Items, func(item api.Item) bool { return item.Revision != revision }); i >= 0 {
+		t.Errorf("%s has revision %d, and the first key %d", snapshot.Items[i].Key, snapshot.Items[i].Revision, revision)
+	}
+	if _, err := n.Client().Get(t.Context(), "/traefik/old", client.AtRevision(revision-1)); err != nil {
+		t.Errorf("the pruned key was gone a revision earlier: %v", err)
+	}
+	runAgainst(t, n, routes(99_999), "apply", "-", "--dry-run", "--exit-code")
+}
+
+// Each transaction of this import fits the quota by itself.
+func TestAnImportIsCheckedWholeAndToTheByte(t *testing.T) {
+	n := openNode(t)
+	c, ctx := n.Client(), t.Context()
+	var items []api.Item
+	for i := range 2500 {
+		items = append(items, api.Item{Key: fmt.Sprintf("/app/%04d", i), Value: []byte("1")})
+	}
+	var file bytes.Buffer
+	check(t, dump.Write(&file, items))
+	runAgainst(t, n, file.Bytes(), "import", "-")
+	full, err := c.Status(ctx)
+	check(t, err)
+	runAgainst(t, n, nil, "del", "--prefix", "/app/")
+	wantRefusal := func(want error) {
+		t.Helper()
+		for _, dryRun := range []string{"--dry-run=true", "--dry-run=false"} {
+			_, err := tryAgainst(t, n, file.Bytes(), "import", "-", dryRun)
+			if keys := runAgainst(t, n, nil, "ls"); !errors.Is(err, want) || len(keys) > 0 {
+				t.Fatalf("with %s: got %v, and the keys %.40q", dryRun, err, keys)
+			}
+		}
+	}
+
+	_, err = c.SetRule(ctx, api.Rule{Prefix: "/app/", KeyPatterns: []string{`[01]\d+`}})
+	check(t, err)
+	wantRefusal(api.ErrInvalid)
+	check(t, c.RemoveRule(ctx, "/app/"))
+
+	_, err = c.ChangeSettings(ctx, api.Settings{QuotaBytes: full.Usage.StoreBytes - 1})
+	check(t, err)
+	wantRefusal(api.ErrQuotaExceeded)
+	_, err = c.ChangeSettings(ctx, api.Settings{QuotaBytes: full.Usage.StoreBytes})
+	check(t, err)
+	runAgainst(t, n, file.Bytes(), "import", "-")
 }

@@ -70,6 +70,12 @@ func importPlan(ctx context.Context, c *client.Client, p *printer, plan dump.Pla
 		}
 	}
 	if options.dryRun {
+		progress := p.startProgress("Checking", -1)
+		err := dump.CheckImport(ctx, c, plan, options.write.options()...)
+		progress.end()
+		if err != nil {
+			return err
+		}
 		return report(p, result, fmt.Sprintf("would import %s: %d to write, %d unchanged, %d to delete", countKeys(result.Keys), result.Written, result.Unchanged, result.Deleted))
 	}
 	progress := p.startProgress("Importing", len(plan.Changes))

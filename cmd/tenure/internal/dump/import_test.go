@@ -13,7 +13,7 @@ import (
 func TestEveryBatchFitsATransaction(t *testing.T) {
 	for _, size := range []int{0, 1000, 100_000, api.MaxValueBytes} {
 		put := api.Change{Key: "/k", After: &api.Item{Value: bytes.Repeat([]byte(`"`), size)}}
-		ops := nextBatch(slices.Repeat([]api.Change{put}, 2*api.MaxTxnOps), importBatch).Then
+		ops := importTxn(batches(slices.Repeat([]api.Change{put}, 2*api.MaxTxnOps))[0]).Then
 		body, err := json.Marshal(api.Txn{Then: ops})
 		if err != nil || len(ops) == 0 || len(ops) > api.MaxTxnOps || len(body) > api.MaxTxnBytes {
 			t.Errorf("values of %d bytes: a batch has %d operations in %d bytes, %v", size, len(ops), len(body), err)
