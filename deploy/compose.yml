@@ -15,23 +15,24 @@ x-environment: &environment
   TENURE_BOOTSTRAP_EXPECT: "3"
   TENURE_JOIN: n1:7422,n2:7422,n3:7422
   TENURE_KAFKA_BROKERS: kafka:19092
+  TENURE_ETCD_ADDR: 0.0.0.0:2379
   TENURE_INSECURE: "true"
 
 services:
   n1:
     <<: *node
-    environment: {<<: *environment, TENURE_NAME: n1, TENURE_HTTP_ADVERTISE: "n1:7420"}
-    ports: ["127.0.0.1:7420:7420"]
+    environment: {<<: *environment, TENURE_NAME: n1, TENURE_HTTP_ADVERTISE: "n1:7420", TENURE_ETCD_ADVERTISE: "n1:2379"}
+    ports: ["127.0.0.1:7420:7420", "127.0.0.1:7423:2379"]
     volumes: ["n1:/data"]
   n2:
     <<: *node
-    environment: {<<: *environment, TENURE_NAME: n2, TENURE_HTTP_ADVERTISE: "n2:7420"}
-    ports: ["127.0.0.1:7430:7420"]
+    environment: {<<: *environment, TENURE_NAME: n2, TENURE_HTTP_ADVERTISE: "n2:7420", TENURE_ETCD_ADVERTISE: "n2:2379"}
+    ports: ["127.0.0.1:7430:7420", "127.0.0.1:7433:2379"]
     volumes: ["n2:/data"]
   n3:
     <<: *node
-    environment: {<<: *environment, TENURE_NAME: n3, TENURE_HTTP_ADVERTISE: "n3:7420"}
-    ports: ["127.0.0.1:7440:7420"]
+    environment: {<<: *environment, TENURE_NAME: n3, TENURE_HTTP_ADVERTISE: "n3:7420", TENURE_ETCD_ADVERTISE: "n3:2379"}
+    ports: ["127.0.0.1:7440:7420", "127.0.0.1:7443:2379"]
     volumes: ["n3:/data"]
 
   # The nodes do not wait for it: the feed catches up once it answers.

@@ -11,6 +11,7 @@ spec:
   selector: {app.kubernetes.io/name: tenure}
   ports:
     - {name: https, port: 7420}
+    - {name: etcd, port: 2379}
     - {name: raft, port: 7421}
     - {name: gossip, port: 7422}
     - {name: gossip-udp, port: 7422, protocol: UDP}
@@ -23,6 +24,7 @@ spec:
   selector: {app.kubernetes.io/name: tenure}
   ports:
     - {name: https, port: 7420}
+    - {name: etcd, port: 2379}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -78,6 +80,8 @@ spec:
             # Scaling down keeps a pod's volume, so scaling up again brings back a removed member's data.
             - {name: TENURE_REJOIN, value: "true"}
             - {name: TENURE_HTTP_ADVERTISE, value: "$(TENURE_NAME).tenure-peers.$(NAMESPACE).svc:7420"}
+            - {name: TENURE_ETCD_ADDR, value: "0.0.0.0:2379"}
+            - {name: TENURE_ETCD_ADVERTISE, value: "$(TENURE_NAME).tenure-peers.$(NAMESPACE).svc:2379"}
             # Gossip spreads a new address sooner than DNS does. With IPv6, write [$(POD_IP)].
             - {name: TENURE_RAFT_ADVERTISE, value: "$(POD_IP):7421"}
             - {name: TENURE_GOSSIP_ADVERTISE, value: "$(POD_IP):7422"}
@@ -89,6 +93,7 @@ spec:
             - {name: GOMEMLIMIT, value: 5GiB}
           ports:
             - {name: https, containerPort: 7420}
+            - {name: etcd, containerPort: 2379}
             - {name: raft, containerPort: 7421}
             - {name: gossip, containerPort: 7422}
             - {name: gossip-udp, containerPort: 7422, protocol: UDP}
