@@ -1050,8 +1050,8 @@ paths:
       operationId: profile
       summary: Profile this node, for go tool pprof
       parameters:
-        - {name: seconds, in: query, description: How long to profile the CPU., schema: {type: integer, minimum: 1, maximum: 60, default: 30}}
-        - {name: debug, in: query, description: With 1 or 2 the profile is text., schema: {type: integer}}
+        - {name: seconds, in: query, description: How long to profile the CPU., schema: {type: integer, format: int64, minimum: 1, maximum: 60, default: 30}}
+        - {name: debug, in: query, description: With 1 or 2 the profile is text., schema: {type: integer, format: int64}}
       responses:
         '200':
           description: OK
@@ -1168,12 +1168,12 @@ components:
       name: limit
       in: query
       description: The most that a page holds. The default is 1,000 and the most 10,000. A page also ends at 8 MiB.
-      schema: {type: integer, minimum: 0}
+      schema: {type: integer, format: int64, minimum: 0}
     revision:
       name: revision
       in: query
       description: Read the past. A revision that is no longer kept is `compacted`.
-      schema: {type: integer, minimum: 0}
+      schema: {type: integer, format: int64, minimum: 0}
     consistency:
       name: consistency
       in: query
@@ -1198,7 +1198,7 @@ components:
       name: before
       in: query
       description: Only changes before this revision.
-      schema: {type: integer, minimum: 0}
+      schema: {type: integer, format: int64, minimum: 0}
     beforeNumber:
       name: before
       in: query
@@ -1228,12 +1228,12 @@ components:
       name: from
       in: query
       description: The revision to compare with. Required.
-      schema: {type: integer, minimum: 0}
+      schema: {type: integer, format: int64, minimum: 0}
     to:
       name: to
       in: query
       description: The other revision. The default is the newest.
-      schema: {type: integer, minimum: 0}
+      schema: {type: integer, format: int64, minimum: 0}
     dry_run:
       name: dry_run
       in: query
@@ -1268,7 +1268,7 @@ components:
       name: after_revision
       in: query
       description: Resume after this revision. The default is now.
-      schema: {type: integer, minimum: 0}
+      schema: {type: integer, format: int64, minimum: 0}
     owners_only:
       name: owners_only
       in: query
@@ -1368,7 +1368,7 @@ components:
       required: [revision, deleted]
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
-        deleted: {type: integer}
+        deleted: {type: integer, format: int64}
     Item:
       type: object
       required: [key, revision]
@@ -1403,7 +1403,7 @@ components:
       properties:
         key: {type: string}
         folder: {type: boolean}
-        size: {type: integer, description: The value's length in bytes.}
+        size: {type: integer, format: int64, description: The value's length in bytes.}
         revision: {$ref: '#/components/schemas/Revision'}
     EntryList:
       type: object
@@ -1502,13 +1502,13 @@ components:
         fencing_token: {$ref: '#/components/schemas/Revision'}
         reason: {$ref: '#/components/schemas/Reason'}
         candidate: {type: string}
-        weight: {type: integer}
-        capacity: {type: integer}
+        weight: {type: integer, format: int64}
+        capacity: {type: integer, format: int64}
         name: {type: string}
         status: {$ref: '#/components/schemas/Liveness'}
         voter: {type: boolean}
         revision: {$ref: '#/components/schemas/Revision'}
-        index: {type: integer}
+        index: {type: integer, format: int64}
         time: {type: string, format: date-time}
         resync: {type: boolean}
         last: {type: boolean}
@@ -1549,7 +1549,7 @@ components:
       required: [revision, changed]
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
-        changed: {type: integer}
+        changed: {type: integer, format: int64}
         changes: {type: array, items: {$ref: '#/components/schemas/Change'}}
     Rule:
       type: object
@@ -1570,9 +1570,9 @@ components:
       required: [revision, broken, violations]
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
-        broken: {type: integer, description: How many keys break the rule. The first 1000 are listed.}
+        broken: {type: integer, format: int64, description: How many keys break the rule. The first 1000 are listed.}
         violations: {type: array, items: {$ref: '#/components/schemas/Violation'}}
-        unchecked: {type: integer, description: How many keys there was no time to check.}
+        unchecked: {type: integer, format: int64, description: How many keys there was no time to check.}
     Violation:
       type: object
       required: [key, reason]
@@ -1607,7 +1607,7 @@ components:
         topic: {type: string}
         routes: {type: array, items: {$ref: '#/components/schemas/Route'}}
         epoch: {type: string}
-        offsets: {type: object, additionalProperties: {type: array, items: {type: integer}}}
+        offsets: {type: object, additionalProperties: {type: array, items: {type: integer, format: int64}}}
         items: {type: array, items: {$ref: '#/components/schemas/Item'}}
         ownership: {type: array, items: {$ref: '#/components/schemas/Event'}}
     Route:
@@ -1657,8 +1657,8 @@ components:
       required: [type, entities, unowned]
       properties:
         type: {type: string}
-        entities: {type: integer}
-        unowned: {type: integer}
+        entities: {type: integer, format: int64}
+        unowned: {type: integer, format: int64}
     TypeList:
       type: object
       required: [revision, types, more]
@@ -1673,9 +1673,9 @@ components:
       properties:
         name: {type: string}
         status: {$ref: '#/components/schemas/Liveness'}
-        owned: {type: integer, description: What it is handing over does not count.}
-        weight: {type: integer}
-        capacity: {type: integer}
+        owned: {type: integer, format: int64, description: What it is handing over does not count.}
+        weight: {type: integer, format: int64}
+        capacity: {type: integer, format: int64}
         drained: {type: boolean}
     Spread:
       type: object
@@ -1683,8 +1683,8 @@ components:
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
         type: {type: string}
-        entities: {type: integer}
-        unowned: {type: integer}
+        entities: {type: integer, format: int64}
+        unowned: {type: integer, format: int64}
         owners: {type: array, items: {$ref: '#/components/schemas/Load'}}
         more: {type: boolean}
     Release:
@@ -1725,16 +1725,16 @@ components:
     Share:
       type: object
       properties:
-        weight: {type: integer, minimum: 1, maximum: 1000000, default: 1}
-        capacity: {type: integer, minimum: 1, description: Leave it out for no limit.}
+        weight: {type: integer, format: int64, minimum: 1, maximum: 1000000, default: 1}
+        capacity: {type: integer, format: int64, minimum: 1, description: Leave it out for no limit.}
     Pool:
       type: object
       required: [revision, type, entities, unowned, candidates]
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
         type: {type: string}
-        entities: {type: integer}
-        unowned: {type: integer}
+        entities: {type: integer, format: int64}
+        unowned: {type: integer, format: int64}
         candidates: {type: array, items: {$ref: '#/components/schemas/PoolCandidate'}}
     PoolCandidate:
       type: object
@@ -1742,11 +1742,11 @@ components:
       properties:
         name: {type: string}
         status: {$ref: '#/components/schemas/Liveness'}
-        weight: {type: integer}
-        capacity: {type: integer}
-        owned: {type: integer}
+        weight: {type: integer, format: int64}
+        capacity: {type: integer, format: int64}
+        owned: {type: integer, format: int64}
         drained: {type: boolean}
-    MaxMoves: {type: integer, maximum: 1000, default: 100, description: How many handovers may be under way at once.}
+    MaxMoves: {type: integer, format: int64, maximum: 1000, default: 100, description: How many handovers may be under way at once.}
     DrainRequest:
       type: object
       properties:
@@ -1757,10 +1757,10 @@ components:
       properties:
         name: {type: string}
         state: {type: string, enum: [draining, stuck, drained]}
-        moved: {type: integer, description: Entities that have moved.}
-        remaining: {type: integer, description: 'Entities that the name still holds, those on their way included.'}
+        moved: {type: integer, format: int64, description: Entities that have moved.}
+        remaining: {type: integer, format: int64, description: 'Entities that the name still holds, those on their way included.'}
         stuck: {type: array, description: 'The first 1,000 entities that have nowhere to go.', items: {$ref: '#/components/schemas/EntityID'}}
-        stuck_count: {type: integer}
+        stuck_count: {type: integer, format: int64}
     DrainList:
       type: object
       required: [revision, drains]
@@ -1779,17 +1779,17 @@ components:
       properties:
         type: {type: string}
         running: {type: boolean}
-        moved: {type: integer, description: Handovers that have ended.}
-        moving: {type: integer, description: Handovers that are under way.}
+        moved: {type: integer, format: int64, description: Handovers that have ended.}
+        moving: {type: integer, format: int64, description: Handovers that are under way.}
     Plan:
       type: object
       required: [revision, moves, move_count]
       properties:
         revision: {$ref: '#/components/schemas/Revision'}
         moves: {type: array, description: 'The first 100,000.', items: {$ref: '#/components/schemas/Move'}}
-        move_count: {type: integer}
+        move_count: {type: integer, format: int64}
         stuck: {type: array, description: 'The first 1,000 entities that have nowhere to go.', items: {$ref: '#/components/schemas/EntityID'}}
-        stuck_count: {type: integer}
+        stuck_count: {type: integer, format: int64}
     Move:
       type: object
       required: [type, id, from, to]
@@ -1849,8 +1849,8 @@ components:
       required: [changed, renew_in_ms, valid_for_ms]
       properties:
         changed: {$ref: '#/components/schemas/Revision'}
-        renew_in_ms: {type: integer}
-        valid_for_ms: {type: integer}
+        renew_in_ms: {type: integer, format: int64}
+        valid_for_ms: {type: integer, format: int64}
         owned: {type: array, items: {$ref: '#/components/schemas/Grant'}}
         releasing: {type: array, items: {$ref: '#/components/schemas/Grant'}}
         changes: {$ref: '#/components/schemas/GrantChanges'}
@@ -1876,7 +1876,7 @@ components:
         status: {$ref: '#/components/schemas/Liveness'}
         ttl: {$ref: '#/components/schemas/Duration'}
         remove_after: {$ref: '#/components/schemas/Duration'}
-        owned: {type: integer}
+        owned: {type: integer, format: int64}
     WorkerList:
       type: object
       required: [revision, workers, more]
@@ -1902,19 +1902,19 @@ components:
     Settings:
       type: object
       properties:
-        change_log_bytes: {type: integer}
-        change_log_max_bytes: {type: integer}
+        change_log_bytes: {type: integer, format: int64}
+        change_log_max_bytes: {type: integer, format: int64}
         history_bytes: {type: integer, format: int64}
-        quota_bytes: {type: integer}
+        quota_bytes: {type: integer, format: int64}
         max_worker_ttl: {$ref: '#/components/schemas/Duration'}
     Usage:
       type: object
       required: [store_bytes, quota_bytes, change_log_bytes, change_log_max_bytes]
       properties:
-        store_bytes: {type: integer}
-        quota_bytes: {type: integer}
-        change_log_bytes: {type: integer}
-        change_log_max_bytes: {type: integer}
+        store_bytes: {type: integer, format: int64}
+        quota_bytes: {type: integer, format: int64}
+        change_log_bytes: {type: integer, format: int64}
+        change_log_max_bytes: {type: integer, format: int64}
         history_bytes: {type: integer, format: int64}
         history_max_bytes: {type: integer, format: int64}
         history_held_bytes: {type: integer, format: int64, description: What recent deletes and large writes keep on top of history_bytes.}
@@ -1970,7 +1970,7 @@ components:
       type: object
       required: [index, revision, hash]
       properties:
-        index: {type: integer}
+        index: {type: integer, format: int64}
         revision: {$ref: '#/components/schemas/Revision'}
         hash: {type: string}
     Status:
@@ -1980,14 +1980,14 @@ components:
         name: {type: string}
         version: {type: string}
         cluster: {type: string}
-        format: {type: integer, description: The format of the log and the snapshots that the cluster writes.}
+        format: {type: integer, format: int64, description: The format of the log and the snapshots that the cluster writes.}
         leader: {type: string}
-        term: {type: integer}
+        term: {type: integer, format: int64}
         revision: {$ref: '#/components/schemas/Revision'}
         oldest_revision: {$ref: '#/components/schemas/Revision'}
-        snapshot_index: {type: integer}
+        snapshot_index: {type: integer, format: int64}
         loading: {type: boolean, description: "Set until the node has caught up once since it started. Its revision, keys and usage are then less than what it holds."}
-        keys: {type: integer}
+        keys: {type: integer, format: int64}
         usage: {$ref: '#/components/schemas/Usage'}
         kafka: {$ref: '#/components/schemas/FeedStatus'}
         problems: {type: array, items: {type: string}}
@@ -2019,9 +2019,9 @@ components:
           type: object
           description: All the gateways of the prefix, whatever the page, `state` and `lacking`.
           required: [current, behind, failed, silent]
-          properties: {current: {type: integer}, behind: {type: integer}, failed: {type: integer}, silent: {type: integer}}
+          properties: {current: {type: integer, format: int64}, behind: {type: integer, format: int64}, failed: {type: integer, format: int64}, silent: {type: integer, format: int64}}
         routes: {type: array, items: {$ref: '#/components/schemas/Route'}}
-        malformed: {type: integer, description: Records that this node has skipped since it started.}
+        malformed: {type: integer, format: int64, description: Records that this node has skipped since it started.}
         incomplete: {type: boolean, description: 'There are more gateways than a node keeps, and some are left out.'}
     FeedStatus:
       type: object
