@@ -32,8 +32,13 @@ It holds keys and values only: no history, leases or ownership.`,
 			if req.Revision, err = at.revision(ctx, c, "", req.Prefix, opts...); err != nil {
 				return err
 			}
+			// A time before the first write is revision 0, which to a snapshot means the newest.
+			req.NoItems = req.Revision == 0 && at != "" && at != "0"
 			progress := p.startProgress("Fetching the keys", -1)
 			snapshot, err := c.Snapshot(ctx, req)
+			if req.NoItems {
+				snapshot.Revision = 0
+			}
 			progress.end()
 			if err != nil {
 				return err
