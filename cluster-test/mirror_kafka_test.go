@@ -3,6 +3,7 @@ package clustertest
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -71,7 +72,11 @@ func TestAQuietMirrorCostsLittleWhateverOthersWrite(t *testing.T) {
 	for i := range routes {
 		s.route(api.Route{Prefix: fmt.Sprintf("/tenant%d/", i), Topic: fmt.Sprintf("%s-tenant%d", s.Topic, i)})
 	}
-	awaitPublished(t, s.Leader(), s.commit(api.Put("/tenant0/a", nil)))
+	revision := s.commit(api.Put("/tenant0/a", nil))
+	wait.Within(t, 4*wait.Patience, "600 partitions to be made", func() error {
+		status, err := s.store.Status(t.Context())
+		return errors.Join(err, wait.Equal(published(status, revision), true))
+	})
 	s.broker = kafka.Meter.Addr()
 	m := s.openMirror(mirror.Config{Prefix: "/tenant0/"})
 

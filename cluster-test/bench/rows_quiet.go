@@ -34,9 +34,9 @@ func quietRow(t *trial) {
 	}
 	revision, err := cl.Put(ctx, "/tenant0/key", nil)
 	t.must(err)
-	wait.Until(t, "the routes to be published", func() bool {
+	wait.Within(t, 4*wait.Patience, "the routes to be published", func() error {
 		leader, _ := c.leader()
-		return c.status(leader).Kafka.PublishedRevision >= revision
+		return wait.Equal(c.status(leader).Kafka.PublishedRevision >= revision, true)
 	})
 	opening, cancel := patiently()
 	defer cancel()

@@ -71,7 +71,9 @@ type Client struct {
 	// informant is the address that last gave metadata.
 	informant string
 	roster    *roster
-	leaders   map[Partition]int32
+	// listed holds every address that a roster has had.
+	listed  map[string]bool
+	leaders map[Partition]int32
 }
 
 // NewClient is [Connector.Connect] for a caller that needs only one client.
@@ -86,13 +88,18 @@ func (c *Connector) Connect(ctx context.Context, tune ...func(*sarama.Config)) (
 		return nil, err
 	}
 	ctx, cut := context.WithCancel(ctx)
+	client := &Client{
+		connector: c, config: config, ctx: ctx, cut: cut, closed: make(chan struct{}),
+		connections: map[string]*sarama.Broker{}, roster: new(roster), listed: map[string]bool{}, leaders: map[Partition]int32{},
+	}
+	client.fetchLimit.Store(fetchBytes)
 
 	// The first version that has topic ids.
 	config.Version = sarama.V2_8_0_0
 	config.ClientID = cmp.Or(c.conn.ClientID, defaultClientID)
 	config.MetricRegistry = noMetrics{metrics.NewRegistry()}
 	config.Net.Proxy.Enable = true
-	config.Net.Proxy.Dialer = dialer{ctx, c}
+	config.Net.Proxy.Dialer = dialer{ctx, c, client.dropped}
 	config.Net.SASL.TokenProvider = tokenProvider{ctx, c}
 	config.Net.DialTimeout = c.timeout
 	config.Net.WriteTimeout = c.timeout
@@ -105,11 +112,6 @@ func (c *Connector) Connect(ctx context.Context, tune ...func(*sarama.Config)) (
 		cut()
 		return nil, fmt.Errorf("configure the Kafka client: %w", err)
 	}
-	client := &Client{
-		connector: c, config: config, ctx: ctx, cut: cut, closed: make(chan struct{}),
-		connections: map[string]*sarama.Broker{}, roster: new(roster), leaders: map[Partition]int32{},
-	}
-	client.fetchLimit.Store(fetchBytes)
 	context.AfterFunc(ctx, client.disconnect)
 	return client, nil
 }

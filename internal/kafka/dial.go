@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/tenure/tenure/internal/ctxtime"
 )
 
 const (
@@ -14,6 +17,8 @@ const (
 	probationShare = 4
 	// probationLife ends a probation, in case the broker is only too far away to pass it.
 	probationLife = time.Minute
+	// overdueCheck is how often the other brokers are asked about one whose answer is overdue.
+	overdueCheck = 500 * time.Millisecond
 )
 
 // silentBrokers holds the addresses that let a dial or a request time out, and have not answered since.
@@ -62,6 +67,8 @@ func (c *Connector) silenceError(op, addr string) error {
 type dialer struct {
 	ctx context.Context
 	*Connector
+	// dropped asks whether the cluster has given up on a broker.
+	dropped func(addr string) bool
 }
 
 func (d dialer) Dial(network, addr string) (net.Conn, error) {
@@ -94,6 +101,9 @@ type connection struct {
 	// greeting is how long the broker has for its first answer, or 0 once that has come.
 	greeting time.Duration
 	unbind   func() bool
+	// turn counts the starts and ends of reads.
+	turn      atomic.Int64
+	abandoned atomic.Bool
 }
 
 func (c *connection) Read(p []byte) (int, error) {
@@ -102,12 +112,31 @@ func (c *connection) Read(p []byte) (int, error) {
 			return 0, err
 		}
 	}
+	turn := c.turn.Add(1)
+	overdue := time.AfterFunc(c.dialer.fetchWait()+overdueCheck, func() { c.abandonOnceDropped(turn) })
 	n, err := c.Conn.Read(p)
+	overdue.Stop()
+	c.turn.Add(1)
+	if err != nil && c.abandoned.Load() {
+		c.dialer.silent.add(c.addr)
+		return n, &net.OpError{Op: "read", Err: fmt.Errorf("the broker %s does not answer, and Kafka has given up on it", c.addr)}
+	}
 	if n > 0 && c.greeting > 0 {
 		c.greeting = 0
 		c.dialer.silent.remove(c.addr)
 	}
 	return n, c.dialer.judge("read", c.addr, err)
+}
+
+// abandonOnceDropped ends a read as soon as the broker's partitions have gone to others, which may be long before the timeout.
+func (c *connection) abandonOnceDropped(turn int64) {
+	for live := true; live && c.turn.Load() == turn; live = ctxtime.Sleep(c.dialer.ctx, overdueCheck) {
+		if c.dialer.dropped(c.addr) && c.turn.Load() == turn {
+			c.abandoned.Store(true)
+			c.Conn.Close()
+			return
+		}
+	}
 }
 
 func (c *connection) Write(p []byte) (int, error) {

@@ -41,13 +41,16 @@ type fetch struct {
 	err     error
 }
 
+// fetchWait is how long a broker that has nothing new holds a fetch.
+func (c *Connector) fetchWait() time.Duration { return min(maxFetchWait, c.timeout/2) }
+
 func (c *Client) newFetch(broker *sarama.Broker, cursors []*Cursor) *fetch {
 	request := &sarama.FetchRequest{
 		Version:      fetchVersion,
 		Isolation:    sarama.ReadCommitted,
 		MinBytes:     1,
 		MaxBytes:     c.fetchLimit.Load(),
-		MaxWaitTime:  int32(min(maxFetchWait, c.connector.timeout/2).Milliseconds()),
+		MaxWaitTime:  int32(c.connector.fetchWait().Milliseconds()),
 		SessionEpoch: -1, // No session: a broker has room for only a thousand.
 	}
 	const anyLeaderEpoch = -1

@@ -83,6 +83,18 @@ func (c *Client) Controller() (*sarama.Broker, error) {
 	return c.Broker(reply.ControllerID)
 }
 
+// dropped reports whether the other brokers no longer list one that they did.
+func (c *Client) dropped(addr string) bool {
+	c.mu.Lock()
+	worthAsking := c.listed[addr] && len(c.listed) > 1
+	c.mu.Unlock()
+	if !worthAsking {
+		return false
+	}
+	reply, err := c.Metadata()
+	return err == nil && !slices.ContainsFunc(reply.Brokers, func(b *sarama.Broker) bool { return b.Addr() == addr })
+}
+
 func (c *Client) live() *roster {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -174,6 +186,9 @@ func (c *Client) remember(informant string, reply *sarama.MetadataResponse) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.informant, c.roster = informant, live
+	for _, addr := range live.addrs {
+		c.listed[addr] = true
+	}
 	for _, topic := range reply.Topics {
 		for i := int32(0); ; i++ {
 			p := Partition{topic.Name, i}
