@@ -186,7 +186,9 @@ func TestTailShowsTheEarlierRecordsOfAnUnpublishedPrefix(t *testing.T) {
 func TestMirrorsGoOnOnceAFrozenBrokerIsReplaced(t *testing.T) {
 	tier.Slow(t)
 	const timeout = 10 * time.Second // the default
-	kafka := kafkatest.StartCluster(t, kafkatest.Config{Brokers: 3})
+	// If a commit marker is on its way to the broker as it freezes, Kafka's own
+	// coordinator allows no further transaction for this long, by default 30 s.
+	kafka := kafkatest.StartCluster(t, kafkatest.Config{Brokers: 3, Properties: []string{"request.timeout.ms=4000"}})
 	s := startSite(t, rig.Config{Nodes: 1, Kafka: strings.Join(kafka.Addrs(), ","), Flags: []string{"--kafka-partitions", "3"}})
 	awaitPublished(t, s.Leader(), s.commit(api.Put("/a", nil)))
 	frozen, err := kafka.Leader(api.CheckpointTopic(s.Topic), 0)
