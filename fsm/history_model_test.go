@@ -15,6 +15,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/testutil/tier"
 )
 
 // pastModel is a whole copy of the store at each revision.
@@ -78,6 +79,7 @@ func readAt(v *View, revision uint64, scope Scope) (items []api.Item, err error)
 // The budgets are so small that most runs lose some of their past, in format 1 and after it.
 // One replica restarts from its snapshot at random, and must never differ from one that does not.
 func TestThePastIsExactOrRefused(t *testing.T) {
+	tier.Slow(t)
 	keys := []string{"/top", "/a/1", "/a/2", "/a/b/1", "/a/b/2", "/c/1"}
 	drawScope := func(t *rapid.T) Scope {
 		return pick(t, Scope{Key: pick(t, keys...)}, Scope{Prefix: pick(t, "/", "/a/", "/a/b/", "/c/")})

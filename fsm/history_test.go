@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -337,5 +338,29 @@ func TestARollbackRestoresADeletedKeysSpelling(t *testing.T) {
 	r.must(del("/a/k"), rollBack("/a/", good))
 	if item, _ := r.View().Item("/a/k"); item.Spelling != api.SpellingBare || item.Version != 1 {
 		t.Errorf("got %+v", item)
+	}
+}
+
+func TestTheHistoryTakesAboutTheMemoryThatItCountsFor(t *testing.T) {
+	tier.Slow(t)
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	for _, keys := range []int{100, 100_000} {
+		r := newHistoryReplica(t, api.Settings{ChangeLogBytes: 1 << 10, HistoryBytes: 16 << 20})
+		write := func(i int) *pb.Command { return put(fmt.Sprintf("/app/%08d", i*7919%keys), fmt.Sprintf("%0100d", i)) }
+		r.commitEach(keys, write)
+		if used := r.View().Usage().HistoryBytes; used != 0 {
+			t.Errorf("keys that were written once cost the history %d bytes", used)
+		}
+		before := heap()
+		r.commitEach(200_000, write)
+		taken, counted := heap()-before, r.View().Usage().HistoryBytes
+		if t.Logf("%d keys: %d bytes taken, %d counted", keys, taken, counted); taken > 2*counted || counted < 15<<20 {
+			t.Fail()
+		}
 	}
 }

@@ -17,7 +17,7 @@ const watchSilence = 10 * time.Second
 func newWatchCommand(flags *clientFlags) *cobra.Command {
 	var (
 		watch api.Watch
-		after uint64
+		after moment
 		count uint
 	)
 	cmd := &cobra.Command{
@@ -36,7 +36,7 @@ If its node fails, the watch goes on from another without a gap.`,
 	cmd.Flags().StringVar(&watch.EntityType, "entity-type", "", "follow the entities of this `TYPE`")
 	cmd.Flags().StringVar(&watch.Owner, "owner", "", "follow what the member or worker of this `NAME` gains and loses")
 	cmd.Flags().BoolVar(&watch.Initial, "initial", false, "first print what is there now")
-	cmd.Flags().Uint64Var(&after, "after-revision", 0, "start with the changes after this `REVISION`")
+	cmd.Flags().Var(&after, "after-revision", "start with the changes after this: "+momentHelp)
 	cmd.Flags().StringVar(&watch.Cluster, "cluster", "", "fail unless the cluster has this `ID`, as when it gave the revision; see tenure status")
 	cmd.Flags().UintVar(&count, "count", 0, "exit after `N` events")
 	cmd.MarkFlagsMutuallyExclusive("initial", "after-revision")
@@ -50,8 +50,12 @@ If its node fails, the watch goes on from another without a gap.`,
 			return errors.New("a watch follows keys or ownership, not both; leave the prefix or the key out")
 		}
 		watch.Prefix = argumentOr(args, 0, "")
-		if cmd.Flags().Changed("after-revision") {
-			watch.AfterRevision = &after
+		if after != "" {
+			revision, err := after.revision(ctx, c, watch.Key, watch.Prefix)
+			if err != nil {
+				return err
+			}
+			watch.AfterRevision = &revision
 		}
 		// A watch retries for ever, which would hide a wrong endpoint.
 		_, err := c.Status(ctx)

@@ -186,3 +186,17 @@ func TestAStaleReadOfARevisionThatThisNodeLacksWaitsForIt(t *testing.T) {
 	_, err = f.Range(f.admin, &etcdserverpb.RangeRequest{Key: []byte("/k"), Revision: 2, Serializable: true})
 	f.refused(err, "future revision")
 }
+
+func TestARuleHoldsHereToo(t *testing.T) {
+	f := start(t)
+	f.commit(&pb.Command{Op: &pb.Command_SetRule{SetRule: &pb.Rule{Prefix: "/traefik/", KeyPatterns: []string{"rule"}}}})
+	f.refused(f.put(f.admin, "traefik/rules", 0), `"/traefik/rules" breaks the rule of "/traefik/"`)
+	put := func(key string) *etcdserverpb.RequestOp {
+		return &etcdserverpb.RequestOp{Request: &etcdserverpb.RequestOp_RequestPut{RequestPut: &etcdserverpb.PutRequest{Key: []byte(key)}}}
+	}
+	_, err := f.Txn(f.admin, nest(&etcdserverpb.TxnRequest{Success: []*etcdserverpb.RequestOp{put("other"), put("/traefik/typo")}}, 2))
+	if f.refused(err, "matches no key pattern"); f.node.View().Len() > 0 {
+		t.Error("a part of the transaction was written")
+	}
+	f.check(f.put(f.admin, "traefik/rule", 0))
+}
