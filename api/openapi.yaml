@@ -1335,7 +1335,7 @@ components:
     Error:
       description: |
         `invalid` 400, `unauthorized` 401, `forbidden` 403, `not_found` 404, `conflict` and `request_expired` 409,
-        `compacted` and `lease_lost` 410, `precondition_failed` 412, `too_large` 413, `overloaded` 429, `no_leader` 503,
+        `compacted` and `lease_lost` 410, `precondition_failed` 412, `too_large` 413, `overloaded` 429, `no_leader` and `unavailable` 503,
         `outcome_unknown` 504, `quota_exceeded` 507.
       content: {application/json: {schema: {$ref: '#/components/schemas/ErrorReply'}}}
   schemas:

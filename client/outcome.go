@@ -67,7 +67,7 @@ func recorded(code api.Code) bool {
 
 // retryable reports whether another node, or the same one later, may do better.
 func retryable(code api.Code) bool {
-	return code == api.ErrNoLeader || code == api.ErrOverloaded || code == api.ErrOutcomeUnknown
+	return code == api.ErrNoLeader || code == api.ErrUnavailable || code == api.ErrOverloaded || code == api.ErrOutcomeUnknown
 }
 
 func cutShort(err error) bool {

@@ -77,6 +77,24 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Some entities have no owner. tenure entity get says why."
+      - alert: TenureGatewaysFailed
+        expr: max by (job) (tenure_gateways{state="failed"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some gateways report an error. tenure gateways says which, and why."
+      - alert: TenureGatewaysOutOfDate
+        expr: max by (job) (tenure_gateways_stalled_seconds > 60 or tenure_gateways{state="silent"} > 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some gateways are silent, or stay behind. tenure gateways says which."
+      - alert: TenureGatewaysUnknown
+        expr: max by (job) (tenure_gateways_known) == 0 and max by (job) (max_over_time(tenure_gateways{state="current"}[1d])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "No node can tell any more what the gateways have applied. tenure gateways says why."
   # The time of the last backup that was saved and verified comes from the node exporter
   # for tenure-backup.service, and from kube-state-metrics for kubernetes-backup.yml.
   - name: tenure-backup

@@ -160,6 +160,36 @@ tests:
         exp_alerts:
           - exp_labels: {job: tenure, severity: warning}
             exp_annotations: {summary: "Some entities have no owner. tenure entity get says why."}
+  # Under constant writes some gateway is always a little behind, which is no trouble.
+  - interval: 1m
+    input_series:
+      - {series: 'tenure_gateways{job="tenure",state="failed"}', values: 0x9 1x20}
+      - {series: 'tenure_gateways_stalled_seconds{job="tenure"}', values: 2x9 60+60x20}
+      - {series: 'tenure_gateways{job="tenure-b",state="silent"}', values: 0x9 1x20}
+      - {series: 'tenure_gateways{job="tenure-c",state="current"}', values: 3x9 stale}
+      - {series: 'tenure_gateways_known{job="tenure-c"}', values: 1x9 0x20}
+      - {series: 'tenure_gateways_known{job="tenure-without-gateways"}', values: 0x30}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: TenureGatewaysFailed}
+      - {eval_time: 9m, alertname: TenureGatewaysOutOfDate}
+      - {eval_time: 9m, alertname: TenureGatewaysUnknown}
+      - eval_time: 29m
+        alertname: TenureGatewaysFailed
+        exp_alerts:
+          - exp_labels: {job: tenure, severity: warning}
+            exp_annotations: {summary: "Some gateways report an error. tenure gateways says which, and why."}
+      - eval_time: 29m
+        alertname: TenureGatewaysOutOfDate
+        exp_alerts:
+          - exp_labels: {job: tenure, severity: warning}
+            exp_annotations: {summary: "Some gateways are silent, or stay behind. tenure gateways says which."}
+          - exp_labels: {job: tenure-b, severity: warning}
+            exp_annotations: {summary: "Some gateways are silent, or stay behind. tenure gateways says which."}
+      - eval_time: 29m
+        alertname: TenureGatewaysUnknown
+        exp_alerts:
+          - exp_labels: {job: tenure-c, severity: warning}
+            exp_annotations: {summary: "No node can tell any more what the gateways have applied. tenure gateways says why."}
   # Backups succeed for two hours under systemd, and for four under Kubernetes.
   - interval: 1m
     input_series:

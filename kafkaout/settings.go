@@ -57,6 +57,8 @@ func (s *session) settingsFor(topic string, replicas int) settings {
 		wish = checkpointSettings()
 	} else if s.routing.compacts(topic) {
 		wish = compactedSettings()
+	} else if s.routing.isGateways(topic) {
+		wish = gatewaysSettings()
 	}
 	if replicas >= 3 {
 		// Otherwise one broker alone could acknowledge a record, and lose it.
@@ -99,6 +101,8 @@ func (s *session) configure(topic string, was routing) error {
 		return ensure(s.client, topic, compactedSettings(), compactionLag, tombstoneLife)
 	case topic == s.routing.checkpoints():
 		wish = checkpointSettings()
+	case s.routing.isGateways(topic) && !was.names(topic):
+		wish = gatewaysSettings()
 	case was.compacts(topic):
 		wish = s.config.plainSettings()
 	}

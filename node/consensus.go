@@ -9,7 +9,6 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
-	"github.com/tenure/tenure/kafkaout"
 	"github.com/tenure/tenure/node/internal/leader"
 	"github.com/tenure/tenure/node/internal/peer"
 	"github.com/tenure/tenure/node/internal/replica"
@@ -62,10 +61,8 @@ func (n *Node) startRaft(cluster string) (err error) {
 		ID: n.dir.ID(), Cluster: cluster, Machine: n.machine, Replica: c.replica, Gossip: n.gossip, Peers: c.peers,
 		Feed: n.config.Kafka.feed(), Logger: n.config.Logger,
 	}
-	if k := n.config.Kafka; len(k.Brokers) > 0 {
-		parts.Publisher = kafkaout.New(kafkaout.Config{
-			Kafka: k.KafkaConnection, ReplicationFactor: k.ReplicationFactor, Retention: k.Retention, Logger: n.config.Logger,
-		})
+	if len(n.config.Kafka.Brokers) > 0 {
+		parts.Publisher = n.newPublisher()
 	}
 	n.loops.Go(func() { _ = c.server.Serve(c.replica.PeerListener()) }) // It ends only with the replica.
 	n.loops.Go(func() {

@@ -73,7 +73,7 @@ func ServeEtcdMirror(config EtcdMirrorConfig) (*EtcdMirror, error) {
 
 	m := &EtcdMirror{keys: fsm.NewMirrored()}
 	backend := &mirrorBackend{Mirrored: m.keys, refusal: limits.Refusal}
-	m.servers = newServers(settings, creds, backend)
+	m.servers = newServers(settings, creds, backend, nil)
 	if backend.url, err = m.servers.listenForEtcd(etcdapi.Config{Cluster: mirrorCluster{backend}, ID: mirrorID, Mirror: limits}); err != nil {
 		m.servers.close()
 		return nil, err

@@ -13,6 +13,7 @@ func (n *Node) sample() metrics.Sample {
 		Connections: n.servers.connections.Len(), MaxConnections: n.config.MaxConnections,
 		Watches: n.servers.service.Watches(), MaxWatches: n.config.MaxWatches,
 	}
+	s.Gateways = n.fleet.Summary()
 	s.Members = n.members(s.View)
 	if n.consensus.isStarted() {
 		s.CommitIndex = n.consensus.replica.CommitIndex()

@@ -13,6 +13,7 @@ import (
 	"github.com/tenure/tenure/internal/holder"
 	"github.com/tenure/tenure/node/internal/datadir"
 	"github.com/tenure/tenure/node/internal/etcdapi"
+	"github.com/tenure/tenure/node/internal/fleet"
 	"github.com/tenure/tenure/node/internal/metrics"
 	"github.com/tenure/tenure/node/internal/relay"
 	"github.com/tenure/tenure/ownership"
@@ -33,6 +34,7 @@ type Node struct {
 	holder    *holder.Holder
 	member    *membership
 	metrics   *metrics.Metrics
+	fleet     *fleet.Fleet
 
 	// stopping ends when the node begins to stop. Its cause says why.
 	stopping context.Context
@@ -99,7 +101,8 @@ func (n *Node) start() (err error) {
 		return err
 	}
 	n.relay = relay.New(n.dir.ID(), n.machine, n.consensus)
-	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}, n.metrics); err != nil {
+	n.fleet = n.newFleet()
+	if n.servers, n.endpoint, err = listenForClients(n.config, n.credentials, backend{n.relay, n}, n.fleet, n.metrics); err != nil {
 		return err
 	}
 	if n.etcdEndpoint, err = n.servers.listenForEtcd(etcdapi.Config{Cluster: etcdCluster{n}, ID: n.dir.ID(), Metrics: n.metrics}); err != nil {
@@ -130,6 +133,7 @@ func (n *Node) start() (err error) {
 		}
 	})
 	n.loops.Go(func() { n.reportDelay(n.stopping) })
+	n.loops.Go(func() { n.fleet.Run(n.stopping) })
 	n.followCredentials()
 	n.servers.serve(&n.loops, n.stop)
 	n.config.Logger.Info("listening", "http", n.endpoint, "raft", n.consensus.addr, "gossip", n.gossip.Addr())

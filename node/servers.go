@@ -55,8 +55,8 @@ type clientPort struct {
 	server *http.Server
 }
 
-func newServers(config Config, creds credentials, backend service.Backend) *servers {
-	settings := service.Config{Backend: backend, MaxWatches: config.MaxWatches}
+func newServers(config Config, creds credentials, backend service.Backend, fleet service.Fleet) *servers {
+	settings := service.Config{Backend: backend, Fleet: fleet, MaxWatches: config.MaxWatches}
 	if creds.admin != nil {
 		settings.IsAdmin = creds.isAdmin
 	}
@@ -65,8 +65,8 @@ func newServers(config Config, creds credentials, backend service.Backend) *serv
 	return s
 }
 
-func listenForClients(config Config, creds credentials, backend service.Backend, metrics *metrics.Metrics) (_ *servers, endpoint string, err error) {
-	s := newServers(config, creds, backend)
+func listenForClients(config Config, creds credentials, backend service.Backend, fleet service.Fleet, metrics *metrics.Metrics) (_ *servers, endpoint string, err error) {
+	s := newServers(config, creds, backend, fleet)
 	httpAPI := httpapi.New(s.streams, s.service, metrics)
 	s.client, err = client.New(client.Config{Endpoints: []string{"http://in-process"}, HTTPClient: &http.Client{Transport: httpAPI}})
 	if err != nil {

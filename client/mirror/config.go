@@ -9,6 +9,8 @@ import (
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client"
 	"github.com/tenure/tenure/internal/kafka"
+	"github.com/tenure/tenure/internal/names"
+	"github.com/tenure/tenure/internal/reports"
 )
 
 const (
@@ -46,6 +48,12 @@ type Config struct {
 	// no view: whatever changed meanwhile comes as one Update. It must not call Close.
 	OnChange func(Update)
 
+	// Name, if set, has the mirror report through Kafka what its gateway has applied,
+	// on a change and every 30s. A view counts as applied once OnChange has returned.
+	Name string
+	// ManualReport leaves it to [Mirror.Report] to say what is applied, and what has failed.
+	ManualReport bool
+
 	// StaleAfter is the age at which a view counts as stale. The default is 10s.
 	// An idle cluster confirms its revision every 2s.
 	StaleAfter time.Duration
@@ -63,6 +71,11 @@ func (c *Config) complete(keys selection) error {
 	}
 	if c.Ownership && c.Client == nil {
 		return errors.New("a mirror of ownership starts from a snapshot, because that topic is not compacted; give it a client of the cluster")
+	}
+	if c.Name != "" {
+		if err := cmp.Or(names.Check(c.Name), reports.CheckPrefixes(keys.prefixes)); err != nil {
+			return err
+		}
 	}
 	c.StaleAfter = cmp.Or(c.StaleAfter, defaultStaleAfter)
 	c.ReloadDelay = cmp.Or(c.ReloadDelay, defaultReloadDelay)

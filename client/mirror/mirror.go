@@ -8,7 +8,7 @@
 // and knows how stale it is. When Kafka or the cluster fails it goes on serving
 // its last view, and catches up by itself.
 //
-// Of Tenure it imports api, client, internal/backoff and internal/kafka.
+// Of Tenure it imports api, client, and small helpers under internal.
 package mirror
 
 import (
@@ -41,6 +41,7 @@ type Mirror struct {
 	state    atomic.Pointer[state]
 	notifier *notifier // nil without OnChange
 	cache    *cache    // nil without CacheFile
+	reporter *reporter // nil without Name
 
 	closed <-chan struct{}
 	close  func() error
@@ -98,11 +99,15 @@ func Open(ctx context.Context, config Config) (*Mirror, error) {
 	if config.CacheFile != "" {
 		m.cache = newCache(config, keys)
 	}
+	if config.Name != "" {
+		m.reporter = newReporter(m)
+	}
 	cached, err := m.loadFirst(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("mirror %s: %w", keys, err)
 	}
 	loaded := m.state.Load()
+	m.noteChange(loaded.view.revision)
 
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	var tasks sync.WaitGroup
@@ -128,7 +133,10 @@ func Open(ctx context.Context, config Config) (*Mirror, error) {
 		tasks.Go(func() { m.cache.run(running, m.state.Load) })
 	}
 	if m.notifier != nil {
-		tasks.Go(func() { m.notifier.run(running, config.OnChange) })
+		tasks.Go(func() { m.notifier.run(running, config.OnChange, m.taken) })
+	}
+	if m.reporter != nil {
+		tasks.Go(func() { m.reporter.run(running) })
 	}
 	return m, nil
 }
@@ -191,8 +199,8 @@ func (m *Mirror) Status() Status {
 	return status
 }
 
-// Close stops following, waits for a running OnChange, and writes the cache.
-// The last view can still be read.
+// Close stops following, waits for a running OnChange, writes the cache, and takes
+// a named mirror off the cluster's list. The last view can still be read.
 func (m *Mirror) Close() error { return m.close() }
 
 // show makes a finished draft the newest view.
@@ -200,10 +208,15 @@ func (m *Mirror) show(d *draft, revision uint64, from origin) {
 	if d.touched.empty() {
 		*d.view = *d.base // Equal then takes no time.
 	}
+	if !d.touched.keys.empty() {
+		m.noteChange(revision)
+	}
 	d.view.revision = revision
 	m.store(state{view: d.view, origin: from})
 	if m.notifier != nil {
 		m.notifier.offer(d.view, d.touched)
+	} else {
+		m.taken(d.view)
 	}
 	if m.cache != nil && !d.touched.empty() {
 		signal(m.cache.changed)
@@ -220,6 +233,9 @@ func (m *Mirror) store(next state) {
 	next.superseded = make(chan struct{})
 	previous := m.state.Swap(&next)
 	close(previous.superseded)
+	if m.reporter != nil && (next.err != nil || previous.err != nil) {
+		signal(m.reporter.wake)
+	}
 
 	switch {
 	case next.err == nil && previous.err != nil:

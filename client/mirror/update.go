@@ -69,7 +69,8 @@ func (n *notifier) take() (*View, touched) {
 	return n.newest, where
 }
 
-func (n *notifier) run(ctx context.Context, callback func(Update)) {
+// run tells taken of each view that the callback has had, or did not need.
+func (n *notifier) run(ctx context.Context, callback func(Update), taken func(*View)) {
 	delivered := emptyView()
 	for first := true; ctx.Err() == nil; first = false {
 		select {
@@ -83,6 +84,7 @@ func (n *notifier) run(ctx context.Context, callback func(Update)) {
 		if first || len(update.Changes)+len(update.Entities) > 0 {
 			callback(update)
 		}
+		taken(view)
 	}
 }
 

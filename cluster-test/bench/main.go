@@ -47,6 +47,8 @@ var rows = []row{
 	{name: "feed-crash", run: feedCrashRow},
 	{name: "fan-out", run: fanOutRow},
 	{name: "quiet", run: quietRow, tenureOnly: true},
+	{name: "confirm", run: confirmRow, tenureOnly: true},
+	{name: "reports", run: reportsRow, tenureOnly: true},
 	{name: "idle", run: idleRow},
 	{name: "soak", run: soakRow, onRequest: true},
 }
@@ -63,6 +65,7 @@ type settings struct {
 	entities            int
 	manyKeys            int
 	mirrors, fanOutRate int
+	gateways            int
 	overloadConnections int
 	soak                time.Duration
 }
@@ -81,7 +84,8 @@ func (s *settings) declare() {
 	count(&s.etcdConnections, "etcd-connections", 4, "gRPC connections that etcd's callers share")
 	count(&s.entities, "entities", 10_000, "entities, in the row election")
 	count(&s.manyKeys, "many-keys", 1_000_000, "keys in the rows scale, snapshot, large and soak; the first two start with a tenth")
-	count(&s.mirrors, "mirrors", 1000, "mirrors or watchers, in the row fan-out")
+	count(&s.mirrors, "mirrors", 1000, "mirrors or watchers, in the rows fan-out and confirm")
+	count(&s.gateways, "gateways", 10_000, "gateways that report, in the row reports")
 	count(&s.fanOutRate, "fan-out-rate", 50, "writes a second, in the rows fan-out and quiet")
 	count(&s.overloadConnections, "overload-connections", 8192, "connections in the row overload, which starts with half")
 	flag.DurationVar(&s.soak, "soak", 10*time.Minute, "how long the row soak lasts, for each side")

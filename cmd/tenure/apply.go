@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,16 +28,20 @@ stdin. Nested keys are joined by slashes. A value is stored as it was typed: 010
 no and 1.10 stay 010, no and 1.10. In a directory each file is one key.`,
 		Example: `  tenure apply app.yaml --dry-run --exit-code
   tenure apply app.yaml db.env --under /app/ --prune --message 'release 7'
-  tenure apply certificates/ --under /tls/`,
+  tenure apply certificates/ --under /tls/
+  tenure apply routes.yaml --under /canary/ --wait --revert`,
 		Args: arguments(1, math.MaxInt),
 	}
-	options := addPlanFlags(cmd)
+	options, wait := addPlanFlags(cmd), addWaitFlags(cmd)
 	var read dump.ConfigOptions
 	cmd.Flags().StringVar(&read.Format, "format", "", "read the files in this `FORMAT`: yaml, json, properties or env (default: by their names)")
 	cmd.Flags().IntVar(&read.Document, "document", 0, "read only document `N` of a YAML file, counting from 1")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, paths []string) error {
 		if cmd.Flags().Changed("document") && (read.Document < 1 || len(paths) > 1) {
 			return usageError(cmd, errors.New("--document counts from 1, and takes one file"))
+		}
+		if err := wait.check(cmd); err != nil {
+			return err
 		}
 		read.Under = options.under
 		want, err := readConfig(cmd, p, paths, read)
@@ -47,7 +52,7 @@ no and 1.10 stay 010, no and 1.10. In a directory each file is one key.`,
 		if err != nil {
 			return err
 		}
-		if plan, err = applyPlan(ctx, c, p, plan, options); err != nil {
+		if plan, err = applyPlan(ctx, c, p, plan, options, wait); err != nil {
 			return err
 		}
 		return options.difference(plan)
@@ -76,10 +81,15 @@ func readConfig(cmd *cobra.Command, p *printer, paths []string, options dump.Con
 }
 
 // applyPlan shows a plan, and returns it with the revision that committed it, if any did.
-func applyPlan(ctx context.Context, c *client.Client, p *printer, plan dump.Plan, options *planFlags) (_ dump.Plan, err error) {
+func applyPlan(ctx context.Context, c *client.Client, p *printer, plan dump.Plan, options *planFlags, wait *waitFlags) (_ dump.Plan, err error) {
 	var result struct {
 		Changes  []api.Change `json:"changes"`
 		Revision uint64       `json:"revision,omitempty"`
+		Gateways *rolledOut   `json:"gateways,omitempty"`
+	}
+	audience, err := wait.audience(ctx, c, plan)
+	if err != nil {
+		return plan, err
 	}
 	if result.Changes, err = options.show(ctx, c, p, plan); err != nil {
 		return plan, err
@@ -101,10 +111,16 @@ func applyPlan(ctx context.Context, c *client.Client, p *printer, plan dump.Plan
 			return plan, err
 		}
 		result.Revision = plan.Revision
-		return plan, report(p, result, fmt.Sprintf("changed %s at revision %d", changed, plan.Revision))
+		if !p.json {
+			err = p.linef("changed %s at revision %d", changed, plan.Revision)
+		}
+	}
+	if audience != nil && !options.dryRun {
+		result.Gateways = wait.follow(ctx, c, p, audience, plan)
+		err = cmp.Or(unconfirmed(result.Gateways.Result), err)
 	}
 	if p.json {
-		return plan, printJSON(p, result)
+		err = cmp.Or(err, printJSON(p, result))
 	}
-	return plan, nil
+	return plan, err
 }

@@ -60,6 +60,7 @@ No key or value is passed to them. One that fails is run again until it succeeds
 	kafka := addKafkaFlags(set, devBroker)
 	set.StringArrayVar(&f.Prefixes, "prefix", []string{"/"}, "the `PREFIX` of the keys to mirror; repeat it for several")
 	set.StringVar(&f.As, "as", "", "show the keys under this `PREFIX` instead of their own")
+	set.StringVar(&f.Name, "name", "", "report what the gateway has applied under this `NAME`, for tenure gateways and apply --wait")
 	set.BoolVar(&f.Ownership, "ownership", false, "also mirror the owner of each entity")
 	set.StringVar(&f.out, "out", "", "the JSON `FILE` to keep")
 	set.StringVar(&f.outMode, "out-mode", "", "the file's `MODE`, such as 640 (default: the one that it has)")

@@ -14,7 +14,8 @@ func newRootCommand() *cobra.Command {
 
 Every flag has an environment variable: --data-dir is TENURE_DATA_DIR. Data goes
 to stdout and all else to stderr. The exit status is 1 after a failure, or 3 if
-a write failed in such a way that it may have been applied.`,
+a write failed in such a way that it may have been applied. It is 4 if a write
+was committed, but a gateway refused it or did not confirm it in time.`,
 		Example: `  tenure dev
   tenure put /app/greeting hello
   tenure get /app/greeting`,
@@ -76,6 +77,7 @@ a write failed in such a way that it may have been applied.`,
 	addSection(root, "Kafka:",
 		newTailCommand(flags),
 		newMirrorCommand(flags),
+		newGatewaysCommand(flags),
 		newKafkaCommand(flags),
 	)
 

@@ -17,6 +17,8 @@ type Record struct {
 	Key    []byte
 	// Value is nil in a tombstone.
 	Value []byte
+	// Millis is its timestamp, in Unix time.
+	Millis int64
 }
 
 func (r Record) size() int {
@@ -117,7 +119,7 @@ func (c *Cursor) absorb(block *sarama.FetchResponseBlock) error {
 			for _, r := range batch.Records {
 				// A reply starts with the whole batch that holds the offset asked for.
 				if offset := batch.FirstOffset + r.OffsetDelta; offset >= c.next {
-					c.enqueue(Record{offset, r.Key, r.Value})
+					c.enqueue(Record{offset, r.Key, r.Value, timestamp(batch, r).UnixMilli()})
 				}
 			}
 		}
@@ -125,6 +127,13 @@ func (c *Cursor) absorb(block *sarama.FetchResponseBlock) error {
 	}
 	c.drained = c.next >= block.LastStableOffset
 	return nil
+}
+
+func timestamp(batch *sarama.RecordBatch, r *sarama.Record) time.Time {
+	if batch.LogAppendTime {
+		return batch.MaxTimestamp
+	}
+	return batch.FirstTimestamp.Add(r.TimestampDelta)
 }
 
 func (c *Cursor) enqueue(record Record) {

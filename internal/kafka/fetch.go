@@ -179,3 +179,20 @@ func (c *Client) Records(p Partition, from, to int64) iter.Seq2[Record, error] {
 		}
 	}
 }
+
+// FirstRecord returns a partition's oldest committed record, or nil, and its high
+// watermark. It downloads a batch at a time, and must not run beside another fetch.
+func (c *Client) FirstRecord(p Partition) (first *Record, end int64, err error) {
+	start, err := c.Start(p)
+	if err == nil {
+		end, err = c.End(p)
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	defer c.fetchLimit.Store(c.fetchLimit.Swap(1))
+	for record, err := range c.Records(p, start, end) {
+		return &record, end, err
+	}
+	return nil, end, nil
+}

@@ -38,11 +38,11 @@ var (
 		"fsm":           {"api", "internal/names", "internal/pb", "ownership", raft},
 		"gossip":        {"api", memberlist},
 		"client":        {"api", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/names", "internal/pb"},
-		"client/mirror": {"api", "client", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", sarama},
+		"client/mirror": {"api", "client", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/reports", "internal/textfile", sarama},
 		"kafkaout":      {"api", "internal/backoff", "internal/ctxtime", "internal/kafka", "internal/textfile", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
-			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
+			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/reports", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
 			raft, memberlist, bbolt, sarama,
 		},
 		// What judges the feed shares no code with what writes it.

@@ -74,6 +74,7 @@ var expected = map[string]struct {
 	"GET /v1/rules":         {least: unscoped},
 	"PUT /v1/rules":         {least: adminOnly, query: "prefix=/a/", body: `{"secret":true}`},
 	"DELETE /v1/rules":      {least: adminOnly, query: "prefix=/a/"},
+	"GET /v1/gateways":      {least: reader, query: "prefix=/a/"},
 	"GET /v1/browse":        {least: reader, query: "prefix=/a/"},
 	"GET /v1/diff":          {least: reader, query: "prefix=/a/&from=0"},
 	"POST /v1/rollback":     {least: writer, body: `{"prefix":"/a/","revision":0}`},

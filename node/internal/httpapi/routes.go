@@ -61,6 +61,8 @@ func table() []route {
 		on(put, "/v1/kafka/routes", setRoute, "prefix").body(smallBody),
 		on(del, "/v1/kafka/routes", deleteRoute, "prefix"),
 		on(post, "/v1/kafka/takeover", takeOver, ""),
+		on(get, "/v1/gateways", listGateways, "prefix state lacking limit after consistency"),
+		on(del, "/v1/gateways/{name}", forgetGateway, ""),
 
 		on(get, "/v1/entities", listEntities, "type owner unowned limit after consistency"),
 		on(get, entity, getEntity, "consistency"),

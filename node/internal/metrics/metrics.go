@@ -2,7 +2,7 @@
 // Nearly all are read from the node's state when it is scraped, so a write pays
 // for one histogram and one counter.
 //
-// Of Tenure's packages it imports api, fsm and internal/pb.
+// Of Tenure's packages it imports api, fsm, ownership, fleet and internal/pb.
 package metrics
 
 import (

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/node/internal/fleet"
 	"github.com/tenure/tenure/ownership"
 )
 
@@ -22,6 +23,7 @@ type Sample struct {
 	Peers                       map[api.Liveness]int
 	Connections, MaxConnections int
 	Watches, MaxWatches         int
+	Gateways                    fleet.Summary
 }
 
 // sampler is a collector that describes nothing beforehand, so that each metric is spelled once.
@@ -53,6 +55,7 @@ func (sample sampler) Collect(out chan<- prometheus.Metric) {
 	}
 	if !status.Loading {
 		s.collectState(out)
+		collectGateways(out, s.Gateways)
 	}
 
 	gauge(out, "http_connections", "Open connections to the HTTP port.", s.Connections)
@@ -87,6 +90,23 @@ func (s Sample) collectState(out chan<- prometheus.Metric) {
 	revisions, age := s.feedLag()
 	gauge(out, "feed_lag_revisions", "Revisions that Kafka has not received.", revisions)
 	gauge(out, "feed_lag_seconds", "The age of the oldest change in the change log that Kafka has not received.", age.Seconds())
+}
+
+// collectGateways has no label from a report, so that gateways cannot make up series.
+func collectGateways(out chan<- prometheus.Metric, s fleet.Summary) {
+	gauge(out, "gateways_known", "Whether this node reads, and has room for, every gateway's report. If not, it gives no counts.", bit(s.Known))
+	malformed := prometheus.NewDesc("tenure_gateway_malformed_reports_total", "Records on the gateways' topic that are not reports.", nil, nil)
+	out <- prometheus.MustNewConstMetric(malformed, prometheus.CounterValue, float64(s.Malformed))
+	if !s.Known {
+		return
+	}
+	for state, n := range map[api.GatewayState]int{
+		api.GatewayCurrent: s.Counts.Current, api.GatewayBehind: s.Counts.Behind, api.GatewayFailed: s.Counts.Failed, api.GatewaySilent: s.Counts.Silent,
+	} {
+		emit(out, "gateways", "Named mirrors, by their state.", n, prometheus.Labels{"state": string(state)})
+	}
+	gauge(out, "gateways_duplicate", "Running gateways that share their name with another.", s.Duplicates)
+	gauge(out, "gateways_stalled_seconds", "The longest that a gateway which is behind has gone without applying anything.", s.Stalled.Seconds())
 }
 
 func (s Sample) feedLag() (revisions uint64, age time.Duration) {

@@ -49,6 +49,8 @@ type Backend interface {
 // Config describes a service.
 type Config struct {
 	Backend Backend
+	// Fleet may be nil if no protocol asks about gateways.
+	Fleet Fleet
 	// IsAdmin says whether a digest is that of an admin token; its answer may
 	// change over time. Without it, no caller is asked for a token.
 	IsAdmin func(fsm.TokenDigest) bool
@@ -59,6 +61,7 @@ type Config struct {
 // Service is safe for concurrent use.
 type Service struct {
 	backend Backend
+	fleet   Fleet
 	isAdmin func(fsm.TokenDigest) bool
 
 	// Requests that keep a lease or free something have priority, and the node's
@@ -72,7 +75,7 @@ type Service struct {
 // New returns a service. Its subscriptions are woken only while Run runs.
 func New(config Config) *Service {
 	return &Service{
-		backend: config.Backend, isAdmin: config.IsAdmin,
+		backend: config.Backend, fleet: config.Fleet, isAdmin: config.IsAdmin,
 		ordinary: newCapacity(config.MaxWatches), priority: newCapacity(0), local: newCapacity(DefaultMaxWatches),
 		unknownTokens: newPool(maxUnknownTokens, "this node is checking too many unknown tokens"),
 		watches:       newDispatcher(config.Backend.View),

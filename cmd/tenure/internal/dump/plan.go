@@ -103,6 +103,18 @@ func (p Plan) Deleted() (count int) {
 	return count
 }
 
+// Inverse returns the plan that undoes one that has been applied, as long as nobody has changed its keys since.
+func (p Plan) Inverse() Plan {
+	inverse := Plan{Changes: make([]api.Change, len(p.Changes))}
+	for i, change := range p.Changes {
+		inverse.Changes[i] = api.Change{Key: change.Key, After: change.Before}
+		if change.After != nil {
+			inverse.Changes[i].Before = &api.Item{Key: change.Key, Value: change.After.Value, Revision: p.Revision}
+		}
+	}
+	return inverse
+}
+
 // operation returns what makes a change.
 func operation(change api.Change) api.Op {
 	if change.After == nil {

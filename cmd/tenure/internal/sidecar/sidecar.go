@@ -59,6 +59,8 @@ type sidecar struct {
 	// passed is nil until some view has.
 	passed  *mirror.View
 	refusal error
+	// refused is the revision that the refusal is about.
+	refused uint64
 	outputs []*output
 }
 
@@ -69,12 +71,15 @@ type output struct {
 	again   bool
 	applied *mirror.View
 	err     error
+	// tried is the revision that err is about.
+	tried uint64
 }
 
 // Run works until the context ends. It fails only at the start: if the mirror gets no view, or a file cannot be written.
 func Run(ctx context.Context, config Config) (err error) {
 	s := &sidecar{Config: config, changed: make(chan struct{}, 1), statusChanged: make(chan struct{}, 1)}
 	config.Mirror.OnChange = func(mirror.Update) { signal(s.changed) }
+	config.Mirror.ManualReport = true
 	if s.mirror, err = mirror.Open(ctx, config.Mirror); err != nil {
 		return err
 	}
@@ -134,10 +139,10 @@ func (s *sidecar) settle(view *mirror.View, refusal error, again bool) {
 	} else if s.passed == nil {
 		s.passed = s.Passed
 	}
-	if (refusal == nil) != (s.refusal == nil) {
+	if !errors.Is(refusal, s.refusal) {
 		signal(s.statusChanged)
 	}
-	s.refusal, s.Passed = refusal, nil
+	s.refusal, s.refused, s.Passed = refusal, view.Revision(), nil
 	for _, out := range s.outputs {
 		out.again = out.again || again
 		signal(out.wake)
@@ -178,7 +183,7 @@ func (s *sidecar) keepShown(ctx context.Context, out *output) error {
 			retries.reset()
 		}
 		s.mu.Lock()
-		out.applied, out.err = applied, err
+		out.applied, out.err, out.tried = applied, err, view.Revision()
 		s.mu.Unlock()
 		if news {
 			signal(s.statusChanged)

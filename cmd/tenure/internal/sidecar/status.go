@@ -2,8 +2,11 @@ package sidecar
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"time"
+
+	"github.com/tenure/tenure/client/mirror"
 )
 
 // Status says how current the mirror is, and how much of that the gateway has.
@@ -19,13 +22,21 @@ type Status struct {
 	Error string `json:"error"`
 }
 
-func (s *sidecar) status() Status {
+// status also returns what the mirror is to report of it.
+func (s *sidecar) status() (Status, mirror.Outcome) {
 	feed, newest := s.mirror.Status(), s.mirror.View()
 	s.mu.Lock()
 	failures := []error{s.refusal}
+	var outcome mirror.Outcome
+	if s.refusal != nil {
+		outcome.Failed = s.refused
+	}
 	var outputs []output
 	for _, out := range s.outputs {
 		outputs, failures = append(outputs, *out), append(failures, out.err)
+		if out.err != nil {
+			outcome.Failed = max(outcome.Failed, out.tried)
+		}
 	}
 	s.mu.Unlock()
 
@@ -45,16 +56,18 @@ func (s *sidecar) status() Status {
 		}
 	}
 	status.Error = strings.Join(texts, "; ")
-	return status
+	outcome.Applied, outcome.Err = status.AppliedRevision, errors.Join(failures...)
+	return status, outcome
 }
 
-// keepStatus logs when the mirror turns stale or fresh, and keeps the status file.
+// keepStatus logs when the mirror turns stale or fresh, and keeps the status file and the reports.
 func (s *sidecar) keepStatus(ctx context.Context) error {
 	logger := s.Mirror.Logger
 	file := File{Path: s.StatusFile, Logger: logger}
 	var wasStale, wasFailing bool
 	for first := true; ; first = false {
-		status := s.status()
+		status, outcome := s.status()
+		s.mirror.Report(outcome)
 		switch {
 		case status.Stale && !wasStale:
 			logger.Warn("the mirror is stale", "revision", status.Revision, "as_of", status.AsOf)

@@ -14,6 +14,7 @@ import (
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/rules"
+	"github.com/tenure/tenure/node/internal/fleet"
 	"github.com/tenure/tenure/node/internal/service"
 	"github.com/tenure/tenure/ownership"
 )
@@ -33,6 +34,9 @@ type Node struct {
 func Start(t testing.TB, config service.Config) (*service.Service, *Node) {
 	n := &Node{Machine: fsm.New(func(err error) { t.Error(err) }), Now: time.Now}
 	config.Backend = n
+	if config.Fleet == nil {
+		config.Fleet = fleet.New(fleet.Config{View: n.View})
+	}
 	s := service.New(config)
 	go s.Run(t.Context())
 	return s, n
