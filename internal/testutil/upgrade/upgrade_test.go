@@ -105,8 +105,13 @@ func TestEveryFormatOpens(t *testing.T) {
 			awaitPresentFormat(t, n)
 			check(t, n.Close())
 			c := open(t, config).Client()
-			wantContent(t, c)
+			wantContent(t, c, format)
 			for _, layer := range layers {
+				if format >= 2 {
+					written := must(c.History(t.Context(), client.HistoryRequest{Key: "/ruled/" + layer + "/key"}))(t).Events
+					same(t, "the message", written[0].Message, "why")
+					same(t, "the key with a TTL", string(must(c.Get(t.Context(), "/expiring/"+layer))(t).Value), "soon")
+				}
 				var kinds []api.EventType
 				for _, e := range must(c.History(t.Context(), client.HistoryRequest{Key: "/" + layer + "/deleted"}))(t).Events {
 					kinds = append(kinds, e.Type)
@@ -118,7 +123,7 @@ func TestEveryFormatOpens(t *testing.T) {
 			backup, dir := must(os.Open(filepath.Join(fixtures, "backup")))(t), t.TempDir()
 			defer backup.Close()
 			must(node.Restore(backup, node.RestoreConfig{DataDir: dir, HoldersStopped: true}))(t)
-			wantContent(t, open(t, node.Config{Name: "new", DataDir: dir}).Client())
+			wantContent(t, open(t, node.Config{Name: "new", DataDir: dir}).Client(), format)
 		})
 	}
 }
@@ -130,7 +135,7 @@ func awaitPresentFormat(t *testing.T, n *node.Node) {
 	})
 }
 
-func wantContent(t *testing.T, c *client.Client) {
+func wantContent(t *testing.T, c *client.Client, format int) {
 	ctx := t.Context()
 	settings := must(c.Settings(ctx))(t)
 	same(t, "the quota", settings.QuotaBytes, 1<<30)
@@ -147,6 +152,11 @@ func wantContent(t *testing.T, c *client.Client) {
 		same(t, "the strategy", must(c.Policy(ctx, layer))(t).Strategy, api.StrategyLeastLoaded)
 		if !slices.ContainsFunc(tokens, func(token api.Token) bool { return token.Name == layer && token.Reads(prefix) && !token.Writes(prefix) }) {
 			t.Errorf("the token %s is not among %+v", layer, tokens)
+		}
+		if format >= 2 {
+			if _, err := c.Put(ctx, "/ruled/"+layer+"/key", []byte("true")); !errors.Is(err, api.ErrInvalid) {
+				t.Errorf("a value that breaks the rule: got %v", err)
+			}
 		}
 
 		// The worker's candidacy has outlived its lease.
@@ -207,4 +217,9 @@ func populate(t *testing.T, c *client.Client, layer string) {
 	check(t, c.Declare(ctx, layer, "declared"))
 	check(t, c.JoinPool(ctx, api.PoolCandidacy{Type: layer, Name: layer}))
 	check(t, c.StopLease(ctx, layer, lease.ID))
+
+	// Since format 2.
+	must(c.SetRule(ctx, api.Rule{Prefix: "/ruled/" + layer + "/", Schema: []byte(`{"type":"number"}`)}))(t)
+	must(c.Put(ctx, "/ruled/"+layer+"/key", []byte("1"), client.WithMessage("why")))(t)
+	must(c.Put(ctx, "/expiring/"+layer, []byte("soon"), client.WithTTL(time.Hour)))(t)
 }
