@@ -17,6 +17,7 @@ import (
 
 	"github.com/tenure/tenure/cluster-test/chaos/internal/check"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
+	"github.com/tenure/tenure/cluster-test/internal/rig"
 )
 
 func main() {
@@ -58,9 +59,12 @@ func main() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		figures := figuresOf(h, check.All(h))
-		fmt.Print(figures)
-		passed = len(figures.failed) == 0
+		passed = rig.Run("judge", func(t rig.T) {
+			figures := figuresOf(h, append(check.All(h), judgeEtcd(t, h, *kept)...))
+			if fmt.Print(figures); len(figures.failed) > 0 {
+				t.Errorf("the history breaks a promise")
+			}
+		})
 	default:
 		passed = c.run(os.Stdout)
 	}

@@ -105,6 +105,7 @@ func execute(t rig.T, p plan, report func(*figures)) {
 	r.stage = newStage(t, config, 1, slices.ContainsFunc(faults, func(f fault) bool { return p.asksFor(f.name) && f.traits&needsDisk != 0 }))
 	r.members = slices.Clone(r.Nodes[:p.nodes])
 	r.chooseBinaries()
+	etcdJudge(t)
 	for _, n := range r.members {
 		n.Start()
 	}
@@ -152,7 +153,7 @@ func (r *run) judge(h *history.History) *figures {
 	}
 	path := filepath.Join(r.Dir, "history.json")
 	r.must(h.Save(path))
-	verdicts := check.All(h)
+	verdicts := append(check.All(h), judgeEtcd(r.t, h, path)...)
 	for _, v := range verdicts {
 		if v.Err != nil {
 			r.t.Errorf("seed %d: %s: %v", r.seed, v.Promise, v.Err)

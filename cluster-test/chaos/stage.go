@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/tenure/tenure/cluster-test/internal/faultdisk"
+	"github.com/tenure/tenure/cluster-test/internal/faultnet"
 	"github.com/tenure/tenure/cluster-test/internal/rig"
 )
 
@@ -18,9 +19,13 @@ type stage struct {
 	*rig.Cluster
 	t     rig.T
 	disks map[*rig.Node]*faultdisk.Disk
+	etcd  map[*rig.Node]etcdPort
 	// noDisks says why there are none, or is nil.
 	noDisks error
 }
+
+// etcdPort is where a node serves the etcd API, and the address of that in the fault network.
+type etcdPort struct{ listen, front string }
 
 // What a node says as it stops.
 var (
@@ -34,7 +39,7 @@ const trailingLogs = 32
 // newStage lays the cluster out, with nodes to spare, and starts nothing. The
 // logs are kept short, so that snapshots are taken, sent and restored all the time.
 func newStage(t rig.T, cfg rig.Config, spares int, faultDisks bool) *stage {
-	s := &stage{t: t, disks: make(map[*rig.Node]*faultdisk.Disk)}
+	s := &stage{t: t, disks: make(map[*rig.Node]*faultdisk.Disk), etcd: make(map[*rig.Node]etcdPort)}
 	t.Cleanup(func() { // before the cluster's own, so that it runs after the nodes are dead
 		for n, disk := range s.disks {
 			if err := disk.Close(); err != nil {
@@ -46,6 +51,15 @@ func newStage(t rig.T, cfg rig.Config, spares int, faultDisks bool) *stage {
 	s.Cluster = rig.New(t, cfg)
 	for range spares {
 		s.Add()
+	}
+	for _, n := range s.Nodes {
+		if port := (etcdPort{listen: rig.Addr(t)}); s.Net != nil {
+			var err error
+			port.front, err = s.Net.Proxy(n.Name, faultnet.HTTP, port.listen)
+			s.must(err)
+			s.etcd[n] = port
+			s.install(n, n.Program[0])
+		}
 	}
 	if !faultDisks { // They slow every write.
 		return s
@@ -66,6 +80,9 @@ func newStage(t rig.T, cfg rig.Config, spares int, faultDisks bool) *stage {
 // install gives a node a binary, from its next start on.
 func (s *stage) install(n *rig.Node, tenure string) {
 	n.Program = []string{tenure, "serve"}
+	if port, ok := s.etcd[n]; ok && tenure == rig.Tenure(s.t) { // The release has no such flag.
+		n.Program = append(n.Program, "--etcd-addr", port.listen)
+	}
 	if disk := s.disks[n]; disk != nil {
 		n.Program = disk.Command(rig.Build(s.t, faultdisk.Launcher), n.Program...)
 	}

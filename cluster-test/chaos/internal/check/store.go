@@ -3,6 +3,7 @@ package check
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/cluster-test/chaos/internal/history"
@@ -42,7 +43,7 @@ func durable(h *history.History) (acknowledged int, _ error) {
 
 // appliedOnce holds if every revision that changes keys is one whole branch of an
 // op of its own, and not of one whose caller was told that it failed. Only the
-// deletion of a leased key needs no op.
+// deletion of a leased key needs no op. The keys of the etcd API have a judge of their own.
 func appliedOnce(h *history.History) (applied int, _ error) {
 	authors := make(map[string]int) // by value
 	acknowledged := make(map[uint64][]int)
@@ -65,7 +66,7 @@ func appliedOnce(h *history.History) (applied int, _ error) {
 	s, spent := newState(), make(map[int]bool)
 	// The deletions that no op was told of are matched last, as several ops may fit each.
 	var orphans [][]int
-	for events := range changeLog(h.End.Changes).where(func(e api.Event) bool { return e.Key != "" }).revisions() {
+	for events := range changeLog(h.End.Changes).where(ownKey).revisions() {
 		revision := events[0].Revision
 		fits := func(i int) bool {
 			op := h.Ops[i]
@@ -95,6 +96,10 @@ func appliedOnce(h *history.History) (applied int, _ error) {
 		applied++
 	}
 	return applied, nil
+}
+
+func ownKey(e api.Event) bool {
+	return e.Key != "" && !strings.HasPrefix(e.Key, "/"+history.EtcdFolder) && !strings.HasPrefix(e.Key, "/"+history.MutexFolder)
 }
 
 // writes reports whether writing the cells gives exactly these events.

@@ -50,6 +50,7 @@ type History struct {
 	// Silent gives the TTL of each worker that opens leases and never renews one.
 	Silent map[string]time.Duration
 
+	Etcd Etcd
 	Feed Feed
 	End  End
 }
