@@ -1,7 +1,9 @@
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+TYPESCRIPT_VERSION := 5.9.3
+TSC := bin/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 
-.PHONY: build run test test-slow chaos chaos-judge bench-placement bench fuzz lint generate dist fixtures
+.PHONY: build run test test-slow chaos chaos-judge bench-placement bench fuzz lint lint-console generate dist fixtures
 
 build:
 	go build -o bin/tenure ./cmd/tenure
@@ -69,7 +71,7 @@ fuzz:
 		done; \
 	done
 
-lint: $(GOLANGCI_LINT)
+lint: $(GOLANGCI_LINT) lint-console
 	@unformatted=$$(gofmt -l .) && test -z "$$unformatted" || { echo "Run gofmt -w on: $$unformatted"; exit 1; }
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
@@ -78,6 +80,13 @@ lint: $(GOLANGCI_LINT)
 
 $(GOLANGCI_LINT):
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+# Checks the console's JSDoc types. Needs npm.
+lint-console: $(TSC)
+	$(TSC) -p node/internal/console/jsconfig.json
+
+$(TSC):
+	npm install --prefix bin/typescript-$(TYPESCRIPT_VERSION) --no-audit --no-fund --ignore-scripts typescript@$(TYPESCRIPT_VERSION)
 
 # Needs protoc. The generated files are committed, so nothing else does.
 generate:

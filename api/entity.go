@@ -70,8 +70,8 @@ type Entity struct {
 	Successor string `json:"successor,omitempty"`
 	// Declared says that the entity exists even without candidates of its own.
 	Declared bool `json:"declared,omitempty"`
-	// Why says in words why the owner has the entity, or why nobody does. Only a
-	// read of one entity has it, and has the type's pool among the Candidates.
+	// Why says in words why the owner has the entity, or why nobody does. A read of
+	// one entity has it, and has the type's pool among the Candidates.
 	Why string `json:"why,omitempty"`
 }
 
@@ -81,6 +81,8 @@ type Candidate struct {
 	Status Liveness `json:"status"`
 	// Pool says that it stands only through the type's pool.
 	Pool bool `json:"pool,omitempty"`
+	// Obstacle, in a read of one entity, is "drained" or "at capacity" for one that is alive and yet cannot take it.
+	Obstacle string `json:"obstacle,omitempty"`
 }
 
 // Candidacy names a candidate of an entity, in a request to register or withdraw it.

@@ -146,6 +146,21 @@ paths:
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/EntryList'}}}
         default: {$ref: '#/components/responses/Error'}
+  /v1/search:
+    get:
+      operationId: searchKeys
+      summary: List the keys that contain a text, without their values
+      description: It looks at every key that the caller may read. For the next page, give the last key as `after`.
+      parameters:
+        - {name: contains, in: query, required: true, description: Upper and lower case are the same., schema: {type: string}}
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/after'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/EntryList'}}}
+        default: {$ref: '#/components/responses/Error'}
   /v1/txn:
     post:
       operationId: txn
@@ -317,6 +332,7 @@ paths:
       summary: List the rules, or with `prefix` read one
       parameters:
         - $ref: '#/components/parameters/prefix'
+        - {name: schemas, in: query, description: 'With false, the schemas are left out.', schema: {type: boolean, default: true}}
         - $ref: '#/components/parameters/consistency'
       responses:
         '200':
@@ -465,6 +481,8 @@ paths:
         - $ref: '#/components/parameters/type'
         - $ref: '#/components/parameters/owner'
         - $ref: '#/components/parameters/unowned'
+        - {name: contains, in: query, description: 'Only entities whose id contains this text, in upper or lower case.', schema: {type: string}}
+        - {name: why, in: query, description: Give each unowned entity its `why`. A page then holds at most 100., schema: {type: boolean}}
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/after'
         - $ref: '#/components/parameters/consistency'
@@ -766,6 +784,7 @@ paths:
       operationId: listTypes
       summary: List the types that have entities, with their counts
       parameters:
+        - {name: unowned, in: query, description: Only types with an entity that nobody holds., schema: {type: boolean}}
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/after'
         - $ref: '#/components/parameters/consistency'
@@ -773,6 +792,20 @@ paths:
         '200':
           description: OK
           content: {application/json: {schema: {$ref: '#/components/schemas/TypeList'}}}
+        default: {$ref: '#/components/responses/Error'}
+  /v1/moves:
+    get:
+      operationId: listMoves
+      summary: List a type's newest changes of owner, newest first
+      description: For older ones than a page holds, watch from `oldest_revision`.
+      parameters:
+        - $ref: '#/components/parameters/requiredType'
+        - $ref: '#/components/parameters/limit'
+        - $ref: '#/components/parameters/consistency'
+      responses:
+        '200':
+          description: OK
+          content: {application/json: {schema: {$ref: '#/components/schemas/MoveList'}}}
         default: {$ref: '#/components/responses/Error'}
   /v1/spread:
     get:
@@ -1293,7 +1326,7 @@ components:
     unowned:
       name: unowned
       in: query
-      description: Only entities that no candidate can take.
+      description: Only entities that nobody holds.
       schema: {type: boolean}
     ephemeral:
       name: ephemeral
@@ -1637,12 +1670,13 @@ components:
         candidates: {type: array, items: {$ref: '#/components/schemas/Candidate'}}
         successor: {type: string, description: Whom the handover under way is meant for.}
         declared: {type: boolean}
-        why: {type: string, description: 'Why the owner has it, or why nobody does. Only a read of one entity has this, and has the pool among the candidates.'}
+        why: {type: string, description: 'Why the owner has it, or why nobody does. A list has this only if asked, and never has the pool among the candidates.'}
     Candidate:
       type: object
       required: [name, status]
       properties:
         pool: {type: boolean, description: It stands only through the pool.}
+        obstacle: {type: string, description: 'In a read of one entity, `drained` or `at capacity` for one that is alive and yet cannot take it.'}
         name: {type: string}
         status: {$ref: '#/components/schemas/Liveness'}
     EntityList:
@@ -1652,6 +1686,14 @@ components:
         revision: {$ref: '#/components/schemas/Revision'}
         entities: {type: array, items: {$ref: '#/components/schemas/Entity'}}
         more: {type: boolean}
+    MoveList:
+      type: object
+      required: [revision, moves, more, oldest_revision]
+      properties:
+        revision: {$ref: '#/components/schemas/Revision'}
+        moves: {type: array, items: {$ref: '#/components/schemas/Event'}}
+        more: {type: boolean}
+        oldest_revision: {$ref: '#/components/schemas/Revision'}
     Census:
       type: object
       required: [type, entities, unowned]
@@ -1761,6 +1803,7 @@ components:
         remaining: {type: integer, format: int64, description: 'Entities that the name still holds, those on their way included.'}
         stuck: {type: array, description: 'The first 1,000 entities that have nowhere to go.', items: {$ref: '#/components/schemas/EntityID'}}
         stuck_count: {type: integer, format: int64}
+        why: {type: string, description: Why the first of the stuck entities has nowhere to go.}
     DrainList:
       type: object
       required: [revision, drains]

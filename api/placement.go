@@ -88,6 +88,8 @@ type Drain struct {
 	// Remaining counts the entities that the name still holds.
 	Remaining int `json:"remaining"`
 	Stranded
+	// Why says in words why the first of the stuck entities has nowhere to go.
+	Why string `json:"why,omitempty"`
 }
 
 // Stranded is the entities that a drain cannot move, because no other candidate can take them.

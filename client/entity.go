@@ -18,7 +18,7 @@ func (c *Client) Entity(ctx context.Context, entity api.EntityID) (api.Entity, e
 type EntityFilter struct {
 	Type  string
 	Owner string
-	// Unowned selects the entities that no candidate can take.
+	// Unowned selects the entities that nobody holds.
 	Unowned bool
 }
 

@@ -134,6 +134,20 @@ func (v *View) Watched(w api.Watch, after uint64) (iter.Seq[[]api.Event], error)
 	})
 }
 
+// Moves yields the changes of owner of a type's entities since Oldest, newest first.
+func (v *View) Moves(entityType string) iter.Seq[api.Event] {
+	return func(yield func(api.Event) bool) {
+		for i := v.log.revisions.len - 1; i >= 0; i-- {
+			events := v.log.revisions.at(i).events
+			for j := len(events) - 1; j >= 0; j-- {
+				if e := &events[j]; e.Type == api.EventOwnerChanged && e.EntityType == entityType && !yield(*e) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (v *View) eventsSince(after uint64, pick func(*revision) []api.Event) (iter.Seq[[]api.Event], error) {
 	revisions, err := v.log.since(after)
 	if err != nil {

@@ -73,6 +73,9 @@ func (t *Table) Drain(name string) (api.Drain, bool) {
 			addStuck(&d.Stranded, e)
 		}
 	}
+	if d.StuckCount > 0 {
+		d.Why = t.whyStuck(d.Stuck[0])
+	}
 	switch d.Remaining {
 	case 0:
 		d.State = api.Drained

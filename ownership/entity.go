@@ -179,6 +179,7 @@ func (t *Table) markPhase(e *entity, present bool) {
 	switch e.phase() {
 	case gathering:
 		t.delays.mark(delay{e.until, e.since}, e.id, present)
+		t.delayed.mark(none{}, e.id, present)
 	case vacant:
 		t.unowned.mark(none{}, e.id, present)
 	case owned:

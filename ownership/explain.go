@@ -17,12 +17,17 @@ func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
 	if e.phase() == absent {
 		return api.Entity{}, false
 	}
-	out := t.describe(e)
+	out, f := t.describe(e), t.newCandidateSet(id.Type)
 	if p, _ := t.pools.Get(id.Type); e.wanted() {
 		for _, name := range p.names {
 			if e.place(name) < 0 {
 				out.Candidates = append(out.Candidates, api.Candidate{Name: name, Status: t.status(name), Pool: true})
 			}
+		}
+	}
+	for i, c := range out.Candidates {
+		if c.Status == api.Alive && c.Name != e.countsFor() {
+			out.Candidates[i].Obstacle = f.candidate(c.Name).obstacle()
 		}
 	}
 	switch e.phase() {
@@ -33,7 +38,7 @@ func (t *Table) Explain(id api.EntityID) (api.Entity, bool) {
 			out.Why = fmt.Sprintf("Nobody owns it: the candidates that could take it have passed it on. It is offered again at %s.", until)
 		}
 	case vacant:
-		out.Why = whyVacant(t.newCandidateSet(id.Type), out.Candidates)
+		out.Why = whyVacant(f, out.Candidates)
 	case releasing:
 		out.Why = whyReleasing(e)
 	default:
@@ -90,11 +95,32 @@ func whyVacant(f *candidateSet, candidates []api.Candidate) string {
 	if f.table.moratorium.wait > 0 {
 		return "Nobody owns it yet: after a restore, nothing is granted until the old cluster's leases must have run out."
 	}
+	if obstacles, all := f.obstacles(candidates); all {
+		return "Nobody owns it: " + obstacles + "."
+	}
+	return "Nobody owns it yet: many entities are being placed, and its turn is coming."
+}
+
+// whyStuck says why a drain cannot move an entity away from its owner.
+func (t *Table) whyStuck(id api.EntityID) string {
+	e, _ := t.Explain(id)
+	others := slices.DeleteFunc(e.Candidates, func(c api.Candidate) bool { return c.Name == e.Owner })
+	if len(others) == 0 {
+		return fmt.Sprintf("%v has no other candidate.", id)
+	}
+	if obstacles, all := t.newCandidateSet(id.Type).obstacles(others); all {
+		return fmt.Sprintf("No other candidate can take %v: %s.", id, obstacles)
+	}
+	return fmt.Sprintf("The other candidates for %v will be at capacity once they have taken the entities before it.", id)
+}
+
+// obstacles says in words what keeps the candidates from taking an entity, if something keeps them all.
+func (f *candidateSet) obstacles(candidates []api.Candidate) (_ string, all bool) {
 	hindered := map[string][]string{}
 	for _, c := range candidates {
 		obstacle := f.candidate(c.Name).obstacle()
 		if obstacle == "" {
-			return "Nobody owns it yet: many entities are being placed, and its turn is coming."
+			return "", false
 		}
 		hindered[obstacle] = append(hindered[obstacle], c.Name)
 	}
@@ -102,7 +128,7 @@ func whyVacant(f *candidateSet, candidates []api.Candidate) string {
 	for _, obstacle := range slices.Sorted(maps.Keys(hindered)) {
 		clauses = append(clauses, subject(hindered[obstacle])+" "+obstacle)
 	}
-	return "Nobody owns it: " + strings.Join(clauses, "; ") + "."
+	return strings.Join(clauses, "; "), true
 }
 
 // subject returns a few names, or their number, with the verb.

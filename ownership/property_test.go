@@ -218,9 +218,11 @@ func (p *commandGenerator) checkQueries() {
 	}
 
 	f := Filter{Type: pick(p.t, "", "s", "t"), Owner: pick(p.t, "", "a", "c"), After: entityID(pick(p.t, "", "s/1", "s/3", "t/1"))}
+	f.Unowned, f.Contains = pick(p.t, false, false, true), pick(p.t, "", "", "2")
 	var want []api.Entity
 	for _, e := range all {
-		if (f.Type == "" || f.Type == e.Type) && (f.Owner == "" || f.Owner == e.Owner) && e.String() > f.After.String() {
+		if (f.Type == "" || f.Type == e.Type) && (f.Owner == "" || f.Owner == e.Owner) && e.String() > f.After.String() &&
+			(!f.Unowned || e.State == api.Unowned) && strings.Contains(e.ID, f.Contains) {
 			want = append(want, e)
 		}
 	}

@@ -2,6 +2,7 @@ package ownership
 
 import (
 	"iter"
+	"strings"
 
 	"github.com/tenure/tenure/api"
 )
@@ -21,8 +22,10 @@ type Filter struct {
 	Type string
 	// Owner selects what the name owns or is handing over.
 	Owner string
-	// Unowned selects what no candidate can take.
+	// Unowned selects what nobody holds.
 	Unowned bool
+	// Contains selects the ids that hold this text, in any case. It has no index.
+	Contains string
 	// After leaves out that entity, and those before it.
 	After api.EntityID
 }
@@ -44,19 +47,20 @@ func (t *Table) filtered(f Filter) iter.Seq[*entity] {
 	if compareIDs(f.After, start) > 0 {
 		start = f.After
 	}
+	contains := strings.ToLower(f.Contains)
 	return func(yield func(*entity) bool) {
 		visit := func(e *entity) bool {
 			if f.Type != "" && e.id.Type != f.Type {
 				return false
 			}
-			return e.id == f.After || yield(e)
+			return e.id == f.After || contains != "" && !strings.Contains(strings.ToLower(e.id.ID), contains) || yield(e)
 		}
 		ids := t.held.from(f.Owner, start)
 		switch {
 		case f.Unowned && f.Owner != "":
 			return
 		case f.Unowned:
-			ids = t.unowned.from(none{}, start)
+			ids = t.ownerless(start)
 		case f.Owner == "":
 			t.entities.from(none{}, start)(func(_ api.EntityID, e *entity) bool { return visit(e) })
 			return
@@ -65,6 +69,22 @@ func (t *Table) filtered(f Filter) iter.Seq[*entity] {
 			if !visit(t.entity(id)) {
 				return
 			}
+		}
+	}
+}
+
+// ownerless yields the vacant and the gathering entities together, in order.
+func (t *Table) ownerless(start api.EntityID) iter.Seq2[api.EntityID, struct{}] {
+	return func(yield func(api.EntityID, struct{}) bool) {
+		for at := start; ; {
+			id, found := t.unowned.first(none{}, at, "")
+			if other, ok := t.delayed.first(none{}, at, ""); ok && (!found || compareIDs(other, id) < 0) {
+				id, found = other, true
+			}
+			if !found || !yield(id, struct{}{}) {
+				return
+			}
+			at = following(id)
 		}
 	}
 }

@@ -42,6 +42,7 @@ type Table struct {
 	ephemeral    idIndex[string] // by the name of each ephemeral candidate
 	vacancies    idIndex[string] // the vacant, by the name of each candidate
 	unowned      idIndex[none]   // the vacant
+	delayed      idIndex[none]   // the gathering, in one order whatever their delays
 	held         idIndex[string] // the owned and the releasing, by the owner's name
 	handovers    idIndex[handover]
 	delays       idIndex[delay]
@@ -79,6 +80,7 @@ func New(custom ...Strategy) *Table {
 		ephemeral:      newIDIndex(strings.Compare),
 		vacancies:      newIDIndex(strings.Compare),
 		unowned:        newIDIndex(none.compare),
+		delayed:        newIDIndex(none.compare),
 		held:           newIDIndex(strings.Compare),
 		handovers:      newIDIndex(handover.compare),
 		delays:         newIDIndex(delay.compare),
@@ -110,6 +112,7 @@ func (t *Table) Clone() *Table {
 		ephemeral:      t.ephemeral.clone(),
 		vacancies:      t.vacancies.clone(),
 		unowned:        t.unowned.clone(),
+		delayed:        t.delayed.clone(),
 		held:           t.held.clone(),
 		handovers:      t.handovers.clone(),
 		delays:         t.delays.clone(),

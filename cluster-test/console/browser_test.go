@@ -12,6 +12,7 @@ import (
 
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
@@ -82,6 +83,7 @@ type traffic struct {
 type record struct {
 	faults, urls []string
 	openWatches  int
+	questions    int     // that the browser has put to its user, as before leaving a page
 	largestReply float64 // in bytes, of any but a watch
 }
 
@@ -97,6 +99,8 @@ func (tr *traffic) hear(event any) {
 		if e.Entry.Level == "error" && (e.Entry.Source != "network" || strings.Contains(e.Entry.Text, "404") && strings.Contains(e.Entry.URL, "/ui/")) {
 			tr.faults = append(tr.faults, fmt.Sprintf("the browser reports: %s %s", e.Entry.Text, e.Entry.URL))
 		}
+	case *cdppage.EventJavascriptDialogOpening:
+		tr.questions++
 	case *network.EventRequestWillBeSent:
 		tr.urls = append(tr.urls, e.Request.URL)
 		if !strings.HasPrefix(e.Request.URL, tr.origin+"/") {
@@ -118,7 +122,7 @@ func (tr *traffic) hear(event any) {
 func (tr *traffic) seen() record {
 	tr.mu.Lock()
 	defer tr.mu.Unlock()
-	return record{slices.Clone(tr.faults), slices.Clone(tr.urls), len(tr.watches), tr.largestReply}
+	return record{slices.Clone(tr.faults), slices.Clone(tr.urls), len(tr.watches), tr.questions, tr.largestReply}
 }
 
 // The other tests mean little unless the policy binds, and its breaches are noticed.

@@ -2,8 +2,6 @@ package console
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -35,17 +33,6 @@ func TestALostConnectionIsShownAndRegained(t *testing.T) {
 	}
 }
 
-// seeNewMoves declares entities until the page shows one move, since it may still be skipping.
-func (p *page) seeNewMoves(n node, entityType string) {
-	p.t.Helper()
-	i := 0
-	wait.For(p.t, "a new move", func() error {
-		i++
-		n.call(fmt.Sprintf("PUT /v1/entities/%s/new-%d", entityType, i), "")
-		return wait.Equal(strings.Contains(p.text("#moves"), "new-"), true)
-	})
-}
-
 func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
 	tier.Slow(t)
 	t.Parallel()
@@ -54,6 +41,8 @@ func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
 	n.declare("shard", "early-%d", 1)
 	p := browse(t, n.Node, link("ownership"))
 	p.see("#moves", "early-0")
+	p.click("nav", "Config")
+	wait.For(t, "a watch", func() error { return wait.Equal(p.traffic.seen().openWatches, 1) })
 	const setHidden = `Object.defineProperty(document, "hidden", {value: $[0] === "hidden", configurable: true}), document.dispatchEvent(new Event("visibilitychange"))`
 	eval[bool](p, setHidden, "hidden")
 	wait.For(t, "the watch to end", func() error { return wait.Equal(p.traffic.seen().openWatches, 0) })
@@ -63,19 +52,24 @@ func TestAHiddenTabLetsGoAndRecoversFromCompaction(t *testing.T) {
 	n.put("/filler", strings.Repeat("x", 2048))
 	n.put("/filler", "")
 	eval[bool](p, setHidden, "shown")
-	p.see("#moves", "Some moves may be missing")
+	p.see("#keys", "filler")
+	p.click("nav", "Ownership")
+	p.see("#moves", "no longer on record")
 	p.see("#entities", "missed-0")
-	p.seeNewMoves(n, "shard")
+	n.declare("shard", "new-%d", 1)
+	p.see("#moves", "new-0")
+}
+
+func (p *page) signIn(token string) {
+	p.t.Helper()
+	p.fill("#token", token)
+	p.press(kb.Enter)
 }
 
 func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
 	tier.Slow(t)
 	t.Parallel()
-	const adminToken = "the-admin-token-of-the-test"
-	file := filepath.Join(t.TempDir(), "admin-token")
-	check(t, os.WriteFile(file, []byte(adminToken), 0o600))
-	n := startNode(t, "--admin-token-file", file)
-	n.token = adminToken
+	n := startGuardedNode(t)
 	n.put("/billing/rate", "3")
 	n.put("/shared/region", "eu")
 	n.pool("invoice", "w")
@@ -84,15 +78,10 @@ func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
 	secret := ask[api.CreatedToken](n, "POST /v1/tokens", `{"name":"billing","write":["/billing/"],"read":["/shared/"],"read_types":["invoice"]}`).Secret
 
 	p := browse(t, n.Node, link("config"))
-	signIn := func(token string) {
-		t.Helper()
-		p.fill("#token", token)
-		p.press(kb.Enter)
-	}
-	signIn("a guess")
+	p.signIn("a guess")
 	p.see(".sign-in", "The API token is wrong")
 	p.shoot("sign-in")
-	signIn(secret)
+	p.signIn(secret)
 	p.see("#keys", "may not list", "/billing/", "/shared/")
 	p.shoot("scoped")
 	p.do(chromedp.Reload())
@@ -113,7 +102,7 @@ func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
 
 	n.call("DELETE /v1/tokens/billing", "")
 	p.see(".sign-in", "revoked")
-	signIn(adminToken)
+	p.signIn(adminToken)
 	p.seeExactly(".types a", "invoice1\nsecret1")
 	p.until("the token to be in the session alone", `sessionStorage.length === 1 && localStorage.length === 0 && !document.cookie`)
 	p.click("header", "Sign out")

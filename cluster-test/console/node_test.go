@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,13 +37,25 @@ func startNode(t *testing.T, flags ...string) node {
 	return node{Node: startCluster(t, rig.Config{Nodes: 1, Flags: flags}).Nodes[0], t: t}
 }
 
+const adminToken = "the-admin-token-of-the-test"
+
+// startGuardedNode starts a node that needs a token.
+func startGuardedNode(t *testing.T) node {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "admin-token")
+	check(t, os.WriteFile(file, []byte(adminToken), 0o600))
+	n := startNode(t, "--admin-token-file", file)
+	n.token = adminToken
+	return n
+}
+
 // call makes a request such as "PUT /v1/kv/a", again if a busy machine has cost the cluster its leader.
-func (n node) call(request, body string) (reply rig.Reply) {
+func (n node) call(request, body string, headers ...string) (reply rig.Reply) {
 	n.t.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	var err error
 	wait.For(n.t, request, func() error {
-		reply, err = n.Do(method, path, body, api.HeaderTimeout+": 1m", "Authorization: Bearer "+n.token)
+		reply, err = n.Do(method, path, body, append(headers, api.HeaderTimeout+": 1m", "Authorization: Bearer "+n.token)...)
 		if errors.Is(err, api.ErrNoLeader) || errors.Is(err, api.ErrOutcomeUnknown) {
 			return err
 		}
@@ -60,6 +75,26 @@ func ask[T any](n node, request, body string) T {
 func (n node) put(key, value string) (revision uint64) {
 	n.t.Helper()
 	return ask[api.WriteResult](n, "PUT /v1/kv?key="+url.QueryEscape(key), value).Revision
+}
+
+// putAll writes the keys that are a format with the numbers below count, in one revision.
+func (n node) putAll(format string, count int) {
+	n.t.Helper()
+	ops := make([]string, count)
+	for i := range ops {
+		ops[i] = fmt.Sprintf(`{"op":"put","key":"`+format+`","value":"v"}`, i)
+	}
+	n.call("POST /v1/txn", `{"then":[`+strings.Join(ops, ",")+`]}`)
+}
+
+// passRevisions makes so many thousand revisions that concern no entity.
+func (n node) passRevisions(thousands int) {
+	n.t.Helper()
+	requests := slices.Repeat([]string{`{"then":[{"op":"put","key":"/filler","value":""}]}`}, 100)
+	want := ask[api.Status](n, "GET /v1/status", "").Revision + uint64(thousands)*1000
+	for ask[api.Status](n, "GET /v1/status", "").Revision < want {
+		n.call("POST /v1/batch", `{"requests":[`+strings.Join(requests, ",")+`]}`)
+	}
 }
 
 func (n node) wantValue(key, want string) {

@@ -20,6 +20,18 @@ type page struct {
 	traffic *traffic
 }
 
+// step runs a subtest in the same browser and on the same node, which take long to start. It begins on an empty page.
+func (p *page) step(name string, n node, test func(p *page, n node)) {
+	p.t.Run(name, func(t *testing.T) {
+		sub := *p
+		sub.t, n.t = t, t
+		eval[bool](&sub, `[...document.querySelectorAll("dialog footer [type=button]")].forEach(cancel => cancel.click()), true`)
+		sub.visit(link("gateways"))
+		sub.see("#gateways", "Gateways")
+		test(&sub, n)
+	})
+}
+
 func run[T any](p *page, action chromedp.Action[T]) T {
 	p.t.Helper()
 	ctx, cancel := context.WithTimeout(p.ctx, wait.Patience)
@@ -101,6 +113,15 @@ func (p *page) seeExactly(selector, text string) {
 func (p *page) seeNo(selector string) {
 	p.t.Helper()
 	p.until("there to be no "+selector, `!document.querySelector($[0])`, selector)
+}
+
+// inSight waits until an element is in the window, and nothing covers or clips its first line.
+func (p *page) inSight(selector string) {
+	p.t.Helper()
+	p.until(selector+" to be in sight", `[...document.querySelectorAll($[0])].some(e => {
+		const {left, top} = e.getBoundingClientRect();
+		return e.contains(document.elementFromPoint(left + 8, top + 8));
+	})`, selector)
 }
 
 // click finds and clicks a link or a button in one step, since a live page may move it.

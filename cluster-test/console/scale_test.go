@@ -54,6 +54,7 @@ func TestThePageStaysSmallAtAHundredThousand(t *testing.T) {
 	p.click("nav", "Ownership")
 	small("#spread", "100,000", "25,000")
 	small("#entities", "s00024")
+	small("#moves li:first-child", "s99999")
 	p.click("#entities", "Next")
 	small("#entities", "s00025")
 	p.fill("#find", "s99999")
@@ -61,7 +62,7 @@ func TestThePageStaysSmallAtAHundredThousand(t *testing.T) {
 	check(t, workers[0].Close(t.Context()))
 	small("#spread", "33,334")
 	seen := p.traffic.seen()
-	p.seeNewMoves(n, "shard")
+	n.declare("shard", "new-%d", 1)
 	small("#moves", "new-")
 
 	// How often the page asks again depends on the machine. What it asks for does not.

@@ -51,7 +51,7 @@ func newEntityListCommand(flags *clientFlags) *cobra.Command {
 	}
 	read.addStale(cmd.Flags())
 	cmd.Flags().StringVar(&filter.Owner, "owner", "", "list only what the member or worker of this `NAME` owns")
-	cmd.Flags().BoolVar(&filter.Unowned, "unowned", false, "list only what no candidate can take")
+	cmd.Flags().BoolVar(&filter.Unowned, "unowned", false, "list only what nobody owns")
 	return cmd
 }
 

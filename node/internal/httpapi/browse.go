@@ -5,6 +5,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/node/internal/service"
 )
@@ -26,9 +27,33 @@ type entryList struct {
 func browse(ctx context.Context, c *call) error {
 	prefix, after, limit := c.prefix(), c.optionalKey("after"), c.limit()
 	return show(ctx, c, service.Keys(prefix), func(view *fsm.View) (entryList, error) {
-		first, more, err := service.Page(ctx, c.request, entries(view, prefix, after), limit, func(e entry) int { return len(e.Key) })
-		return entryList{Revision: view.Revision(), Entries: first, More: more}, err
+		return c.entryPage(ctx, view, entries(view, prefix, after), limit)
 	})
+}
+
+// search lists the keys that hold a text, in any case, among all that the caller may read.
+func search(ctx context.Context, c *call) error {
+	text, after, limit := strings.ToLower(c.query.Get("contains")), c.optionalKey("after"), c.limit()
+	c.require(text != "", "give the text to look for in the keys, as ?contains=")
+	return show(ctx, c, service.Search, func(view *fsm.View) (entryList, error) {
+		matches := func(yield func(entry) bool) {
+			for item := range c.request.VisibleItems(view, after) {
+				if strings.Contains(strings.ToLower(item.Key), text) && !yield(entryOf(item)) {
+					return
+				}
+			}
+		}
+		return c.entryPage(ctx, view, matches, limit)
+	})
+}
+
+func (c *call) entryPage(ctx context.Context, view *fsm.View, all iter.Seq[entry], limit uint64) (entryList, error) {
+	first, more, err := service.Page(ctx, c.request, all, limit, func(e entry) int { return len(e.Key) })
+	return entryList{Revision: view.Revision(), Entries: first, More: more}, err
+}
+
+func entryOf(item api.Item) entry {
+	return entry{Key: item.Key, Size: new(len(item.Value)), Revision: item.Revision}
 }
 
 // entries yields one level of the keys under a prefix. It steps over a folder, however much that holds.
@@ -40,7 +65,7 @@ func entries(view *fsm.View, prefix, after string) iter.Seq[entry] {
 			}
 			found = false
 			for item := range view.Items(prefix, after) {
-				next := entry{Key: item.Key, Size: new(len(item.Value)), Revision: item.Revision}
+				next := entryOf(item)
 				if folder, ok := folderOf(item.Key, prefix); ok {
 					next = entry{Key: folder, Folder: true}
 				}

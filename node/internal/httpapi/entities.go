@@ -26,7 +26,12 @@ func getEntity(ctx context.Context, c *call) error {
 }
 
 func listEntities(ctx context.Context, c *call) error {
-	limit, filter := c.limit(), ownership.Filter{Type: c.query.Get("type"), Owner: c.query.Get("owner"), Unowned: c.flag("unowned", false)}
+	const maxExplained = 100 // Each explanation walks the type's pool.
+	filter := ownership.Filter{Type: c.query.Get("type"), Owner: c.query.Get("owner"), Unowned: c.flag("unowned", false), Contains: c.query.Get("contains")}
+	limit, why := c.limit(), c.flag("why", false)
+	if why {
+		limit = min(cmp.Or(limit, maxExplained), maxExplained)
+	}
 	if after := c.query.Get("after"); after != "" {
 		var whole bool
 		filter.After.Type, filter.After.ID, whole = strings.Cut(after, "/")
@@ -36,6 +41,12 @@ func listEntities(ctx context.Context, c *call) error {
 		const candidateBytes = 64
 		entities := service.Visible(c.request, view.Ownership().Entities(filter), func(e api.Entity) string { return e.Type })
 		first, more, err := service.Page(ctx, c.request, entities, limit, func(e api.Entity) int { return len(e.ID) + candidateBytes*(1+len(e.Candidates)) })
+		for i, e := range first {
+			if why && e.State == api.Unowned {
+				explained, _ := view.Ownership().Explain(e.EntityID)
+				first[i].Why = explained.Why
+			}
+		}
 		return api.EntityList{Revision: view.Revision(), Entities: first, More: more}, err
 	})
 }
@@ -45,10 +56,34 @@ func deleteEntity(ctx context.Context, c *call) error {
 	return c.commit(ctx, cmd.Command())
 }
 
+type moveList struct {
+	Revision uint64      `json:"revision"`
+	Moves    []api.Event `json:"moves"`
+	More     bool        `json:"more"`
+	// OldestRevision is the one after which every move is kept.
+	OldestRevision uint64 `json:"oldest_revision"`
+}
+
+func listMoves(ctx context.Context, c *call) error {
+	typ, limit := c.query.Get("type"), c.limit()
+	c.fail(names.CheckType(typ))
+	return show(ctx, c, service.Entities(typ), func(view *fsm.View) (moveList, error) {
+		first, more, err := service.Page(ctx, c.request, view.Moves(typ), limit, func(e api.Event) int { return len(e.EntityID) })
+		return moveList{Revision: view.Revision(), Moves: first, More: more, OldestRevision: view.Oldest()}, err
+	})
+}
+
 func listTypes(ctx context.Context, c *call) error {
-	limit := c.limit()
+	limit, unowned := c.limit(), c.flag("unowned", false)
 	return show(ctx, c, service.Entities(""), func(view *fsm.View) (api.TypeList, error) {
-		types := service.Visible(c.request, view.Ownership().Types(c.query.Get("after")), func(t api.Census) string { return t.Type })
+		selected := func(yield func(api.Census) bool) {
+			for t := range view.Ownership().Types(c.query.Get("after")) {
+				if (!unowned || t.Unowned > 0) && !yield(t) {
+					return
+				}
+			}
+		}
+		types := service.Visible(c.request, selected, func(t api.Census) string { return t.Type })
 		first, more, err := service.Page(ctx, c.request, types, limit, func(t api.Census) int { return len(t.Type) })
 		return api.TypeList{Revision: view.Revision(), Types: first, More: more}, err
 	})

@@ -206,6 +206,7 @@ func (t *tour) keys() {
 	t.call(200, "GET /v1/kv?key=/a/text", "")
 	t.call(200, "GET /v1/kv?prefix=/a/", "")
 	t.call(200, "GET /v1/browse", "")
+	t.call(200, "GET /v1/search?contains=a", "")
 	t.call(200, "GET /v1/browse?prefix=/a/", "")
 	t.call(200, "GET /v1/kv?prefix=/none/", "")
 	t.call(200, "POST /v1/txn", `{"if":[{"key":"/a/text","value":"text"},{"key":"/b","exists":false}],
@@ -282,6 +283,7 @@ func (t *tour) placement() {
 	t.call(200, "GET "+drain, "", "p")
 	t.call(200, "GET /v1/types", "")
 	t.call(200, "GET /v1/spread?type=shard", "")
+	t.call(200, "GET /v1/moves?type=shard", "")
 	t.call(200, "GET /v1/drains", "")
 	t.call(200, "GET /v1/pools/{type}", "", "shard")
 	t.call(200, "DELETE "+drain, "", "p")

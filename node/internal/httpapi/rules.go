@@ -14,9 +14,17 @@ import (
 const ruleBody = 4 * api.MaxSchemaBytes
 
 func getRules(ctx context.Context, c *call) error {
+	schemas := c.flag("schemas", true)
+	visible := func(view *fsm.View) api.RuleList {
+		list := c.request.VisibleRules(view)
+		for i := 0; !schemas && i < len(list.Rules); i++ {
+			list.Rules[i].Schema = nil
+		}
+		return list
+	}
 	if !c.query.Has("prefix") {
 		return show(ctx, c, service.Rules, func(view *fsm.View) (api.RuleList, error) {
-			list, bytes := c.request.VisibleRules(view), 0
+			list, bytes := visible(view), 0
 			for _, rule := range list.Rules {
 				bytes += len(rule.Prefix) + len(rule.Schema)
 			}
@@ -25,7 +33,7 @@ func getRules(ctx context.Context, c *call) error {
 	}
 	prefix := c.rulePrefix()
 	return show(ctx, c, service.Rules, func(view *fsm.View) (api.Rule, error) {
-		rules := c.request.VisibleRules(view).Rules
+		rules := visible(view).Rules
 		if i := slices.IndexFunc(rules, func(r api.Rule) bool { return r.Prefix == prefix }); i >= 0 {
 			return rules[i], nil
 		}

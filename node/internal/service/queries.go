@@ -50,6 +50,8 @@ var (
 	Members        = Query{anyToken, lookup}
 	// Rules is those that [Request.VisibleRules] lets through.
 	Rules = Query{anyToken, lookup}
+	// Search is the keys that [Request.VisibleItems] lets through.
+	Search = Query{anyToken, scan}
 	// Health is the node's status and metrics.
 	Health = Query{anyToken, free}
 	// Configuration is the settings, the routes, the tokens and the audit log.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/fsm"
 	"github.com/tenure/tenure/internal/pb"
 )
 
@@ -122,6 +123,23 @@ func Visible[T any](r *Request, all iter.Seq[T], typeOf func(T) string) iter.Seq
 		for v := range all {
 			if scope.ReadsType(typeOf(v)) && !yield(v) {
 				return
+			}
+		}
+	}
+}
+
+// VisibleItems yields, in order, the keys that the caller may read and that sort after the given one.
+func (r *Request) VisibleItems(view *fsm.View, after string) iter.Seq[api.Item] {
+	scope := r.caller.Scope()
+	prefixes := slices.Concat(scope.Read, scope.Write)
+	slices.Sort(prefixes)
+	return func(yield func(api.Item) bool) {
+		last := after // One prefix may lie under another.
+		for _, prefix := range prefixes {
+			for item := range view.Items(prefix, last) {
+				if last = item.Key; !yield(item) {
+					return
+				}
 			}
 		}
 	}

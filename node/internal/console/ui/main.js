@@ -5,8 +5,9 @@
 /** @import {View} from "./lib/dom.js" */
 import { clusterPage } from "./cluster/page.js";
 import { configPage } from "./config/page.js";
+import { gatewaysPage } from "./gateways/page.js";
 import { token } from "./lib/api.js";
-import { closeDialog, drawDialog, toast } from "./lib/dialog.js";
+import { drawDialog, toast } from "./lib/dialog.js";
 import { h, render } from "./lib/dom.js";
 import { when } from "./lib/format.js";
 import { redraw, start } from "./lib/frame.js";
@@ -15,6 +16,7 @@ import { beat, pulse, useToken } from "./lib/pulse.js";
 import { read } from "./lib/read.js";
 import { link, route } from "./lib/route.js";
 import { ownershipPage } from "./ownership/page.js";
+import { unownedTypes } from "./ownership/unowned.js";
 import { signInPage } from "./signin.js";
 import { themeButton } from "./theme.js";
 
@@ -22,6 +24,7 @@ import { themeButton } from "./theme.js";
 const pages = [
   { name: "cluster", title: "Cluster", view: clusterPage },
   { name: "config", title: "Config", view: configPage },
+  { name: "gateways", title: "Gateways", view: gatewaysPage },
   { name: "ownership", title: "Ownership", view: ownershipPage },
 ];
 
@@ -31,10 +34,13 @@ function draw() {
   const { state, status } = pulse;
   const page = pages.find(({ name }) => name === route().page) ?? pages[0];
   const identity = state !== "locked" && status ? read("whoami", {}, token.get()) : undefined;
-  if (state === "locked" && document.querySelector("dialog[open]")) closeDialog();
   document.title = `${page.title} · Tenure`;
 
-  const tabs = pages.map(({ name, title }) => h("a", { href: link(name), "aria-current": name === page.name && "page" }, title));
+  const unowned = identity?.data && unownedTypes(identity.data)?.types.length;
+  const mark = !!unowned && h("span.mark", { role: "img", title: "Some entities have no owner" });
+  const tabs = pages.map(({ name, title }) =>
+    h("a", { href: link(name), "aria-current": name === page.name && "page" }, title, name === "ownership" && mark),
+  );
   const header = h(
     "header.top",
     {},
@@ -59,7 +65,7 @@ function draw() {
   else if (identity && status) body = [h("h1.unseen", {}, page.title), loaded(identity, (who) => page.view(who, status))];
   const main = h("main", { key: state === "locked" ? state : page.name, class: state === "lost" && "outdated" }, body);
   render(/** @type {Element} */ (document.getElementById("app")), [header, h("div.banner", {}, warning()), main, toast()]);
-  drawDialog();
+  drawDialog(Boolean(identity?.data));
 }
 
 function warning() {

@@ -2,6 +2,7 @@
 // Asks for the token that the node wants.
 
 import { token } from "./lib/api.js";
+import { waitingDraft } from "./lib/dialog.js";
 import { h, typed } from "./lib/dom.js";
 import { hold } from "./lib/frame.js";
 import { notice } from "./lib/parts.js";
@@ -27,6 +28,7 @@ export function signInPage() {
     autocomplete: "off",
     oninput,
   });
+  const draft = waitingDraft();
   return h(
     "form.card.sign-in",
     { onsubmit },
@@ -35,5 +37,9 @@ export function signInPage() {
     h("label", {}, "Token", field),
     token.get() && notice("bad", pulse.cause),
     h("button.primary", { type: "submit" }, "Sign in"),
+    draft && [
+      notice("busy", h("strong", {}, draft.title), " is not saved. Your draft comes back when you sign in."),
+      draft.text && h("pre.value", { tabindex: 0 }, draft.text),
+    ],
   );
 }

@@ -5,11 +5,13 @@
 /** @import {View} from "../lib/dom.js" */
 import { h } from "../lib/dom.js";
 import { bytes, count, plural, sentence } from "../lib/format.js";
-import { badge, card, empty, loaded, notice, pager, table } from "../lib/parts.js";
-import { pulse } from "../lib/pulse.js";
+import { badge, card, empty, loaded, noRows, notice, pager, table } from "../lib/parts.js";
+import { pulse, tick } from "../lib/pulse.js";
 import { read } from "../lib/read.js";
 import { route } from "../lib/route.js";
 import { readableTypes } from "../lib/scope.js";
+import { drainsCard } from "../ownership/drains.js";
+import { unownedCard } from "../ownership/unowned.js";
 import { plot, rates } from "./plot.js";
 
 const workersPerPage = 25;
@@ -31,6 +33,8 @@ export function clusterPage(who, status) {
           ],
     ),
     members(status),
+    unownedCard(who),
+    drainsCard(who),
     h("div.halves", {}, card("writes", "Write rate", null, plot(rates(pulse.samples), "revisions a second")), feed(status)),
     card(
       "workers",
@@ -46,7 +50,7 @@ const figure = (name, value, note) => h("div", {}, h("dt", {}, name), h("dd", {}
 
 /** @param {Status} status */
 function members(status) {
-  const reading = read("members");
+  const reading = read("members", {}, tick()); // Without a leader, statuses change and the revision does not.
   const voters = reading.data?.members.filter((m) => m.voter && m.status !== "removed");
   const tally =
     voters && h("span.muted", {}, `${voters.filter((m) => m.status === "alive").length} of ${plural(voters.length, "voter")} alive`);
@@ -88,7 +92,8 @@ function feed({ kafka }) {
 
 /** @returns {View} */
 function workers() {
-  return loaded(read("workers", { limit: workersPerPage, after: route().params.after }), ({ workers, more }) => [
+  const reading = read("workers", { limit: workersPerPage, after: route().params.after });
+  return loaded(reading, ({ workers, more }) => [
     workers.length
       ? table(
           ["Name", "Status", "Lease#", "Entities owned#"],
@@ -103,7 +108,7 @@ function workers() {
             ),
           ),
         )
-      : empty("No workers. A worker is a process outside the cluster that holds a lease, as ", h("code", {}, "tenure run"), " does."),
+      : noRows(reading, "No workers. A worker is a process outside the cluster that holds a lease, as ", h("code", {}, "tenure run"), " does."),
     pager("after", more && workers.at(-1)?.name),
   ]);
 }

@@ -16,8 +16,9 @@ const leastSpan = 30_000;
 /** @param {Sample[]} samples @returns {Point[]} */
 export function rates(samples) {
   return samples.slice(1).map(({ time, revision }, i) => {
-    const elapsed = time - samples[i].time;
-    return { time, value: elapsed > 0 && elapsed < gap ? (Math.max(0, revision - samples[i].revision) * 1000) / elapsed : undefined };
+    const [elapsed, before] = [time - samples[i].time, samples[i].revision];
+    const known = revision !== undefined && before !== undefined && elapsed > 0 && elapsed < gap;
+    return { time, value: known ? (Math.max(0, revision - before) * 1000) / elapsed : undefined };
   });
 }
 

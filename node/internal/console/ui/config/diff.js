@@ -1,116 +1,120 @@
 // @ts-check
-// The difference between two values, line by line.
+// The difference between two values, line by line. What it leaves out it counts, and shows when asked.
 
 /** @import {Value} from "../lib/types.js" */
 /** @import {View} from "../lib/dom.js" */
+/** @import {Stretch} from "./compare.js" */
 import { h } from "../lib/dom.js";
-import { plural } from "../lib/format.js";
+import { count, plural } from "../lib/format.js";
+import { redraw } from "../lib/frame.js";
+import { button } from "../lib/parts.js";
+import { compare, sharedEnds } from "./compare.js";
+import { masked } from "./secret.js";
 import { display } from "./value.js";
 
-/** @typedef {{sign: " " | "-" | "+", text: string}} Line */
-
-/** Past this many pairs of lines, what differs is shown as replaced whole. */
-const maxPairs = 1_000_000;
-const maxRows = 300;
-const maxWidth = 2000;
 const context = 3;
+/** What is shown at first: rows in all, deleted or added lines in a row, and characters of a line. */
+const [maxRows, maxRun, maxWidth] = [300, 100, 2000];
 
-/** @type {WeakMap<Value, {before?: Value, after?: Value, view: View}>} */
+/** @type {WeakMap<Value, Diff>} */
 const computed = new WeakMap();
 
-/** A side is undefined where the key is absent. @param {Value | undefined} before @param {Value | undefined} after @returns {View} */
-export function diffView(before, after) {
+/** A side is undefined where the key is absent. @param {string} key @param {Value | undefined} before @param {Value | undefined} after */
+export function diffView(key, before, after) {
   const one = after ?? before;
   if (!one) return null;
-  const known = computed.get(one);
-  if (known && known.before === before && known.after === after) return known.view;
-  const split = (/** @type {Value | undefined} */ value) => (value ? display(value).split("\n") : []);
-  const view = rows(compare(split(before), split(after)));
-  computed.set(one, { before, after, view });
-  return view;
+  return masked(key, () => {
+    const known = computed.get(one);
+    const diff = known && known.before === before && known.after === after ? known : new Diff(before, after);
+    computed.set(one, diff);
+    return diff.view;
+  });
 }
 
-/** Counts the elements that two sequences share at their start, and then at their end. @param {ArrayLike<string>} a @param {ArrayLike<string>} b */
-function sharedEnds(a, b) {
-  const most = Math.min(a.length, b.length);
-  let [head, tail] = [0, 0];
-  while (head < most && a[head] === b[head]) head++;
-  while (head + tail < most && a[a.length - 1 - tail] === b[b.length - 1 - tail]) tail++;
-  return [head, tail];
-}
+class Diff {
+  #stretches;
+  /** Multiplies the limits. */
+  #scale = 1;
+  #clipped = false;
 
-/** @param {Line["sign"]} sign @param {string[]} texts @returns {Line[]} */
-const signed = (sign, texts) => texts.map((text) => ({ sign, text }));
+  /** @param {Value | undefined} before @param {Value | undefined} after */
+  constructor(before, after) {
+    const split = (/** @type {Value | undefined} */ value) => (value ? display(value).split("\n") : []);
+    this.before = before;
+    this.after = after;
+    this.#stretches = compare(split(before), split(after));
+    this.view = this.#draw();
+  }
 
-/** @param {string[]} before @param {string[]} after */
-function compare(before, after) {
-  const [head, tail] = sharedEnds(before, after);
-  const [a, b] = [before.slice(head, before.length - tail), after.slice(head, after.length - tail)];
-  const middle = a.length * b.length > maxPairs || !a.length || !b.length ? signed("-", a).concat(signed("+", b)) : align(a, b);
-  return signed(" ", before.slice(0, head)).concat(middle, signed(" ", before.slice(before.length - tail)));
-}
-
-/** Keeps a longest common subsequence. @param {string[]} a @param {string[]} b */
-function align(a, b) {
-  const lengths = new Uint16Array((a.length + 1) * (b.length + 1));
-  const at = (/** @type {number} */ i, /** @type {number} */ j) => i * (b.length + 1) + j;
-  for (let i = a.length - 1; i >= 0; i--) {
-    for (let j = b.length - 1; j >= 0; j--) {
-      lengths[at(i, j)] = a[i] === b[j] ? lengths[at(i + 1, j + 1)] + 1 : Math.max(lengths[at(i + 1, j)], lengths[at(i, j + 1)]);
+  /** @returns {View} */
+  #draw() {
+    const stretches = this.#stretches;
+    if (stretches.length === 1) return h("p.facts.muted", {}, "The value is the same.");
+    this.#clipped = false;
+    /** @type {View[]} */
+    const rows = [];
+    for (const [i, stretch] of stretches.entries()) {
+      const left = stretches.length - 1 - i;
+      if (left && rows.length >= maxRows * this.#scale) {
+        rows.push(this.#omit(`Changes in ${plural(left, "more place")}`));
+        break;
+      }
+      rows.push(...this.#unchanged(stretch.same, i ? context : 0, left ? context : 0));
+      for (const row of this.#changed(stretch)) rows.push(row);
     }
+    const total = (/** @type {"deleted" | "added"} */ side) => stretches.reduce((sum, stretch) => sum + stretch[side].length, 0);
+    const more = () => {
+      this.#scale *= 4;
+      this.view = this.#draw();
+      redraw();
+    };
+    const summary = `This is only a part. In all, ${plural(total("deleted"), "line")} deleted and ${count(total("added"))} added.`;
+    return [this.#clipped && h("p.line", {}, h("span.grow", {}, summary), button("Show more", more)), h("div.diff", { tabindex: 0 }, rows)];
   }
-  /** @type {Line[]} */
-  const lines = [];
-  let [i, j] = [0, 0];
-  while (i < a.length && j < b.length) {
-    if (a[i] === b[j]) {
-      lines.push({ sign: " ", text: a[i++] });
-      j++;
-    } else if (lengths[at(i + 1, j)] >= lengths[at(i, j + 1)]) lines.push({ sign: "-", text: a[i++] });
-    else lines.push({ sign: "+", text: b[j++] });
+
+  /** Keeps so many lines at each end. @param {string[]} lines @param {number} head @param {number} tail */
+  #unchanged(lines, head, tail) {
+    const row = (/** @type {string} */ text) => h("div", {}, text.length > maxWidth ? `${text.slice(0, maxWidth)}…` : text);
+    const skipped = lines.length - head - tail;
+    if (skipped <= 0) return lines.map(row);
+    return [...lines.slice(0, head).map(row), h("div.skipped", {}, plural(skipped, "unchanged line")), ...lines.slice(head + skipped).map(row)];
   }
-  return lines.concat(signed("-", a.slice(i)), signed("+", b.slice(j)));
-}
 
-/** @param {Line[]} lines @returns {View} */
-function rows(lines) {
-  if (lines.every(({ sign }) => sign === " ")) return h("p.facts.muted", {}, "The value is the same.");
-  const nearChange = (/** @type {number} */ i) => lines.slice(Math.max(0, i - context), i + context + 1).some(({ sign }) => sign !== " ");
-  /** @type {View[]} */
-  const shown = [];
-  let next = 0;
-  for (let i = 0; i < lines.length && shown.length < maxRows; i++) {
-    if (!nearChange(i)) continue;
-    if (i > next) shown.push(h("div.skipped", {}, plural(i - next, "unchanged line")));
-    const { sign, text } = lines[i];
-    const [twin, gone] = sign === "-" ? [lines[i + 1], i] : [lines[i - 1], i - 1];
-    const replaced =
-      sign !== " " &&
-      lines[gone]?.sign === "-" &&
-      lines[gone + 1]?.sign === "+" &&
-      lines[gone - 1]?.sign !== "-" &&
-      lines[gone + 2]?.sign !== "+";
-    shown.push(h({ " ": "div", "-": "del", "+": "ins" }[sign], {}, replaced ? marked(text, twin.text) : clip(text)));
-    next = i + 1;
+  /** @param {Stretch} stretch */
+  #changed({ deleted, added }) {
+    const most = maxRun * this.#scale;
+    const run = (/** @type {string} */ tag, /** @type {string[]} */ lines, /** @type {string[]} */ twins, /** @type {string} */ verb) => [
+      ...lines.slice(0, most).map((text, i) => h(tag, {}, lines.length === twins.length ? this.#marked(text, twins[i]) : this.#clip(text))),
+      ...(lines.length > most ? [this.#omit(plural(lines.length - most, `more ${verb} line`))] : []),
+    ];
+    return [...run("del", deleted, added, "deleted"), ...run("ins", added, deleted, "added")];
   }
-  if (next < lines.length)
-    shown.push(h("div.skipped", {}, plural(lines.length - next, shown.length < maxRows ? "unchanged line" : "more line")));
-  return h("div.diff", { tabindex: 0 }, shown);
-}
 
-/** Marks where a line differs from its twin, and keeps that in sight however long the line. @param {string} text @param {string} twin */
-function marked(text, twin) {
-  const characters = [...text];
-  const [head, tail] = sharedEnds(characters, [...twin]);
-  const part = (/** @type {number} */ from, /** @type {number} */ to) => characters.slice(from, to).join("");
-  const end = characters.length - tail;
-  return [
-    head > maxWidth && "…",
-    part(Math.max(0, head - maxWidth), head),
-    h("mark", {}, clip(part(head, end))),
-    clip(part(end, characters.length)),
-  ];
-}
+  /** Marks where a line differs from its twin, and keeps that in sight however long the line. @param {string} text @param {string} twin */
+  #marked(text, twin) {
+    const characters = [...text];
+    const [head, tail] = sharedEnds(characters, [...twin]);
+    const part = (/** @type {number} */ from, /** @type {number} */ to) => characters.slice(from, to).join("");
+    const end = characters.length - tail;
+    return [
+      head > maxWidth && "…",
+      part(Math.max(0, head - maxWidth), head),
+      h("mark", {}, this.#clip(part(head, end))),
+      part(end, end + maxWidth),
+      tail > maxWidth && "…",
+    ];
+  }
 
-/** @param {string} text */
-const clip = (text) => (text.length > maxWidth ? `${text.slice(0, maxWidth)}…` : text);
+  /** @param {string} text */
+  #clip(text) {
+    const width = maxWidth * this.#scale;
+    this.#clipped ||= text.length > width;
+    return text.length > width ? `${text.slice(0, width)}…` : text;
+  }
+
+  /** @param {string} what */
+  #omit(what) {
+    this.#clipped = true;
+    return h("div.skipped", {}, what);
+  }
+}

@@ -2,27 +2,28 @@
 // The dialogs that change a key. Each writes only if the key is still as its user last saw it.
 
 /** @import {Change, Item} from "../lib/types.js" */
-import { Failure, write } from "../lib/api.js";
+import { Failure, saying, write } from "../lib/api.js";
 import { openDialog } from "../lib/dialog.js";
 import { h, typed } from "../lib/dom.js";
 import { link } from "../lib/route.js";
 import { diffView } from "./diff.js";
 import { Guard } from "./guard.js";
 import { folderOf, rooted } from "./names.js";
+import { masked } from "./secret.js";
 import { editable, toBytes } from "./value.js";
 
 /** @param {string} label @param {string} initial @param {(text: string) => void} onchange */
 function editor(label, initial, onchange) {
   const oninput = (/** @type {Event} */ event) => onchange(typed(event));
-  return h("label", {}, label, h("textarea.mono", { initial, rows: 12, spellcheck: "false", oninput }));
+  return h("label", {}, label, h("textarea.mono", { initial, rows: 12, autofocus: true, spellcheck: "false", oninput }));
 }
 
 /** @param {string} folder */
 export function createKey(folder) {
   let [key, value] = [folder, ""];
-  const submit = async () => {
+  const submit = async (/** @type {string} */ message) => {
     try {
-      await write("PUT", "kv", { key: rooted(key) }, toBytes({ value }), { "If-None-Match": "*" });
+      await write("PUT", "kv", { key: rooted(key) }, toBytes({ value }), { ...saying(message), "If-None-Match": "*" });
     } catch (error) {
       throw Failure.of(error).code === "precondition_failed"
         ? new Failure("conflict", "That key exists. Open it to edit it, or choose another name.")
@@ -35,10 +36,11 @@ export function createKey(folder) {
   openDialog(() => ({
     title: "New key",
     body: [
-      h("label", {}, "Key", h("input.mono", { initial: folder, required: true, spellcheck: "false", oninput })),
+      h("label", {}, "Key", h("input.mono", { initial: folder, required: true, autofocus: true, spellcheck: "false", oninput })),
       editor("Value", "", (text) => (value = text)),
     ],
     action: "Create",
+    recorded: true,
     submit,
   }));
 }
@@ -50,10 +52,11 @@ export function editKey(item) {
   let draft = text;
   openDialog(() => ({
     title: `Edit ${item.key}`,
-    body: [guard.warning(), editor(`Value${note}`, text, (edited) => (draft = edited))],
+    body: [guard.warning(), masked(item.key, () => editor(`Value${note}`, draft, (edited) => (draft = edited)))],
     action: guard.tripped ? "Overwrite their change" : "Save",
     dangerous: guard.tripped,
-    submit: async () => guard.commit(parse(draft), "Saved"),
+    recorded: true,
+    submit: async (message) => guard.commit(parse(draft), "Saved", message),
   }));
 }
 
@@ -62,10 +65,11 @@ export function deleteKey(item) {
   const guard = new Guard(item.key, item);
   openDialog(() => ({
     title: `Delete ${item.key}`,
-    body: [guard.warning(), h("p", {}, "You can bring it back from its history, for as long as that is kept.")],
+    body: [guard.warning(), h("p", {}, "You can bring it back from its folder’s deleted keys, for as long as its history is kept.")],
     action: guard.tripped ? "Delete anyway" : "Delete",
     dangerous: true,
-    submit: () => guard.commit(undefined, "Deleted"),
+    recorded: true,
+    submit: (message) => guard.commit(undefined, "Deleted", message),
   }));
 }
 
@@ -77,10 +81,11 @@ export function rollBack(key, item, past) {
     body: [
       guard.warning(),
       h("p", {}, `This writes the value of revision ${past.revision} again, as a new revision:`),
-      diffView(guard.seen, past),
+      diffView(key, guard.seen, past),
     ],
     action: guard.tripped ? "Roll back anyway" : "Roll back",
     dangerous: guard.tripped,
-    submit: () => guard.commit(past, "Rolled back"),
+    recorded: true,
+    submit: (message) => guard.commit(past, "Rolled back", message),
   }));
 }

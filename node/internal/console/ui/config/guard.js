@@ -2,7 +2,7 @@
 // The guard against overwriting a change that the user has not seen.
 
 /** @import {Item, Value} from "../lib/types.js" */
-import { Failure, patience, send, write } from "../lib/api.js";
+import { Failure, patience, saying, send, write } from "../lib/api.js";
 import { notice } from "../lib/parts.js";
 import { diffView } from "./diff.js";
 import { exactly, toBytes } from "./value.js";
@@ -23,13 +23,15 @@ export class Guard {
 
   /**
    * Writes a value, or deletes the key. If the key has changed, it shows how instead.
-   * @param {Value | undefined} value @param {string} verb @returns {Promise<string | undefined>} what was done, if anything
+   * @param {Value | undefined} value @param {string} verb @param {string} message
+   * @returns {Promise<string | undefined>} what was done, if anything
    */
-  async commit(value, verb) {
+  async commit(value, verb, message) {
     const key = this.#key;
     try {
       /** @type {{revision: number}} */
       const { revision } = await write(value ? "PUT" : "DELETE", "kv", { key }, value && toBytes(value), {
+        ...saying(message),
         "If-Match": `"${this.seen?.revision ?? 0}"`,
       });
       return `${verb} at revision ${revision}`;
@@ -47,7 +49,7 @@ export class Guard {
     return (
       this.tripped && [
         notice("busy", `Nothing was written: someone ${what} while you had it open. This is their change:`),
-        diffView(this.#original, this.seen),
+        diffView(this.#key, this.#original, this.seen),
       ]
     );
   }

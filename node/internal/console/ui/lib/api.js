@@ -45,7 +45,7 @@ export function entityPath({ type, id }) {
  */
 export async function send(method, path, params, { body, headers, signal }) {
   if (path.split("/").some((segment) => segment === "." || segment === "..")) {
-    throw new Failure("invalid", 'A browser cannot ask for an entity whose type or id is "." or "..". Use the command line.');
+    throw new Failure("invalid", 'A browser cannot ask for anything whose name is "." or "..". Use the command line.');
   }
   const secret = token.get();
   const response = await fetch(`../v1/${path}${query(params)}`, {
@@ -62,6 +62,9 @@ export async function send(method, path, params, { body, headers, signal }) {
     ? new Failure(error.code, error.message)
     : new Failure("unreachable", `Something before the node answered ${response.status}.`);
 }
+
+/** Returns the header that puts a message in the history. @param {string} message @returns {Record<string, string>} */
+export const saying = (message) => (message ? { "Tenure-Message": encodeURIComponent(message.toWellFormed()) } : {});
 
 /** Longer than the node's own wait, so that its answer comes first if it has one. */
 export const patience = 15_000;

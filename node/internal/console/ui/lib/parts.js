@@ -13,6 +13,7 @@ const tones = {
   owned: "good",
   publishing: "good",
   live: "good",
+  current: "good",
   leader: "lead",
   owner: "lead",
   releasing: "busy",
@@ -21,6 +22,8 @@ const tones = {
   draining: "busy",
   connecting: "busy",
   rebalancing: "busy",
+  behind: "busy",
+  failed: "bad",
   unreachable: "bad",
   unowned: "bad",
   blocked: "bad",
@@ -30,7 +33,10 @@ const tones = {
 };
 
 /** @param {string} state */
-export const badge = (state) => h("span.badge", { class: tones[state] ?? "idle" }, state);
+export const tone = (state) => tones[state] ?? "idle";
+
+/** @param {string} state @param {string} [label] */
+export const badge = (state, label = state) => h("span.badge", { class: tone(state) }, label);
 
 /** @param {string} id @param {View} title @param {View} tools @param {...View} body */
 export function card(id, title, tools, ...body) {
@@ -43,8 +49,20 @@ export const button = (label, onclick, props) => h("button", { type: "button", o
 /** @param {...View} text */
 export const empty = (...text) => h("p.empty", {}, text);
 
-/** @param {"bad" | "busy"} tone @param {...View} text */
-export const notice = (tone, ...text) => h("p.notice", { class: tone, role: "alert" }, text);
+/** Stands for a list with no rows. An empty later page says nothing of the earlier ones. @param {{later: boolean}} reading @param {...View} text */
+export const noRows = ({ later }, ...text) => empty(later ? "Nothing is left on this page. Go back for the rest." : text);
+
+/** A pane is far from the row that opens it, for the eye and for the Tab key. So its title takes the focus as it appears. @param {string} name */
+export function paneTitle(name) {
+  hold(`pane ${name}`, () => {
+    queueMicrotask(() => document.getElementById("pane-title")?.focus());
+    return {};
+  });
+  return h("span.mono", { id: "pane-title", tabindex: -1 }, name);
+}
+
+/** @param {"bad" | "busy"} kind @param {...View} text */
+export const notice = (kind, ...text) => h("p.notice", { class: kind, role: "alert" }, text);
 
 /** Shows data once it has come, and any failure to read it. @template T @param {{data?: T, error?: Failure}} reading @param {(data: T) => View} view @returns {View} */
 export function loaded({ data, error }, view) {
@@ -61,7 +79,7 @@ export function table(headings, rows) {
 export function search(id, label, value, onchange) {
   const field = document.getElementById(id);
   if (field instanceof HTMLInputElement && field !== document.activeElement) field.value = value;
-  const oninput = (/** @type {Event} */ event) => onchange(typed(event));
+  const oninput = (/** @type {Event} */ event) => onchange(typed(event).trim());
   return h("input.mono", {
     id,
     type: "search",

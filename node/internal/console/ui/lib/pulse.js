@@ -12,7 +12,7 @@ const silence = 6000;
 /** How far back the samples reach, in milliseconds. */
 export const span = 120_000;
 
-/** @typedef {{time: number, revision: number, lag?: number}} Sample */
+/** A node that is catching up gives no revision, which would say nothing of the cluster. @typedef {{time: number, revision?: number, lag?: number}} Sample */
 
 export const pulse = {
   /** @type {"connecting" | "live" | "leaderless" | "lost" | "locked"} */
@@ -55,8 +55,9 @@ export async function beat() {
 function record(status) {
   const time = Date.now();
   const { state, published_revision: published } = status.kafka;
-  const lag = state === "off" || !status.leader ? undefined : Math.max(0, status.revision - published);
-  pulse.samples = [...pulse.samples.filter((sample) => sample.time > time - span), { time, revision: status.revision, lag }];
+  const revision = status.leader && !status.loading ? status.revision : undefined;
+  const lag = state === "off" || revision === undefined ? undefined : Math.max(0, revision - published);
+  pulse.samples = [...pulse.samples.filter((sample) => sample.time > time - span), { time, revision, lag }];
   pulse.state = status.leader ? "live" : "leaderless";
   pulse.status = status;
 }
@@ -68,6 +69,9 @@ export function useToken(secret) {
   redraw();
   beat();
 }
+
+/** Changes with each status. It is the version of whatever can change without a new revision. */
+export const tick = () => pulse.samples.at(-1)?.time ?? 0;
 
 /** Without a leader, the node's own state is all that can be read. */
 export const consistency = () => (pulse.state === "leaderless" ? "stale" : undefined);

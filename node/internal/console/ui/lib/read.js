@@ -16,6 +16,8 @@ class Reading {
   data;
   /** @type {Failure | undefined} */
   error;
+  /** Says that the data is a page of a list, and not its first. */
+  later = false;
   #target = "";
   /** @type {number | string | undefined} */
   #version;
@@ -46,6 +48,7 @@ class Reading {
       );
       this.data = await response.json();
       this.error = undefined;
+      this.later = Boolean(params.after || params.before);
     } catch (error) {
       if (signal.aborted) return;
       this.error = Failure.of(error);
@@ -68,7 +71,7 @@ class Reading {
  * While another page of a list is on its way, the last one stays, and so the focus stays in its pager.
  * @template {keyof Replies & string} Path
  * @param {Path} path @param {Params} [params] @param {number | string} [version] by default, the store's revision
- * @returns {{data?: Replies[Path], error?: Failure}}
+ * @returns {{data?: Replies[Path], error?: Failure, later: boolean}}
  */
 export function read(path, params = {}, version = pulse.status?.revision ?? 0) {
   const name = path + query({ ...params, after: undefined, before: undefined });

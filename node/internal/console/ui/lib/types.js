@@ -13,18 +13,27 @@
 /** @typedef {{value?: string, value_base64?: string}} Value */
 /** @typedef {Value & {key: string, revision: number}} Item */
 /** @typedef {{key: string, folder?: boolean, size?: number, revision?: number}} Entry */
-/** @typedef {Value & {type: string, revision: number, index: number, time?: string, last?: boolean, key?: string, author?: string,
- *   entity_type?: string, entity_id?: string, owner?: string, previous_owner?: string, reason?: string}} Change */
+/** @typedef {Value & {type: string, revision: number, index: number, time?: string}} Event */
+/** @typedef {Event & {key: string, author?: string, message?: string, created?: boolean, version?: number}} Change */
+/** @typedef {{key: string, before: Item | null, after: Item | null}} Difference */
+/** @typedef {{changed: number, changes?: Difference[]}} RollbackPlan */
 
 /** @typedef {{type: string, id: string}} EntityID */
 /** @typedef {EntityID & {state: string, owner: string, fencing_token: number, reason?: string, successor?: string, why?: string,
- *   candidates: {name: string, status: Liveness, pool?: boolean}[]}} Entity */
+ *   candidates: {name: string, status: Liveness, pool?: boolean, obstacle?: string}[]}} Entity */
+/** @typedef {Event & {entity_id: string, owner: string, previous_owner: string, reason?: string}} OwnerChange */
 /** @typedef {{type: string, entities: number, unowned: number}} Census */
 /** @typedef {{name: string, status: Liveness, owned: number, weight?: number, capacity?: number, drained?: boolean}} Load */
 /** @typedef {Census & {owners: Load[], more: boolean}} Spread */
-/** @typedef {{name: string, state: string, moved: number, remaining: number, stuck_count?: number}} Drain */
+/** @typedef {{name: string, state: string, moved: number, remaining: number, stuck?: EntityID[], stuck_count?: number,
+ *   why?: string}} Drain */
 /** @typedef {EntityID & {from: string, to: string}} Move */
 /** @typedef {{moves: Move[], move_count: number, stuck?: EntityID[], stuck_count?: number}} Plan */
+
+/** @typedef {"current" | "behind" | "failed" | "silent"} GatewayState */
+/** @typedef {{name: string, instance: string, prefixes: string[], revision: number, applied_revision: number, failed_revision?: number,
+ *   state: GatewayState, error: string, reported: string, duplicate?: boolean, stopped?: boolean}} Gateway */
+/** @typedef {{gateways: Gateway[], more: boolean, counts: Record<GatewayState, number>, malformed?: number, incomplete?: boolean}} Fleet */
 
 /**
  * What a GET of each route returns.
@@ -35,7 +44,11 @@
  *   workers: {workers: Worker[], more: boolean},
  *   browse: {entries: Entry[], more: boolean},
  *   kv: {items: Item[]},
- *   history: {events: Change[], more: boolean},
+ *   search: {entries: Entry[], more: boolean},
+ *   history: {events: Change[], more: boolean, partial?: boolean, oldest_revision: number},
+ *   rules: {rules: {prefix: string, secret: boolean}[]},
+ *   gateways: Fleet,
+ *   moves: {moves: OwnerChange[], more: boolean, oldest_revision: number},
  *   types: {types: Census[], more: boolean},
  *   spread: Spread,
  *   entities: {entities: Entity[], more: boolean},

@@ -1,42 +1,29 @@
 // @ts-check
-// Follows /v1/watch. A page holds one watch at most, since a browser opens only
-// six connections to a host.
+// Follows /v1/watch, to learn when keys have changed. A page holds one watch at
+// most, since a browser opens only six connections to a host.
 
-/** @import {Change, Params} from "./types.js" */
-import { Failure, send } from "./api.js";
+import { send } from "./api.js";
 import { redraw, sleep } from "./frame.js";
 import { connected, consistency } from "./pulse.js";
 
 /** The node sends a PROGRESS line every 2 s. */
 const silence = 7000;
-/** A watch that gets more than this many characters between two such lines skips ahead. */
+/** A watch that gets more than this many characters between two such lines takes a pause. */
 const flood = 4 << 20;
 const pause = 1000;
 const redrawEvery = 150;
 
-/**
- * @typedef {object} Listener
- * @property {(events: Change[]) => void} [revision] gets each revision's events, once
- * @property {() => void} [gap] is told that some were skipped
- */
-
 export class Watch {
   /** Grows whenever what is watched may have changed. */
   version = 0;
-  #params;
-  #after;
-  /** The cluster that #after comes from. */
-  #cluster = "";
-  #listener;
+  #prefix;
   /** @type {AbortController | undefined} */
   #stream;
   #timer = 0;
 
-  /** @param {Params} params @param {number} [after] the revision to go on from; by default, now @param {Listener} [listener] */
-  constructor(params, after, listener = {}) {
-    this.#params = params;
-    this.#after = after;
-    this.#listener = listener;
+  /** @param {string} prefix */
+  constructor(prefix) {
+    this.#prefix = prefix;
   }
 
   /** Opens or closes the stream, as the connection allows. Each drawing calls it. */
@@ -52,16 +39,8 @@ export class Watch {
 
   async #run() {
     const stream = (this.#stream = new AbortController());
-    try {
-      await this.#follow(stream);
-    } catch (error) {
-      // A revision is compacted too in a cluster that has taken the place of its own.
-      if (["compacted", "invalid", "flooded"].includes(Failure.of(error).code)) {
-        [this.#after, this.#cluster] = [undefined, ""];
-        this.#listener.gap?.();
-        this.#changed();
-      }
-    }
+    // However a stream ends, the next one begins at the present, and has the page read again.
+    await this.#follow(stream).catch(() => this.#changed());
     stream.abort();
     await sleep(pause);
     this.#stream = undefined;
@@ -71,31 +50,20 @@ export class Watch {
   /** @param {AbortController} stream */
   async #follow(stream) {
     let alarm = setTimeout(() => stream.abort(), silence);
-    const params = { ...this.#params, after_revision: this.#after, consistency: consistency() };
-    const response = await send("GET", "watch", params, { headers: { "Tenure-Cluster": this.#cluster }, signal: stream.signal });
-    this.#cluster = response.headers.get("Tenure-Cluster") ?? "";
+    const response = await send("GET", "watch", { prefix: this.#prefix, consistency: consistency() }, { signal: stream.signal });
     const reader = /** @type {ReadableStream<Uint8Array<ArrayBuffer>>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
     this.#changed(); // What came before the stream began is in no event.
-    /** @type {Change[]} */
-    let events = [];
     let partial = "";
     let received = 0;
-    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    for (let chunk = await reader.read(); !chunk.done && received < flood; chunk = await reader.read()) {
       clearTimeout(alarm);
       alarm = setTimeout(() => stream.abort(), silence);
-      if ((received += chunk.value.length) > flood) throw new Failure("flooded", "");
+      received += chunk.value.length;
       const lines = (partial + chunk.value).split("\n");
       partial = lines.pop() ?? "";
       for (const line of lines) {
-        /** @type {Change & {error?: {code: string, message: string}}} */
-        const event = JSON.parse(line);
-        if (event.error) throw new Failure(event.error.code, event.error.message);
-        if (event.type === "PROGRESS") [received, this.#after] = [0, event.revision];
-        else events.push(event);
-        if (!event.last || !events.length) continue;
-        this.#listener.revision?.(events);
-        [events, this.#after] = [[], event.revision];
-        this.#changed();
+        if (JSON.parse(line).type === "PROGRESS") received = 0;
+        else this.#changed();
       }
     }
   }

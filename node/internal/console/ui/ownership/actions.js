@@ -2,41 +2,29 @@
 // The dialogs that move entities. Each shows the node's own plan before it acts.
 
 /** @import {EntityID, Plan} from "../lib/types.js" */
-import { entityPath, Failure, write } from "../lib/api.js";
-import { openDialog } from "../lib/dialog.js";
-import { h } from "../lib/dom.js";
-import { redraw } from "../lib/frame.js";
-import { loaded } from "../lib/parts.js";
+import { entityPath, write } from "../lib/api.js";
+import { confirm, preview } from "../lib/preview.js";
 import { planView } from "./plan.js";
 
-/** @typedef {{title: string, about: string, action: string, done: string}} Words */
-
-/** @param {Words} words @param {string} method @param {string} path @param {Record<string, string>} request */
-function preview({ title, about, action, done }, method, path, request) {
+/**
+ * @param {{title: string, about: string, action: string, done: string}} words
+ * @param {string} method @param {string} path @param {Record<string, string>} request
+ */
+function propose({ done, ...words }, method, path, request) {
   const body = JSON.stringify(request);
-  /** Only the view is kept, since a plan can be long. @type {{data?: ReturnType<typeof planView>, error?: Failure}} */
-  const plan = {};
-  /** @type {Promise<Plan>} */
-  const planning = write(method, path, { dry_run: true }, body);
-  planning
-    .then(
-      (data) => (plan.data = planView(data)),
-      (error) => (plan.error = Failure.of(error)),
-    )
-    .finally(redraw);
-  const submit = () => write(method, path, {}, body).then(() => done);
-  openDialog(() => ({ title, action, body: [h("p", {}, about), loaded(plan, (view) => view)], submit: plan.data && submit }));
-}
-
-/** @param {Words} words @param {() => Promise<unknown>} act */
-function confirm({ title, about, action, done }, act) {
-  openDialog(() => ({ title, action, body: h("p", {}, about), submit: () => act().then(() => done) }));
+  preview({
+    ...words,
+    plan: () => /** @type {Promise<Plan>} */ (write(method, path, { dry_run: true }, body)),
+    essence: (plan) => JSON.stringify([plan.moves, plan.move_count, plan.stuck, plan.stuck_count]),
+    view: planView,
+    act: () => write(method, path, {}, body).then(() => done),
+  });
 }
 
 /** @param {EntityID} entity @param {string} to */
 export function transfer(entity, to) {
   const about = "The owner is asked to stop first. The next one gets a new fencing token.";
-  preview(
+  propose(
     { title: `Transfer ${entity.id} to ${to}`, about, action: "Transfer", done: "The transfer has begun" },
     "POST",
     `${entityPath(entity)}/transfer`,
@@ -47,7 +35,7 @@ export function transfer(entity, to) {
 /** @param {string} name */
 export function drain(name) {
   const about = `${name} hands over its entities of every type, and gets none until you undrain it.`;
-  preview({ title: `Drain ${name}`, about, action: "Drain", done: "The drain has begun" }, "PUT", `drains/${encodeURIComponent(name)}`, {});
+  propose({ title: `Drain ${name}`, about, action: "Drain", done: "The drain has begun" }, "PUT", `drains/${encodeURIComponent(name)}`, {});
 }
 
 /** @param {string} name */
@@ -61,7 +49,7 @@ export function undrain(name) {
 /** @param {string} type */
 export function rebalance(type) {
   const about = "Entities move from the candidates that have the most, for their weight, to those that have the least.";
-  preview({ title: `Rebalance ${type}`, about, action: "Rebalance", done: "The rebalance has begun" }, "POST", "rebalance", { type });
+  propose({ title: `Rebalance ${type}`, about, action: "Rebalance", done: "The rebalance has begun" }, "POST", "rebalance", { type });
 }
 
 /** @param {string} type */

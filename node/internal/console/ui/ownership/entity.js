@@ -4,8 +4,7 @@
 /** @import {Entity, EntityID, Identity} from "../lib/types.js" */
 import { entityPath } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { hold } from "../lib/frame.js";
-import { badge, button, card, empty, loaded, pager } from "../lib/parts.js";
+import { badge, button, card, empty, loaded, pager, paneTitle } from "../lib/parts.js";
 import { read } from "../lib/read.js";
 import { here, route } from "../lib/route.js";
 import { writesType } from "../lib/scope.js";
@@ -13,19 +12,13 @@ import { transfer } from "./actions.js";
 
 const placesPerPage = 50;
 
-/** @param {Identity} who @param {EntityID} id @param {string} version */
-export function entityPane(who, id, version) {
-  // The pane is far from the row that opens it, for the eye and for the Tab key.
-  hold(`entity ${id.id}`, () => {
-    queueMicrotask(() => document.getElementById("entity-name")?.focus());
-    return {};
-  });
-  const title = h("span.mono", { id: "entity-name", tabindex: -1 }, id.id);
+/** @param {Identity} who @param {EntityID} id */
+export function entityPane(who, id) {
   return card(
     "entity",
-    title,
+    paneTitle(id.id),
     h("a", { href: here({ id: undefined }) }, "Close"),
-    loaded(read(entityPath(id), {}, version), (entity) => details(who, entity)),
+    loaded(read(entityPath(id)), (entity) => details(who, entity)),
   );
 }
 
@@ -35,18 +28,18 @@ function details(who, entity) {
   const movable = writesType(who, entity.type) && state !== "releasing";
   const first = Number(route().params.place) || 0;
   const end = first + placesPerPage;
-  const place = (/** @type {Entity["candidates"][number]} */ { name, status, pool }) =>
-    h(
+  const place = (/** @type {Entity["candidates"][number]} */ { name, status, pool, obstacle }) => {
+    const offered = movable && name !== owner && status === "alive" && !obstacle;
+    return h(
       "li.line",
       { key: name, "data-name": name },
       h("span.mono", {}, name),
       h("span.muted.grow", {}, pool && "pool"),
-      name === owner ? badge("owner") : (status !== "alive" || !movable) && badge(status),
-      movable &&
-        name !== owner &&
-        status === "alive" &&
-        button("Transfer", () => transfer(entity, name), { "aria-label": `Transfer to ${name}` }),
+      offered
+        ? button("Transfer", () => transfer(entity, name), { "aria-label": `Transfer to ${name}` })
+        : badge(name === owner ? "owner" : (obstacle ?? status)),
     );
+  };
   return [
     h(
       "dl.pairs",

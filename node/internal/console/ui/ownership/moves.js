@@ -1,52 +1,30 @@
 // @ts-check
-// The newest changes of owner, as they happen.
+// The newest changes of owner.
 
-/** @import {Change, Status} from "../lib/types.js" */
+/** @import {OwnerChange} from "../lib/types.js" */
 import { h } from "../lib/dom.js";
 import { when } from "../lib/format.js";
-import { card, empty } from "../lib/parts.js";
+import { card, empty, loaded } from "../lib/parts.js";
+import { read } from "../lib/read.js";
 import { here } from "../lib/route.js";
-import { Watch } from "../lib/watch.js";
 
 const maxMoves = 50;
-/** How many revisions before the page opened are searched for moves. */
-const lookBack = 2000;
 
-export class Moves {
-  /** Oldest first. A null stands where some may have been skipped. @type {(Change | null)[]} */
-  #list = [];
-
-  /** @param {string} type @param {Status} status */
-  constructor(type, status) {
-    this.watch = new Watch({ entity_type: type }, Math.max(status.oldest_revision, status.revision - lookBack), {
-      revision: (events) => this.#add(events.filter((event) => event.type === "OWNER_CHANGED")),
-      gap: () => this.#list.at(-1) !== null && this.#add([null]),
-    });
-  }
-
-  /** @param {(Change | null)[]} moves */
-  #add(moves) {
-    this.#list = this.#list.concat(moves).slice(-maxMoves);
-  }
-
-  close() {
-    this.watch.close();
-  }
-
-  view() {
-    const rows = this.#list.map((move) =>
-      move ? row(move) : h("li.muted", {}, "Some moves may be missing here: there were too many, or they are too old."),
-    );
-    return card(
-      "moves",
-      "Moves",
-      h("span.muted", {}, "newest first"),
-      rows.length ? h("ol.rows.moves", {}, rows.reverse()) : empty("Nothing has moved lately."),
-    );
-  }
+/** @param {string} type */
+export function movesCard(type) {
+  return card(
+    "moves",
+    "Moves",
+    h("span.muted", {}, "newest first"),
+    loaded(read("moves", { type, limit: maxMoves }), ({ moves, more, oldest_revision: oldest }) => {
+      const lost = !more && oldest > 0 && `Moves up to revision ${oldest} are no longer on record.`;
+      if (!moves.length) return empty(lost ? `${lost} There has been none since.` : "Nothing has moved yet.");
+      return h("ol.rows.moves", {}, moves.map(row), lost && h("li.muted", {}, lost));
+    }),
+  );
 }
 
-/** @param {Change} move */
+/** @param {OwnerChange} move */
 function row({ revision, index, time, entity_id: id, previous_owner: from, owner: to, reason }) {
   return h(
     "li",

@@ -5,23 +5,23 @@
 import { h } from "../lib/dom.js";
 import { count, plural } from "../lib/format.js";
 import { badge, button, card, empty, loaded, pager } from "../lib/parts.js";
-import { pulse } from "../lib/pulse.js";
+import { tick } from "../lib/pulse.js";
 import { read } from "../lib/read.js";
 import { here, route } from "../lib/route.js";
 import { writesType } from "../lib/scope.js";
 import { drain, rebalance, stopRebalance, undrain } from "./actions.js";
+import { drainsFor } from "./drains.js";
 
 const maxOwners = 1000;
 const ownersPerPage = 12;
 const hues = 8;
 
-/** @param {Identity} who @param {string} type @param {string} version */
-export function spreadCard(who, type, version) {
-  const reading = read("spread", { type, limit: maxOwners }, version);
-  const strategy = read("policies", {}, version).data?.policies.find((policy) => policy.type === type)?.strategy;
+/** @param {Identity} who @param {string} type */
+export function spreadCard(who, type) {
+  const reading = read("spread", { type, limit: maxOwners });
+  const strategy = read("policies").data?.policies.find((policy) => policy.type === type)?.strategy;
   // A rebalance can end without a new revision.
-  const progress = reading.data?.entities ? read("rebalance", { type }, pulse.samples.at(-1)?.time).data : undefined;
-  const drains = (who.admin && reading.data?.owners.some((load) => load.drained) && read("drains", {}, version).data?.drains) || [];
+  const progress = reading.data?.entities ? read("rebalance", { type }, tick()).data : undefined;
   const tools = [
     progress?.running
       ? [badge("rebalancing"), h("span.muted", {}, `${count(progress.moved)} moved`)]
@@ -34,7 +34,7 @@ export function spreadCard(who, type, version) {
     "spread",
     "Owners",
     tools,
-    loaded(reading, (spread) => (spread.entities ? [picture(spread), rows(who, spread, drains)] : empty("This type has no entities."))),
+    loaded(reading, (spread) => (spread.entities ? [picture(spread), rows(who, spread, drainsFor(who))] : empty("This type has no entities."))),
   );
 }
 
@@ -57,7 +57,7 @@ function picture({ entities, unowned, owners, more }) {
       h("strong", {}, count(entities)),
       h("span.muted.grow", {}, `${entities === 1 ? "entity" : "entities"}, with ${more ? "at least " : ""}${plural(holders, "owner")}`),
       leaving > 0 && h("span", {}, count(leaving), " ", badge("releasing")),
-      unowned > 0 && h("a", { href: here({ owner: undefined, unowned: true, after: undefined }) }, count(unowned), " ", badge("unowned")),
+      unowned > 0 && h("a", { href: here({ owner: undefined, unowned: true, find: undefined, after: undefined }) }, count(unowned), " ", badge("unowned")),
     ),
     owners.length > ownersPerPage
       ? [
