@@ -27,7 +27,7 @@ on the next run.`,
 	var cfg dev.Config
 	set := cmd.Flags()
 	set.StringVar(&cfg.DataDir, "data-dir", ".tenure-dev", "the `directory` for the data and logs of the whole cluster")
-	set.IntVar(&cfg.Port, "port", dev.DefaultPort, "the first node's HTTP port; Raft and gossip take the next two, and each further node's are 10 higher")
+	set.IntVar(&cfg.Port, "port", dev.DefaultPort, "the first node's HTTP port; Raft, gossip and etcd's API take the next three, and each further node's are 10 higher")
 	set.IntVar(&cfg.KafkaPort, "kafka-port", dev.DefaultKafkaPort, "the port of the stand-in for Kafka")
 	kafka := addKafkaFlags(set)
 

@@ -77,7 +77,7 @@ var alternatives = [][2]string{
 	{"member", `a node joins with "tenure serve --join", and leaves with "tenure member remove"`},
 	{"snapshot", `use "tenure backup"`},
 	{"defragment", "Tenure needs no defragmentation"},
-	{"hash", "compare replicas by GET /v1/debug/hash"},
+	{"hash", "compare replicas by GET /v1/hash"},
 	{"leader", `a leader hands over when "tenure serve" is stopped`},
 	{"rangestream", "use Range with a limit"},
 }

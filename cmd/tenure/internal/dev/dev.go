@@ -25,7 +25,7 @@ type Config struct {
 	// Program is the path of the tenure binary, and Alias what the user calls it.
 	Program, Alias string
 	DataDir        string
-	// Port is the first node's HTTP port. Raft and gossip take the next two, and
+	// Port is the first node's HTTP port. Raft, gossip and etcd's API take the next three, and
 	// each further node's ports are 10 higher.
 	Port int
 	// Brokers is a Kafka cluster to use. Without it the stand-in listens on KafkaPort.
