@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -73,7 +74,8 @@ func newReader(t *testing.T, start string) *reader {
 
 // shell returns the command that runs a script in the clone, with the default ports moved.
 func (r *reader) shell(script string, env ...string) []string {
-	script = strings.NewReplacer("127.0.0.1:7420", loopback(r.port), "127.0.0.1:7430", loopback(r.port+10), "127.0.0.1:7440", loopback(r.port+20)).Replace(script)
+	script = strings.NewReplacer("127.0.0.1:7420", loopback(r.port), "127.0.0.1:7423", loopback(r.port+3),
+		"127.0.0.1:7430", loopback(r.port+10), "127.0.0.1:7440", loopback(r.port+20)).Replace(script)
 	return slices.Concat([]string{"env", "CURL_HOME=" + r.dir}, env, []string{"sh", "-ec", `cd "$0"; ` + script, r.dir})
 }
 
@@ -86,6 +88,10 @@ func (r *reader) follow(blocks []manual.Block) (undisturbed bool) {
 	}
 	began := r.awaitAllAlive()
 	for pair := range slices.Chunk(blocks, 2) {
+		if _, err := exec.LookPath("etcdctl"); err != nil && strings.HasPrefix(pair[0].Text, "etcdctl") {
+			r.t.Run("etcdctl", func(t *testing.T) { rig.Lacks(t, err) })
+			continue
+		}
 		lines := strings.Split(strings.TrimSpace(pair[0].Text), "\n")
 		first, last := strings.Join(lines[:len(lines)-1], "\n"), lines[len(lines)-1]
 		before, want := rig.Output(r.t, "", r.shell(first, env...)...), outputPattern(pair[1].Text)
