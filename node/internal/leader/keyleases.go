@@ -107,10 +107,8 @@ func (l *keyLeases) renew(ctx context.Context, query *pb.KeyLeaseQuery) error {
 		}
 	}
 	for _, committed := range commits {
-		select {
-		case <-committed:
-		case <-ctx.Done():
-			return errNotLeader
+		if err := l.timers.await(ctx, committed); err != nil {
+			return err
 		}
 	}
 	return nil

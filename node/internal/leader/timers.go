@@ -56,10 +56,11 @@ type timeout struct {
 // or minTick. For terms of 200 ms or more that is within two TTLs in all. The price
 // is that after an election, a lease's first renewal may go through the log.
 type timers[ID cmp.Ordered] struct {
-	log   timerLog[ID]
-	began time.Time
-	base  time.Duration // the leader clock at began
-	wake  chan struct{}
+	log     timerLog[ID]
+	clock   *clock
+	base    time.Duration // its reading at the term's start
+	wake    chan struct{}
+	stopped chan struct{} // closed once the term has ended
 
 	mu       sync.Mutex
 	byID     map[ID]*timer[ID]
@@ -90,7 +91,10 @@ type timerBatch[ID cmp.Ordered] struct {
 
 // newTimers takes over the leases and silences of a view that holds all that earlier terms committed.
 func newTimers[ID cmp.Ordered](log timerLog[ID], leases iter.Seq2[ID, timeout], silences fsm.Silences[ID]) *timers[ID] {
-	ts := &timers[ID]{log: log, began: time.Now(), base: silences.Clock(), wake: make(chan struct{}, 1), byID: map[ID]*timer[ID]{}}
+	ts := &timers[ID]{
+		log: log, clock: newClock(silences.Clock()), base: silences.Clock(),
+		wake: make(chan struct{}, 1), stopped: make(chan struct{}), byID: map[ID]*timer[ID]{},
+	}
 	ts.nextTick = ts.base + minTick
 	for id, timeout := range leases {
 		if t := ts.add(id, timeout, ts.base); timeout.at.IsZero() {
@@ -110,15 +114,12 @@ func newTimers[ID cmp.Ordered](log timerLog[ID], leases iter.Seq2[ID, timeout], 
 	return ts
 }
 
-// now reads the leader clock.
-func (ts *timers[ID]) now() time.Duration { return ts.base + time.Since(ts.began) }
-
 // sync starts the timers of the listed leases that have none, and stops all the others.
 func (ts *timers[ID]) sync(leases iter.Seq2[ID, timeout]) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	ts.syncs++
-	now := ts.now()
+	now := ts.clock.now()
 	for id, timeout := range leases {
 		ts.add(id, timeout, now).synced = ts.syncs
 	}
@@ -134,7 +135,7 @@ func (ts *timers[ID]) sync(leases iter.Seq2[ID, timeout]) {
 func (ts *timers[ID]) start(id ID, timeout timeout) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	ts.add(id, timeout, ts.now())
+	ts.add(id, timeout, ts.clock.now())
 }
 
 func (ts *timers[ID]) stop(id ID) {
@@ -149,16 +150,21 @@ func (ts *timers[ID]) stop(id ID) {
 // answered, the caller must confirm the term, and find the lease in that view.
 // A lease with no timer yet needs none of this: its timer will start later.
 func (ts *timers[ID]) renew(ctx context.Context, id ID) error {
-	pending := ts.restart(id)
+	return ts.await(ctx, ts.restart(id))
+}
+
+// await waits for what restart has returned. The context is a caller's, which outlasts the term.
+func (ts *timers[ID]) await(ctx context.Context, pending <-chan struct{}) error {
 	if pending == nil {
 		return nil
 	}
 	select {
 	case <-pending:
 		return nil
+	case <-ts.stopped:
 	case <-ctx.Done():
-		return errNotLeader
 	}
+	return errNotLeader
 }
 
 func (ts *timers[ID]) restart(id ID) (pending <-chan struct{}) {
@@ -170,7 +176,7 @@ func (ts *timers[ID]) restart(id ID) (pending <-chan struct{}) {
 	}
 	if t.index >= 0 {
 		ts.endSilence(t)
-		t.since = ts.now()
+		t.since = ts.clock.now()
 		ts.schedule(t, t.ttl/5*silentFifths)
 	}
 	return t.pending
@@ -184,11 +190,16 @@ func (ts *timers[ID]) remaining(id ID) (time.Duration, bool) {
 	if t == nil {
 		return 0, false
 	}
-	return max(t.ttl-(ts.now()-t.since), 0), true
+	return max(t.ttl-(ts.clock.now()-t.since), 0), true
 }
 
 // run commits silences and expiries until the term ends.
 func (ts *timers[ID]) run(ctx context.Context) {
+	defer close(ts.stopped)
+	var ticking sync.WaitGroup
+	defer ticking.Wait()
+	ticking.Go(func() { ts.clock.run(ctx) })
+
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
@@ -232,7 +243,7 @@ func persist(ctx context.Context, commit func() error) bool {
 func (ts *timers[ID]) takeDue() (expired timerBatch[ID], update fsm.SilenceUpdate[ID], done chan struct{}) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	now := ts.now()
+	now := ts.clock.now()
 	expired.done, update.Clock = make(chan struct{}), now
 	for len(ts.queue) > 0 && ts.queue[0].next <= now && len(expired.ids) < maxExpiryBatch && len(update.Begun) < maxSilenceBatch {
 		t := ts.queue[0]
@@ -264,7 +275,7 @@ func (ts *timers[ID]) untilDue() time.Duration {
 	if len(ts.ended) > 0 {
 		return 0
 	}
-	now, wait := ts.now(), time.Hour
+	now, wait := ts.clock.now(), time.Hour
 	if len(ts.queue) > 0 {
 		wait = min(wait, ts.queue[0].next-now)
 	}

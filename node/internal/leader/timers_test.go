@@ -7,7 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/fsm"
+	"github.com/tenure/tenure/internal/pb"
 )
 
 // countingLog keeps only what the tests ask about. Its first commits fail.
@@ -112,5 +114,53 @@ func TestTimersOutlastFailedCommitsAndEndWhenStopped(t *testing.T) {
 		if _, ok := ts.remaining("lease"); ok {
 			t.Error("an expired lease has a timer")
 		}
+	})
+}
+
+// Its caller must be free to ask the next leader, which counts on from the silence.
+func TestARenewalThatWaitsForTheLogEndsWithTheTerm(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := ownedInFormat2(t, 0)
+		grant := &pb.Command{Op: &pb.Command_GrantKeyLease{GrantKeyLease: &pb.KeyLease{Id: 1, Ttl: int64(ttl)}}}
+		if err := log.decideNow(t.Context(), grant); err != nil {
+			t.Fatal(err)
+		}
+		log.delay = time.Hour
+		term, end := context.WithCancel(t.Context())
+		workers, keys := log.lead(term), newKeyLeases(log, log.machine.View)
+		go keys.run(term)
+		pass(time.Second)
+
+		failed := make(chan error, 2)
+		go func() {
+			_, err := workers.renew(t.Context(), &pb.Renew{Lease: theLease})
+			failed <- err
+		}()
+		go func() {
+			_, _, err := keys.answer(t.Context(), &pb.KeyLeaseQuery{Ids: []int64{1}, Renew: true})
+			failed <- err
+		}()
+		pass(time.Second)
+		end()
+		if synctest.Wait(); len(failed) != 2 {
+			t.Fatalf("%d of 2 renewals have returned", len(failed))
+		}
+		for range 2 {
+			if err := <-failed; !errors.Is(err, api.ErrNoLeader) {
+				t.Errorf("got %v", err)
+			}
+		}
+	})
+}
+
+// Nobody could renew meanwhile, and with no other majority the same node leads on.
+func TestTimeForWhichTheLeaderIsFrozenCountsAgainstNoLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := owned(t, 0)
+		l := newLeases(log, log.machine.View)
+		pass(time.Minute) // None of its goroutines runs.
+		go l.run(t.Context())
+		log.wantOwnerAfter(t, ttl-time.Second, "w")
+		log.wantOwnerAfter(t, time.Second, "")
 	})
 }
