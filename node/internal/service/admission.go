@@ -111,9 +111,10 @@ func (r *Request) Reserve(ctx context.Context, bytes int) error {
 
 func (r *Request) reserve(ctx context.Context, bytes int, wait time.Duration) (err error) {
 	switch {
-	case bytes > largeReplyBytes:
+	case bytes <= uncountedBytes:
+	case r.replyBytes+bytes > largeReplyBytes: // A reply may be reserved piece by piece.
 		err = take(ctx, &r.held, r.capacity.largeReplies, bytes, wait)
-	case bytes > uncountedBytes:
+	default:
 		err = take(ctx, &r.held, r.capacity.replies, bytes, wait)
 	}
 	if err == nil {

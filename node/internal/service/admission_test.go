@@ -92,3 +92,22 @@ func TestTheZeroCallerMayDoNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestAReplyOfManyRangesMayBeAsLargeAsOneOfOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.put("/big", strings.Repeat("v", api.MaxValueBytes))
+		get := &pb.Op{Kind: pb.Op_RANGE, Range: &pb.Range{Keys: &pb.Interval{From: []byte("/big"), To: []byte("/big\x00")}}}
+		r := f.Begin(f.admin)
+		defer r.Release()
+		if _, err := r.Evaluate(t.Context(), &pb.Txn{Then: slices.Repeat([]*pb.Op{get}, service.MaxReplyBytes/api.MaxValueBytes-1)}, service.Linearizable); err != nil {
+			t.Fatal(err)
+		}
+		r.Sending(func() {})()
+		other := f.Begin(f.admin)
+		defer other.Release()
+		if err := other.Reserve(t.Context(), api.MaxValueBytes); err != nil {
+			t.Errorf("beside it, one value got %v", err)
+		}
+	})
+}
