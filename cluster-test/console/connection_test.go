@@ -103,7 +103,7 @@ func TestATokenIsAskedForAndLimitsThePage(t *testing.T) {
 	n.call("DELETE /v1/tokens/billing", "")
 	p.see(".sign-in", "revoked")
 	p.signIn(adminToken)
-	p.seeExactly(".types a", "invoice1\nsecret1")
+	p.seeExactly(".types a", "invoice1\nsecret11 unowned")
 	p.until("the token to be in the session alone", `sessionStorage.length === 1 && localStorage.length === 0 && !document.cookie`)
 	p.click("header", "Sign out")
 	p.see(".sign-in", "needs an API token")
