@@ -141,13 +141,23 @@ func withJSON[T any](r *request, body T) *request {
 
 // call sends a request whose reply is JSON.
 func call[T any](ctx context.Context, c *Client, r *request) (T, error) {
-	var result, none T
+	return callWith(ctx, c, r, decodeJSON[T])
+}
+
+func decodeJSON[T any](rep *reply) (result T, err error) {
+	err = json.Unmarshal(rep.body, &result)
+	return result, err
+}
+
+func callWith[T any](ctx context.Context, c *Client, r *request, decode func(*reply) (T, error)) (T, error) {
+	var none T
 	rep, err := c.send(ctx, r)
 	if err != nil {
 		return none, err
 	}
 	r.answeredBy = rep.header.Get(api.HeaderCluster)
-	if err := json.Unmarshal(rep.body, &result); err != nil {
+	result, err := decode(rep)
+	if err != nil {
 		code := api.ErrInvalid
 		if r.write {
 			code = api.ErrOutcomeUnknown

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
 )
@@ -81,11 +83,22 @@ func (c *Client) DeleteAll(ctx context.Context, opts ...WriteOption) (api.Delete
 
 // List returns one page of the keys that start with a prefix.
 func (c *Client) List(ctx context.Context, prefix string, page Page, opts ...ReadOption) (api.List, error) {
-	return call[api.List](ctx, c, listRequest(prefix, page, opts))
+	return callWith(ctx, c, listRequest(prefix, page, opts), decodeList)
 }
 
 func listRequest(prefix string, page Page, opts []ReadOption) *request {
-	return newRead(http.MethodGet, "/v1/kv").key("prefix", prefix).page(page).reading(opts)
+	r := newRead(http.MethodGet, "/v1/kv").key("prefix", prefix).page(page).reading(opts)
+	r.header.Set("Accept", pb.ListContentType)
+	return r
+}
+
+func decodeList(rep *reply) (api.List, error) {
+	if rep.header.Get("Content-Type") != pb.ListContentType {
+		return decodeJSON[api.List](rep)
+	}
+	var list pb.List
+	err := proto.Unmarshal(rep.body, &list)
+	return list.API(), err
 }
 
 // Items ranges over all keys that start with a prefix, in order and as they
@@ -97,7 +110,7 @@ func (c *Client) Items(ctx context.Context, prefix string, opts ...ReadOption) i
 		page, pinned := Page{}, opts
 		for {
 			r := listRequest(prefix, page, pinned)
-			list, err := call[api.List](ctx, c, r)
+			list, err := callWith(ctx, c, r, decodeList)
 			if err != nil {
 				yield(api.Item{}, err)
 				return

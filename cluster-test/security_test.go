@@ -1,6 +1,7 @@
 package clustertest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -164,26 +165,43 @@ func (f *fortress) tryEveryRoute() {
 	outsider, err := f.client(f.adminToken, f.Nodes...).CreateToken(f.t.Context(), api.TokenRequest{Name: "outsider", Scope: api.Scope{Write: []string{"/elsewhere/"}}})
 	check(f.t, err)
 	const write = `{"then":[{"op":"delete","key":"/app/n1"}]}`
+	// A request must be well formed before its right can be judged. The others have the body {}.
+	const release = `{"lease":"l","fencing_token":1}`
 	details := map[string]struct{ query, body string }{
 		"/v1/kv": {query: "?key=/app/n1"}, "/v1/txn": {body: write}, "/v1/batch": {body: `{"requests":[` + write + `]}`},
 		"/v1/rollback": {body: `{"prefix":"/app/","revision":1}`},
+		"/v1/history":  {query: "?key=/app/n1"}, "/v1/revision": {query: "?prefix=/app/&at=1m"}, "/v1/diff": {query: "?from=0"},
+		"/v1/rules": {query: "?prefix=/app/", body: `{"secret":true}`}, "/v1/kafka/routes": {query: "?prefix=/app/", body: `{"topic":"a"}`},
+		"/v1/gateways": {query: "?prefix=/app/"}, "/v1/search": {query: "?contains=a"},
+		"/v1/moves": {query: "?type=dev"}, "/v1/spread": {query: "?type=dev"},
+
+		"POST /v1/rebalance": {body: `{"type":"dev"}`}, "/v1/rebalance": {query: "?type=dev"},
+		"/v1/entities/{type}": {body: `{"ids":["1"]}`}, "/v1/entities/{type}/{id}/transfer": {body: `{"to":"w"}`},
+		"/v1/entities/{type}/{id}/release": {body: release}, "/v1/entities/{type}/{id}/decline": {body: release},
+		"/v1/workers": {body: `{"name":"w"}`}, "/v1/workers/{name}/renew": {body: `{"lease":"l"}`}, "/v1/workers/{name}/stop": {body: `{"lease":"l"}`},
 	}
 	// A batch reports each refusal in its body.
-	answersAnyToken := []string{"/v1/status", "/v1/members", "/v1/whoami", "/metrics", "/v1/batch"}
+	answersAnyToken := []string{"GET /v1/status", "GET /v1/members", "GET /v1/whoami", "GET /metrics", "GET /v1/rules", "GET /v1/search", "POST /v1/batch"}
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: f.authority.Trust()}}
 	defer web.CloseIdleConnections()
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
+			detail := cmp.Or(details[method+" "+path], details[path])
+			if operation.RequestBody == nil {
+				detail.body = ""
+			} else if detail.body == "" {
+				detail.body = "{}"
+			}
 			for i, token := range []string{"", api.NewTokenSecret(), outsider.Secret} {
 				want := http.StatusUnauthorized
 				if token == outsider.Secret {
 					want = http.StatusForbidden
 				}
-				if isPublic := operation.Security != nil; isPublic || token == outsider.Secret && slices.Contains(answersAnyToken, path) {
+				if isPublic := operation.Security != nil; isPublic || token == outsider.Secret && slices.Contains(answersAnyToken, method+" "+path) {
 					want = http.StatusOK
 				}
-				target := urls(f.Nodes)[i] + strings.NewReplacer("{", "", "}", "").Replace(path) + details[path].query
-				request, err := http.NewRequestWithContext(f.t.Context(), method, target, strings.NewReader(details[path].body))
+				target := urls(f.Nodes)[i] + strings.NewReplacer("{", "", "}", "").Replace(path) + detail.query
+				request, err := http.NewRequestWithContext(f.t.Context(), method, target, strings.NewReader(detail.body))
 				check(f.t, err)
 				request.Header.Set("Authorization", "Bearer "+token)
 				wait.For(f.t, fmt.Sprintf("%s %s with the token %q", method, path, token), func() error {

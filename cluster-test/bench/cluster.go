@@ -18,6 +18,10 @@ type cluster interface {
 	leader() (node int, term uint64)
 	// connect returns a client of these nodes.
 	connect(nodes ...int) store
+	// connectOnce returns a client that needs only one connection.
+	connectOnce(node int) store
+	// etcdClient returns etcd's own client of a node, whichever side it belongs to.
+	etcdClient(node int) store
 	// contend readies one candidate for an election.
 	contend(e *election, candidate int) contender
 }
@@ -29,7 +33,11 @@ type store interface {
 	putAll(ctx context.Context, pairs []pair) error
 	// get is linearizable, and fails if the key is absent.
 	get(ctx context.Context, key string) ([]byte, error)
-	// state is linearizable too.
+	// list is linearizable too. It visits every key of the benchmark.
+	list(ctx context.Context, visit func(key string, value []byte)) error
+	// watch follows the changes under a prefix that come after a revision.
+	watch(prefix string, after uint64) source
+	// state is linearizable as well.
 	state(ctx context.Context) (revision uint64, keys int, err error)
 	close()
 }

@@ -55,6 +55,26 @@ func (d dataset) overwrite(s store, keys int) operation {
 	}
 }
 
+// readAny is an operation that reads one of the first keys, at random.
+func (d dataset) readAny(s store, keys int) operation {
+	return func(ctx context.Context) error { return d.read(ctx, s, rand.IntN(keys)) }
+}
+
+// readAll lists a store that holds the first keys, and no others.
+func (d dataset) readAll(ctx context.Context, s store, keys int) error {
+	listed, right := 0, 0
+	err := s.list(ctx, func(key string, value []byte) {
+		if key == d.key(listed) && bytes.Equal(value, d.value(listed)) {
+			right++
+		}
+		listed++
+	})
+	if err == nil && (listed != keys || right != keys) {
+		return fmt.Errorf("a list of %d keys has %d, of which %d are right", keys, listed, right)
+	}
+	return err
+}
+
 // fill grows the store to the given number of keys.
 func (t *trial) fill(s store, keys int) {
 	const chunk, loaders = 1000, 8

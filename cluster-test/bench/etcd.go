@@ -90,19 +90,33 @@ func (c *etcdCluster) status(node int) (*clientv3.StatusResponse, error) {
 
 // client returns one connection to each of the nodes.
 func (c *etcdCluster) client(nodes []int, options ...grpc.DialOption) *clientv3.Client {
-	config := clientv3.Config{Logger: zap.NewNop(), DialOptions: options}
-	for _, node := range nodes {
-		config.Endpoints = append(config.Endpoints, c.urls[node])
-	}
-	cl, err := clientv3.New(config)
-	c.t.must(err)
-	return cl
+	return c.t.dialEtcd(pick(c.urls, nodes), options...)
 }
 
 func (c *etcdCluster) connect(nodes ...int) store {
+	return c.t.newEtcdStore(pick(c.urls, nodes), c.t.etcdConnections)
+}
+
+func (c *etcdCluster) connectOnce(node int) store { return c.t.newEtcdStore(c.urls[node:node+1], 1) }
+func (c *etcdCluster) etcdClient(node int) store  { return c.connect(node) }
+
+func pick(addrs []string, nodes []int) (picked []string) {
+	for _, node := range nodes {
+		picked = append(picked, addrs[node])
+	}
+	return picked
+}
+
+func (t *trial) dialEtcd(endpoints []string, options ...grpc.DialOption) *clientv3.Client {
+	cl, err := clientv3.New(clientv3.Config{Endpoints: endpoints, Logger: zap.NewNop(), DialOptions: options})
+	t.must(err)
+	return cl
+}
+
+func (t *trial) newEtcdStore(endpoints []string, connections int) store {
 	s := new(etcdStore)
-	for range c.t.etcdConnections {
-		s.clients = append(s.clients, c.client(nodes))
+	for range connections {
+		s.clients = append(s.clients, t.dialEtcd(endpoints))
 	}
 	return s
 }
@@ -151,6 +165,31 @@ func (s *etcdStore) get(ctx context.Context, key string) ([]byte, error) {
 		return nil, fmt.Errorf("%s is absent", key)
 	}
 	return reply.Kvs[0].Value, nil
+}
+
+func (s *etcdStore) list(ctx context.Context, visit func(key string, value []byte)) error {
+	reply, err := s.next().Get(ctx, keyPrefix, clientv3.WithPrefix())
+	if err != nil {
+		return err
+	}
+	for _, kv := range reply.Kvs {
+		visit(string(kv.Key), kv.Value)
+	}
+	return nil
+}
+
+func (s *etcdStore) watch(prefix string, after uint64) source {
+	var replies clientv3.WatchChan
+	return func(ctx context.Context) (uint64, int, error) {
+		if replies == nil {
+			replies = s.clients[0].Watch(ctx, prefix, clientv3.WithPrefix(), clientv3.WithRev(int64(after)+1))
+		}
+		reply := <-replies
+		if len(reply.Events) == 0 {
+			return 0, 0, errors.Join(errors.New("a watch ended"), reply.Err())
+		}
+		return uint64(reply.Events[len(reply.Events)-1].Kv.ModRevision), len(reply.Events), nil
+	}
 }
 
 func (s *etcdStore) state(ctx context.Context) (revision uint64, keys int, err error) {

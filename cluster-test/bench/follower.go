@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tenure/tenure/api"
@@ -115,24 +114,15 @@ func (c tenureCluster) openMirrors(f feed, n int) []source {
 }
 
 // openWatchers opens watchers that each have their own connection, spread over the nodes.
-func (c *etcdCluster) openWatchers(n int) (sources []source) {
+func (t *trial) openWatchers(n int, prefix func(watcher int) string) (sources []source) {
+	revision, _ := t.state(t.connectToLeader())
 	for i := range n {
-		cl := c.client([]int{i % clusterSize})
-		c.t.Cleanup(func() { cl.Close() })
-		bound := time.AfterFunc(wait.Patience, func() { cl.Close() })
-		replies := cl.Watch(cl.Ctx(), keyPrefix, clientv3.WithPrefix())
-		bound.Stop()
-		sources = append(sources, func(ctx context.Context) (uint64, int, error) {
-			select {
-			case reply := <-replies:
-				if len(reply.Events) == 0 {
-					return 0, 0, errors.Join(errors.New("a watch ended"), reply.Err())
-				}
-				return uint64(reply.Events[len(reply.Events)-1].Kv.ModRevision), len(reply.Events), nil
-			case <-ctx.Done():
-				return 0, 0, ctx.Err()
-			}
-		})
+		s := t.cluster.connectOnce(i % clusterSize)
+		t.Cleanup(s.close)
+		sources = append(sources, s.watch(prefix(i), revision))
 	}
 	return sources
 }
+
+// everyKey is the prefix of watchers that see all of the benchmark's writes.
+func everyKey(int) string { return keyPrefix }

@@ -1,8 +1,6 @@
 // Command bench measures three Tenure processes against three etcd processes on
 // this machine, and prints a Markdown table. See docs/performance.md.
-//
-// It is a module of its own, so that etcd stays out of Tenure's go.mod. To add a
-// measurement, add to [rows].
+// To add a measurement, add to [rows].
 package main
 
 import (
@@ -37,6 +35,11 @@ var rows = []row{
 	{name: "http", run: httpRow},
 	{name: "reads", run: readsRow},
 	{name: "lone", run: loneRow},
+	{name: "lone-read", run: loneReadRow},
+	{name: "list", run: listRow},
+	{name: "etcd-client", run: etcdClientRow},
+	{name: "quiet-watchers", run: quietWatchersRow},
+	{name: "watchers", run: watchersRow},
 	{name: "election", run: electionRow},
 	{name: "scale", run: scaleRow},
 	{name: "snapshot", run: snapshotRow, tenureOnly: true},
@@ -84,7 +87,7 @@ func (s *settings) declare() {
 	count(&s.etcdConnections, "etcd-connections", 4, "gRPC connections that etcd's callers share")
 	count(&s.entities, "entities", 10_000, "entities, in the row election")
 	count(&s.manyKeys, "many-keys", 1_000_000, "keys in the rows scale, snapshot, large and soak; the first two start with a tenth")
-	count(&s.mirrors, "mirrors", 1000, "mirrors or watchers, in the rows fan-out and confirm")
+	count(&s.mirrors, "mirrors", 1000, "mirrors or watchers, in the rows quiet-watchers, watchers, fan-out and confirm")
 	count(&s.gateways, "gateways", 10_000, "gateways that report, in the row reports")
 	count(&s.fanOutRate, "fan-out-rate", 50, "writes a second, in the rows fan-out and quiet")
 	count(&s.overloadConnections, "overload-connections", 8192, "connections in the row overload, which starts with half")

@@ -9,39 +9,7 @@ import (
 )
 
 // A measure is one line of the table.
-type measure struct {
-	title  string
-	unit   string
-	target target
-}
-
-// A target bounds Tenure's figure. The zero value asks for nothing.
-type target struct {
-	bound   float64
-	kind    string // atLeast or atMost
-	against yardstick
-}
-
-const (
-	atLeast = "at least"
-	atMost  = "at most"
-)
-
-type yardstick int
-
-const (
-	// etcdsMedian bounds the ratio of the two medians.
-	etcdsMedian yardstick = iota
-	// ownMedian bounds Tenure's median, in the measure's unit.
-	ownMedian
-)
-
-func (t target) admits(figure float64) bool {
-	if t.kind == atLeast {
-		return figure >= t.bound
-	}
-	return figure <= t.bound
-}
+type measure struct{ title, unit string }
 
 // A result is what one side measured in one row.
 type result struct {

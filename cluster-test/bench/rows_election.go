@@ -59,10 +59,7 @@ type contender struct {
 }
 
 func electionRow(t *trial) {
-	m := measure{
-		title:  fmt.Sprintf("Owners elected/s, %s entities among %d candidates", counted(t.entities), candidates),
-		target: target{kind: atLeast, bound: 10},
-	}
+	m := measure{title: fmt.Sprintf("Owners elected/s, %s entities among %d candidates", counted(t.entities), candidates)}
 	t.start("")
 	for round := range t.turns(t.rounds) {
 		t.recordBurst(m, "entity", t.elect(fmt.Sprint("round", round)))

@@ -25,15 +25,11 @@ var (
 )
 
 func crashRow(t *trial) {
-	t.measureFailover(crash, measure{
-		fmt.Sprintf("Writes resume after kill -9 of the leader, at %s writes/s", counted(t.rate)), "ms", target{kind: atMost, bound: 1.0 / 20},
-	})
+	t.measureFailover(crash, measure{fmt.Sprintf("Writes resume after kill -9 of the leader, at %s writes/s", counted(t.rate)), "ms"})
 }
 
 func freezeRow(t *trial) {
-	t.measureFailover(freeze, measure{
-		fmt.Sprintf("Writes resume after SIGSTOP of the leader, at %s writes/s", counted(t.rate)), "ms", target{kind: atMost, bound: 1},
-	})
+	t.measureFailover(freeze, measure{fmt.Sprintf("Writes resume after SIGSTOP of the leader, at %s writes/s", counted(t.rate)), "ms"})
 }
 
 func (t *trial) measureFailover(f fault, m measure) {

@@ -11,11 +11,8 @@ import (
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
-// none is the target of a count that must be 0.
-var none = target{0, atMost, ownMedian}
-
 func idleRow(t *trial) {
-	m := measure{"CPU of the busiest node when idle, with the feed on, of one core", "%", target{3, atMost, ownMedian}}
+	m := measure{"CPU of the busiest node when idle, with the feed on, of one core", "%"}
 	t.startWithFeed(lingerForLatency)
 	for range t.turns(t.rounds) {
 		var before [clusterSize]time.Duration
@@ -60,7 +57,7 @@ func largeRow(t *trial) {
 
 func (t *trial) recordElections(when string, since uint64) {
 	_, term := t.cluster.leader()
-	t.record(measure{title: "Elections " + when, target: none}, float64(term-since))
+	t.record(measure{title: "Elections " + when}, float64(term-since))
 }
 
 // overloadRow offers more bytes than a node admits, and then twice as many.
@@ -76,10 +73,7 @@ func overloadRow(t *trial) {
 		t.must(err)
 
 		title := func(what string) string { return fmt.Sprintf("↳ %s, at %s connections", what, counted(connections)) }
-		t.record(measure{
-			title:  fmt.Sprintf("Writes of 128 KiB answered `overloaded`, at %s connections", counted(connections)),
-			target: target{1, atLeast, ownMedian},
-		}, float64(len(f.refusals)))
+		t.record(measure{title: fmt.Sprintf("Writes of 128 KiB answered `overloaded`, at %s connections", counted(connections))}, float64(len(f.refusals)))
 		if len(f.refusals) > 0 {
 			t.record(measure{title: title("median time to that answer"), unit: "ms"}, millis(quantile(f.refusals, 0.5)))
 			t.record(measure{title: title("p99"), unit: "ms"}, millis(quantile(f.refusals, 0.99)))
@@ -155,10 +149,10 @@ func soakRow(t *trial) {
 		return done
 	})
 	t.record(measure{title: fmt.Sprintf("Overwrites/s for %v, at %s keys", t.soak, counted(t.manyKeys))}, b.rate())
-	level, middle, last := target{1.1, atMost, ownMedian}, peaks[1], peaks[2]
-	t.record(measure{"Memory per node, the peak of the last third", "MiB", target{kind: atMost, bound: 1}}, last.resident)
+	middle, last := peaks[1], peaks[2]
+	t.record(measure{"Memory per node, the peak of the last third", "MiB"}, last.resident)
 	t.record(measure{title: "↳ without mapped files", unit: "MiB"}, last.anonymous)
-	t.record(measure{"↳ memory, against the middle third", "×", level}, last.resident/middle.resident)
+	t.record(measure{"↳ memory, against the middle third", "×"}, last.resident/middle.resident)
 	t.record(measure{title: "Disk per node, the peak of the last third", unit: "MiB"}, last.disk)
-	t.record(measure{"↳ disk, against the middle third", "×", level}, last.disk/middle.disk)
+	t.record(measure{"↳ disk, against the middle third", "×"}, last.disk/middle.disk)
 }

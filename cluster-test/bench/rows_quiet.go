@@ -6,7 +6,6 @@ import (
 
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/client/mirror"
-	"github.com/tenure/tenure/cluster-test/internal/rig"
 	"github.com/tenure/tenure/internal/testutil/kafkatest"
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
@@ -24,7 +23,7 @@ func quietRow(t *trial) {
 	broker, err := kafkatest.Open(ctx, kafkatest.Config{Metered: true})
 	t.must(err)
 	t.Cleanup(func() { _ = broker.Close() }) // at worst a temporary directory stays
-	c := tenureCluster{rig.Start(t, rig.Config{Nodes: clusterSize, Kafka: broker.Addr(), Flags: []string{"--kafka-partitions", fmt.Sprint(partitions)}}), t}
+	c := startTenure(t, broker.Addr(), "--kafka-partitions", fmt.Sprint(partitions))
 	t.cluster = c
 	cl := c.client(0, 1, 2)
 	t.Cleanup(cl.Close)
@@ -61,7 +60,7 @@ func quietRow(t *trial) {
 				t.Fatalf("the mirror is not following: %+v", status)
 			}
 			title := fmt.Sprintf("Bytes/s that a quiet mirror reads, among %d routes of %d partitions, at %d writes/s elsewhere", routes, partitions, rate)
-			t.record(measure{title, "", target{2000, atMost, ownMedian}}, float64(traffic.BytesReceived)/seconds)
+			t.record(measure{title, ""}, float64(traffic.BytesReceived)/seconds)
 			t.record(measure{title: fmt.Sprintf("↳ its requests/s, at %d writes/s", rate)}, float64(traffic.Requests)/seconds)
 		}
 	}

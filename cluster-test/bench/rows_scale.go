@@ -26,10 +26,10 @@ func (s scaling) at(keys int) measure {
 
 func (t *trial) sizes() []int { return []int{t.manyKeys / growth, t.manyKeys} }
 
-// recordGrowth holds a measure to the rule that nothing grows faster than the data.
+// recordGrowth shows whether a measure grows faster than the data.
 func (t *trial) recordGrowth(s scaling) {
 	small, large := median(t.result.samples[s.at(t.sizes()[0])]), median(t.result.samples[s.at(t.manyKeys)])
-	t.record(measure{fmt.Sprintf("%s, with %d times the keys", s.title, growth), "×", target{growth, atMost, ownMedian}}, large/small)
+	t.record(measure{fmt.Sprintf("%s, with %d times the keys", s.title, growth), "×"}, large/small)
 }
 
 func scaleRow(t *trial) {
@@ -42,9 +42,6 @@ func scaleRow(t *trial) {
 		}
 		t.fill(s, keys)
 		memory := scaling{"Memory per node after overwrites", "MiB"}.at(keys)
-		if keys == t.manyKeys {
-			memory.target = target{kind: atMost, bound: 1}
-		}
 		for range t.turns(t.rounds) {
 			t.record(rate.at(keys), t.saturateWrites(s, t.callers, t.data.overwrite(s, keys)).rate())
 			f := t.footprint()

@@ -13,7 +13,7 @@ import (
 func writesRow(t *trial) {
 	s := t.startFilled(t.keys)
 	t.measureWrites(s, t.data.overwrite(s, t.keys),
-		measure{title: fmt.Sprintf("Writes/s, Go client, %d callers", t.callers), target: target{kind: atLeast, bound: 5}})
+		measure{title: fmt.Sprintf("Writes/s, Go client, %d callers", t.callers)})
 }
 
 // httpRow leaves etcd its gRPC client, since its JSON gateway only adds a step before that.
@@ -31,10 +31,7 @@ func httpRow(t *trial) {
 			return err
 		}
 	}
-	t.measureWrites(s, write, measure{
-		title:  fmt.Sprintf("Writes/s, plain HTTP, one PUT a request, %d connections (etcd: gRPC)", t.callers),
-		target: target{kind: atLeast, bound: 1.3},
-	})
+	t.measureWrites(s, write, measure{title: fmt.Sprintf("Writes/s, plain HTTP, one PUT a request, %d connections (etcd: gRPC)", t.callers)})
 }
 
 func (t *trial) measureWrites(s store, write operation, m measure) {
@@ -45,9 +42,11 @@ func (t *trial) measureWrites(s store, write operation, m measure) {
 }
 
 func readsRow(t *trial) {
-	m := measure{title: fmt.Sprintf("Linearizable reads/s, Go client, %d callers", t.callers), target: target{kind: atLeast, bound: 4}}
-	s := t.startFilled(t.keys)
-	read := func(ctx context.Context) error { return t.data.read(ctx, s, rand.IntN(t.keys)) }
+	t.measureReads(t.startFilled(t.keys), measure{title: fmt.Sprintf("Linearizable reads/s, Go client, %d callers", t.callers)})
+}
+
+func (t *trial) measureReads(s store, m measure) {
+	read := t.data.readAny(s, t.keys)
 	t.warmUp(t.callers, read)
 	for range t.turns(t.rounds) {
 		t.recordBurst(m, "read", t.saturate(t.callers, read))
@@ -56,19 +55,51 @@ func readsRow(t *trial) {
 
 func loneRow(t *trial) {
 	s := t.startFilled(t.keys)
-	write := t.data.overwrite(s, t.keys)
-	t.warmUp(1, write)
+	t.measureLatency("A lone write", t.data.overwrite(s, t.keys))
+}
+
+func loneReadRow(t *trial) {
+	t.measureLatency("A lone linearizable read, on the leader", t.data.readAny(t.startFilled(t.keys), t.keys))
+	leader, _ := t.cluster.leader()
+	s := t.cluster.connect((leader + 1) % clusterSize)
+	t.Cleanup(s.close)
+	t.measureLatency("A lone linearizable read, on a follower", t.data.readAny(s, t.keys))
+}
+
+func listRow(t *trial) {
+	s := t.startFilled(t.keys)
+	t.measureLatency(fmt.Sprintf("Listing %s keys, Go client", counted(t.keys)), func(ctx context.Context) error {
+		return t.data.readAll(ctx, s, t.keys)
+	})
+}
+
+// etcdClientRow gives both sides the same client.
+func etcdClientRow(t *trial) {
+	own := t.startFilled(t.keys)
+	leader, _ := t.cluster.leader()
+	s := t.cluster.etcdClient(leader)
+	t.Cleanup(s.close)
+	t.measureWrites(own, t.data.overwrite(s, t.keys), measure{title: fmt.Sprintf("Writes/s, etcd's client, %d callers", t.callers)})
+	t.measureReads(s, measure{title: fmt.Sprintf("Linearizable reads/s, etcd's client, %d callers", t.callers)})
+	t.measureLatency("A lone linearizable read, etcd's client", t.data.readAny(s, t.keys))
+}
+
+// measureLatency times one caller's calls, back to back, and returns the median.
+func (t *trial) measureLatency(what string, op operation) float64 {
+	m := measure{what + ", median", "ms"}
+	t.warmUp(1, op)
 	for range t.turns(t.rounds) {
 		var latencies []time.Duration
-		t.saturateWrites(s, 1, func(ctx context.Context) error {
+		t.saturate(1, func(ctx context.Context) error {
 			began := time.Now()
-			err := write(ctx)
+			err := op(ctx)
 			latencies = append(latencies, time.Since(began))
 			return err
 		})
-		t.record(measure{"A lone write's median latency", "ms", target{kind: atMost, bound: 1.4}}, millis(quantile(latencies, 0.5)))
-		t.record(measure{title: "↳ p99", unit: "ms"}, millis(quantile(latencies, 0.99)))
+		t.record(m, millis(quantile(latencies, 0.5)))
+		t.record(measure{what + ", p99", "ms"}, millis(quantile(latencies, 0.99)))
 	}
+	return median(t.result.samples[m])
 }
 
 // startFilled starts a cluster that holds so many keys, and connects to its leader.

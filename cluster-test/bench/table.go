@@ -36,7 +36,7 @@ func printHeading(w io.Writer, args []string, s settings) {
 		runtime.NumCPU(), find("/proc/cpuinfo", `model name\s*: (.*)`), memory/(1<<20),
 		find("/proc/sys/kernel/osrelease", `(\d+\.\d+)`), find("/proc/loadavg", `(\S+)`))
 	fmt.Fprintf(w, "A figure is the median of its rounds, then their range. Rounds: %d, of %v where they are timed.\n\n", s.rounds, s.duration)
-	fmt.Fprintln(w, "| Measure | Tenure | etcd | Tenure ÷ etcd | Target | Verdict |\n|---|--:|--:|--:|---|---|")
+	fmt.Fprintln(w, "| Measure | Tenure | etcd | Tenure ÷ etcd |\n|---|--:|--:|--:|")
 }
 
 // find returns the pattern's group in a file, or "unknown".
@@ -50,18 +50,16 @@ func find(file, pattern string) string {
 
 func printRow(w io.Writer, name string, results map[side]result) {
 	ours, theirs := results[tenure], results[etcd]
-	failed := ours.failure != "" || theirs.failure != ""
 	var printed []measure
 	for _, m := range slices.Concat(ours.measures, theirs.measures) {
 		if !slices.Contains(printed, m) {
 			printed = append(printed, m)
 			a, b := ours.samples[m], theirs.samples[m]
-			fmt.Fprintf(w, "| %s | %s | %s | %s | %s | %s |\n",
-				m.title, spread(a, m.unit), spread(b, m.unit), ratio(a, b), goal(m), verdict(m.target, a, b, failed))
+			fmt.Fprintf(w, "| %s | %s | %s | %s |\n", m.title, spread(a, m.unit), spread(b, m.unit), ratio(a, b))
 		}
 	}
-	if failed {
-		fmt.Fprintf(w, "| The row `%s` | %s | %s | | | **failed** |\n", name, brief(ours.failure), brief(theirs.failure))
+	if ours.failure != "" || theirs.failure != "" {
+		fmt.Fprintf(w, "| The row `%s` | %s | %s | **failed** |\n", name, brief(ours.failure), brief(theirs.failure))
 	}
 }
 
@@ -81,31 +79,6 @@ func ratio(ours, theirs []float64) string {
 		return ""
 	}
 	return times(median(ours) / median(theirs))
-}
-
-func goal(m measure) string {
-	switch {
-	case m.target == target{}:
-		return ""
-	case m.target.against == etcdsMedian:
-		return m.target.kind + " " + times(m.target.bound)
-	}
-	return m.target.kind + " " + quantity(m.target.bound, m.unit)
-}
-
-// verdict passes no judgement on a row that failed, or on a ratio that lacks a side.
-func verdict(t target, ours, theirs []float64, failed bool) string {
-	if failed || t == (target{}) || len(ours) == 0 || t.against == etcdsMedian && len(theirs) == 0 {
-		return ""
-	}
-	figure := median(ours)
-	if t.against == etcdsMedian {
-		figure /= median(theirs)
-	}
-	if t.admits(figure) {
-		return "met"
-	}
-	return "**missed**"
 }
 
 func times(ratio float64) string {

@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"iter"
 	"slices"
 	"strings"
 
@@ -13,13 +15,25 @@ import (
 
 type tenureCluster struct {
 	*rig.Cluster
-	t *trial
+	t         *trial
+	etcdAddrs []string
 }
 
-func startTenure(t *trial, kafka string) tenureCluster {
-	return tenureCluster{rig.Start(t, rig.Config{Nodes: clusterSize, Kafka: kafka, Flags: strings.Fields(t.tenureFlags)}), t}
+func startTenure(t *trial, kafka string, flags ...string) tenureCluster {
+	c := tenureCluster{Cluster: rig.New(t, rig.Config{Nodes: clusterSize, Kafka: kafka, Flags: append(flags, strings.Fields(t.tenureFlags)...)}), t: t}
+	for node, n := range c.Nodes {
+		c.etcdAddrs = append(c.etcdAddrs, rig.Addr(t))
+		n.Flags = append(n.Flags, "--etcd-addr", c.etcdAddrs[node])
+	}
+	c.StartAll()
+	return c
 }
 
+func (c tenureCluster) etcdClient(node int) store {
+	return c.t.newEtcdStore(c.etcdAddrs[node:node+1], c.t.etcdConnections)
+}
+
+func (c tenureCluster) connectOnce(node int) store    { return c.connect(node) }
 func (c tenureCluster) process(node int) *rig.Process { return c.Nodes[node].Process }
 func (c tenureCluster) url(node int) string           { return c.Endpoints()[node] }
 func (c tenureCluster) dataDir(node int) string       { return c.Nodes[node].DataDir }
@@ -40,11 +54,7 @@ func (c tenureCluster) status(node int) api.Status {
 }
 
 func (c tenureCluster) client(nodes ...int) *client.Client {
-	config := client.Config{Timeout: wait.Patience}
-	for _, node := range nodes {
-		config.Endpoints = append(config.Endpoints, c.Endpoints()[node])
-	}
-	cl, err := client.New(config)
+	cl, err := client.New(client.Config{Endpoints: pick(c.Endpoints(), nodes), Timeout: wait.Patience})
 	c.t.must(err)
 	return cl
 }
@@ -73,6 +83,35 @@ func (s tenureStore) putAll(ctx context.Context, pairs []pair) error {
 func (s tenureStore) get(ctx context.Context, key string) ([]byte, error) {
 	item, err := s.Get(ctx, key)
 	return item.Value, err
+}
+
+func (s tenureStore) list(ctx context.Context, visit func(key string, value []byte)) error {
+	for item, err := range s.Items(ctx, keyPrefix) {
+		if err != nil {
+			return err
+		}
+		visit(item.Key, item.Value)
+	}
+	return nil
+}
+
+func (s tenureStore) watch(prefix string, after uint64) source {
+	var next func() ([]api.Event, error, bool)
+	return func(ctx context.Context) (uint64, int, error) {
+		if next == nil {
+			// The iterator ends with the context, so nothing has to stop it.
+			next, _ = iter.Pull2(s.Watch(ctx, api.Watch{Prefix: prefix, AfterRevision: &after}))
+		}
+		for {
+			events, err, more := next()
+			if err != nil || !more {
+				return 0, 0, errors.Join(errors.New("a watch ended"), err)
+			}
+			if events[0].Type != api.EventProgress {
+				return events[0].Revision, len(events), nil
+			}
+		}
+	}
 }
 
 func (s tenureStore) state(ctx context.Context) (revision uint64, keys int, err error) {

@@ -111,6 +111,67 @@ func (x *BatchReply) GetResults() []*Result {
 	return nil
 }
 
+// List is a page of GET /v1/kv in the encoding that the Go client asks for.
+type List struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Revision      uint64                 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	Items         []*List_Item           `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
+	More          bool                   `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *List) Reset() {
+	*x = List{}
+	mi := &file_batch_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *List) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*List) ProtoMessage() {}
+
+func (x *List) ProtoReflect() protoreflect.Message {
+	mi := &file_batch_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use List.ProtoReflect.Descriptor instead.
+func (*List) Descriptor() ([]byte, []int) {
+	return file_batch_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *List) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *List) GetItems() []*List_Item {
+	if x != nil {
+		return x.Items
+	}
+	return nil
+}
+
+func (x *List) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 type Batch_Request struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    *RequestID             `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -125,7 +186,7 @@ type Batch_Request struct {
 
 func (x *Batch_Request) Reset() {
 	*x = Batch_Request{}
-	mi := &file_batch_proto_msgTypes[2]
+	mi := &file_batch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -137,7 +198,7 @@ func (x *Batch_Request) String() string {
 func (*Batch_Request) ProtoMessage() {}
 
 func (x *Batch_Request) ProtoReflect() protoreflect.Message {
-	mi := &file_batch_proto_msgTypes[2]
+	mi := &file_batch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,11 +249,104 @@ func (x *Batch_Request) GetRelease() *Release {
 	return nil
 }
 
+type List_Item struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Key            string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value          []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Revision       uint64                 `protobuf:"varint,3,opt,name=revision,proto3" json:"revision,omitempty"`
+	CreateRevision uint64                 `protobuf:"varint,4,opt,name=create_revision,json=createRevision,proto3" json:"create_revision,omitempty"`
+	Version        uint64                 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	Spelling       Spelling               `protobuf:"varint,6,opt,name=spelling,proto3,enum=tenure.Spelling" json:"spelling,omitempty"`
+	Leased         bool                   `protobuf:"varint,7,opt,name=leased,proto3" json:"leased,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *List_Item) Reset() {
+	*x = List_Item{}
+	mi := &file_batch_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *List_Item) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*List_Item) ProtoMessage() {}
+
+func (x *List_Item) ProtoReflect() protoreflect.Message {
+	mi := &file_batch_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use List_Item.ProtoReflect.Descriptor instead.
+func (*List_Item) Descriptor() ([]byte, []int) {
+	return file_batch_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *List_Item) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *List_Item) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *List_Item) GetRevision() uint64 {
+	if x != nil {
+		return x.Revision
+	}
+	return 0
+}
+
+func (x *List_Item) GetCreateRevision() uint64 {
+	if x != nil {
+		return x.CreateRevision
+	}
+	return 0
+}
+
+func (x *List_Item) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *List_Item) GetSpelling() Spelling {
+	if x != nil {
+		return x.Spelling
+	}
+	return Spelling_EITHER
+}
+
+func (x *List_Item) GetLeased() bool {
+	if x != nil {
+		return x.Leased
+	}
+	return false
+}
+
 var File_batch_proto protoreflect.FileDescriptor
 
 const file_batch_proto_rawDesc = "" +
 	"\n" +
-	"\vbatch.proto\x12\x06tenure\x1a\tlog.proto\x1a\x0fownership.proto\"\x91\x02\n" +
+	"\vbatch.proto\x12\x06tenure\x1a\n" +
+	"keys.proto\x1a\tlog.proto\x1a\x0fownership.proto\"\x91\x02\n" +
 	"\x05Batch\x121\n" +
 	"\brequests\x18\x01 \x03(\v2\x15.tenure.Batch.RequestR\brequests\x1a\xd4\x01\n" +
 	"\aRequest\x12!\n" +
@@ -203,7 +357,19 @@ const file_batch_proto_rawDesc = "" +
 	"\arelease\x18\x05 \x01(\v2\x0f.tenure.ReleaseR\arelease\"6\n" +
 	"\n" +
 	"BatchReply\x12(\n" +
-	"\aresults\x18\x01 \x03(\v2\x0e.tenure.ResultR\aresultsB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
+	"\aresults\x18\x01 \x03(\v2\x0e.tenure.ResultR\aresults\"\xb5\x02\n" +
+	"\x04List\x12\x1a\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12'\n" +
+	"\x05items\x18\x02 \x03(\v2\x11.tenure.List.ItemR\x05items\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x1a\xd3\x01\n" +
+	"\x04Item\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\x12\x1a\n" +
+	"\brevision\x18\x03 \x01(\x04R\brevision\x12'\n" +
+	"\x0fcreate_revision\x18\x04 \x01(\x04R\x0ecreateRevision\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\x12,\n" +
+	"\bspelling\x18\x06 \x01(\x0e2\x10.tenure.SpellingR\bspelling\x12\x16\n" +
+	"\x06leased\x18\a \x01(\bR\x06leasedB-Z+github.com/tenure/tenure/internal/pbb\x06proto3"
 
 var (
 	file_batch_proto_rawDescOnce sync.Once
@@ -217,30 +383,35 @@ func file_batch_proto_rawDescGZIP() []byte {
 	return file_batch_proto_rawDescData
 }
 
-var file_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_batch_proto_goTypes = []any{
 	(*Batch)(nil),         // 0: tenure.Batch
 	(*BatchReply)(nil),    // 1: tenure.BatchReply
-	(*Batch_Request)(nil), // 2: tenure.Batch.Request
-	(*Result)(nil),        // 3: tenure.Result
-	(*RequestID)(nil),     // 4: tenure.RequestID
-	(*Txn)(nil),           // 5: tenure.Txn
-	(*Candidacy)(nil),     // 6: tenure.Candidacy
-	(*Release)(nil),       // 7: tenure.Release
+	(*List)(nil),          // 2: tenure.List
+	(*Batch_Request)(nil), // 3: tenure.Batch.Request
+	(*List_Item)(nil),     // 4: tenure.List.Item
+	(*Result)(nil),        // 5: tenure.Result
+	(*RequestID)(nil),     // 6: tenure.RequestID
+	(*Txn)(nil),           // 7: tenure.Txn
+	(*Candidacy)(nil),     // 8: tenure.Candidacy
+	(*Release)(nil),       // 9: tenure.Release
+	(Spelling)(0),         // 10: tenure.Spelling
 }
 var file_batch_proto_depIdxs = []int32{
-	2, // 0: tenure.Batch.requests:type_name -> tenure.Batch.Request
-	3, // 1: tenure.BatchReply.results:type_name -> tenure.Result
-	4, // 2: tenure.Batch.Request.id:type_name -> tenure.RequestID
-	5, // 3: tenure.Batch.Request.txn:type_name -> tenure.Txn
-	6, // 4: tenure.Batch.Request.register:type_name -> tenure.Candidacy
-	6, // 5: tenure.Batch.Request.withdraw:type_name -> tenure.Candidacy
-	7, // 6: tenure.Batch.Request.release:type_name -> tenure.Release
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3,  // 0: tenure.Batch.requests:type_name -> tenure.Batch.Request
+	5,  // 1: tenure.BatchReply.results:type_name -> tenure.Result
+	4,  // 2: tenure.List.items:type_name -> tenure.List.Item
+	6,  // 3: tenure.Batch.Request.id:type_name -> tenure.RequestID
+	7,  // 4: tenure.Batch.Request.txn:type_name -> tenure.Txn
+	8,  // 5: tenure.Batch.Request.register:type_name -> tenure.Candidacy
+	8,  // 6: tenure.Batch.Request.withdraw:type_name -> tenure.Candidacy
+	9,  // 7: tenure.Batch.Request.release:type_name -> tenure.Release
+	10, // 8: tenure.List.Item.spelling:type_name -> tenure.Spelling
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_batch_proto_init() }
@@ -248,6 +419,7 @@ func file_batch_proto_init() {
 	if File_batch_proto != nil {
 		return
 	}
+	file_keys_proto_init()
 	file_log_proto_init()
 	file_ownership_proto_init()
 	type x struct{}
@@ -256,7 +428,7 @@ func file_batch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_batch_proto_rawDesc), len(file_batch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

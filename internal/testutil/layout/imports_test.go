@@ -42,7 +42,7 @@ var (
 		"kafkaout":      {"api", "internal/backoff", "internal/ctxtime", "internal/kafka", "internal/textfile", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
-			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/reports", "internal/kafka", "internal/names", "internal/pb", "internal/textfile", "internal/version",
+			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/reports", "internal/rules", "internal/textfile", "internal/version",
 			raft, memberlist, bbolt, sarama,
 		},
 		// What judges the feed shares no code with what writes it.

@@ -70,11 +70,7 @@ func binaryBatch(ctx context.Context, c *call) error {
 	if err != nil {
 		return err
 	}
-	encoded, err := proto.Marshal(&pb.BatchReply{Results: results})
-	if err != nil {
-		return err
-	}
-	return c.send(pb.BatchContentType, encoded)
+	return c.sendBinary(pb.BatchContentType, &pb.BatchReply{Results: results})
 }
 
 func commandsOf(r *pb.Batch_Request) (commands []*pb.Command) {

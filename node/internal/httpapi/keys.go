@@ -106,14 +106,22 @@ func getKey(ctx context.Context, c *call) error {
 
 func listKeys(ctx context.Context, c *call) error {
 	prefix, after, limit, at := c.prefix(), c.optionalKey("after"), c.limit(), c.moment("revision")
-	return show(ctx, c, service.Keys(prefix), func(view *fsm.View) (api.List, error) {
-		list := api.List{Revision: at.in(view, fsm.Scope{Prefix: prefix})}
-		items, err := view.ItemsAt(list.Revision, prefix, after, service.PageLimit(limit)+1)
-		if err == nil {
-			list.Items, list.More, err = service.Page(ctx, c.request, items, limit, itemSize)
-		}
-		return list, err
-	})
+	view, err := c.read(ctx, service.Keys(prefix))
+	if err != nil {
+		return err
+	}
+	list := api.List{Revision: at.in(view, fsm.Scope{Prefix: prefix})}
+	items, err := view.ItemsAt(list.Revision, prefix, after, service.PageLimit(limit)+1)
+	if err != nil {
+		return err
+	}
+	if list.Items, list.More, err = service.Page(ctx, c.request, items, limit, itemSize); err != nil {
+		return err
+	}
+	if c.r.Header.Get("Accept") == pb.ListContentType {
+		return c.sendBinary(pb.ListContentType, pb.NewList(list))
+	}
+	return reply(c, list)
 }
 
 // revisionOr returns the revision that was asked for, or else the view's.

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/node/internal/service"
 )
@@ -35,6 +37,15 @@ func reply[T any](c *call, body T) error {
 	encoder := json.NewEncoder(writerFunc(func(whole []byte) (int, error) { return len(whole), c.send("application/json", whole) }))
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(body)
+}
+
+// sendBinary is reply for the encodings that the Go client asks for.
+func (c *call) sendBinary(contentType string, body proto.Message) error {
+	encoded, err := proto.Marshal(body)
+	if err != nil {
+		return err
+	}
+	return c.send(contentType, encoded)
 }
 
 // send sends a whole body. An error means that nothing was sent.
