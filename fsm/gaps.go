@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/btree"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // maxGaps is part of the format.
@@ -22,9 +22,9 @@ type gap struct {
 // gaps is intervals of keys that do not overlap. Each starts as one key. When
 // there are too many, the closest neighbours merge, so that a folder whose keys
 // come and go costs no other folder its past.
-type gaps struct{ byFirst *btree.Map[string, *gap] }
+type gaps struct{ byFirst tree.Map[string, *gap] }
 
-func newGaps() gaps { return gaps{btree.NewMap[string, *gap](treeDegree)} }
+func newGaps() gaps { return gaps{tree.NewMap[string, *gap]()} }
 
 func (g *gap) covers(revision uint64) bool {
 	return g.from.revision <= revision && revision < g.until.revision

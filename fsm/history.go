@@ -5,9 +5,8 @@ import (
 	"math"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // history holds the versions that have been replaced or deleted, by key. The
@@ -20,7 +19,7 @@ import (
 //
 // In format 1 it holds just what the change log does, and is rebuilt from that.
 type history struct {
-	entries *btree.BTreeG[*entry]
+	entries tree.Set[*entry]
 	gaps    gaps
 	floor   moment
 }
@@ -71,16 +70,15 @@ func newAttribution(by attribution) *attribution {
 }
 
 func newHistory(floor moment) history {
-	before := func(a, b *entry) bool {
-		if order := strings.Compare(a.key, b.key); order != 0 {
-			return order < 0
-		}
-		return endsBefore(a, b)
-	}
-	return history{entries: btree.NewBTreeGOptions(before, treeOptions), gaps: newGaps(), floor: floor}
+	return history{entries: tree.NewSet(sortsBefore), gaps: newGaps(), floor: floor}
 }
 
-var treeOptions = btree.Options{Degree: treeDegree, NoLocks: true}
+func sortsBefore(a, b *entry) bool {
+	if order := strings.Compare(a.key, b.key); order != 0 {
+		return order < 0
+	}
+	return endsBefore(a, b)
+}
 
 func endsBefore(a, b *entry) bool {
 	return cmp.Or(cmp.Compare(a.end.revision, b.end.revision), cmp.Compare(a.index, b.index)) < 0
@@ -113,11 +111,8 @@ func (h *history) endedBy(r *revision, i int) *entry {
 }
 
 // firstAfter returns the first entry that ends after a revision of a key: its own, or else a later key's, or nil.
-func (h *history) firstAfter(key string, revision uint64) (first *entry) {
-	h.entries.Ascend(&entry{key: key, end: moment{revision: revision}, index: math.MaxInt32}, func(e *entry) bool {
-		first = e
-		return false
-	})
+func (h *history) firstAfter(key string, revision uint64) *entry {
+	first, _ := h.entries.Seek(&entry{key: key, end: moment{revision: revision}, index: math.MaxInt32})
 	return first
 }
 

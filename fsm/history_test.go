@@ -10,11 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/testutil/tier"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 func newHistoryReplica(t tester, settings api.Settings) *replica {
@@ -177,11 +176,11 @@ func TestPagingThroughThePastIsLinear(t *testing.T) {
 		r := newHistoryReplica(t, api.Settings{})
 		r.commitEach(2*keys, func(i int) *pb.Command { return put(fmt.Sprintf("/a/%06d", i%keys), fmt.Sprint(i)) })
 		v, past, comparisons := r.View(), uint64(keys), 0
-		entries, less := v.history.entries.Items(), v.history.entries.Less
-		v.history.entries = btree.NewBTreeGOptions(func(a, b *entry) bool { comparisons++; return less(a, b) }, treeOptions)
-		for _, e := range entries {
-			v.history.entries.Load(e)
+		counted := tree.NewSet(func(a, b *entry) bool { comparisons++; return sortsBefore(a, b) })
+		for e := range v.history.entries.Scan {
+			counted.Set(e)
 		}
+		v.history.entries = counted
 		cost := func(page func(after string) (last string, n int)) int {
 			comparisons = 0
 			for after, seen := "", 0; seen < keys; {

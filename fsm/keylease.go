@@ -9,10 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // keyLeaseOverhead is what a lease for keys counts for against the quota. It is part of the format.
@@ -21,16 +20,16 @@ const keyLeaseOverhead = 192
 // keyLeases holds the leases that only keys are tied to: those of the etcd API,
 // and those behind a put with a TTL. A lease is replaced, never changed.
 type keyLeases struct {
-	byID       *btree.Map[int64, *pb.KeyLease]
-	bySerial   *btree.Map[uint64, *pb.KeyLease]
+	byID       tree.Map[int64, *pb.KeyLease]
+	bySerial   tree.Map[uint64, *pb.KeyLease]
 	lastSerial uint64
 	silences   Silences[uint64] // by serial
 }
 
 func newKeyLeases() keyLeases {
 	return keyLeases{
-		byID:     btree.NewMap[int64, *pb.KeyLease](treeDegree),
-		bySerial: btree.NewMap[uint64, *pb.KeyLease](treeDegree),
+		byID:     tree.NewMap[int64, *pb.KeyLease](),
+		bySerial: tree.NewMap[uint64, *pb.KeyLease](),
 		silences: newSilences[uint64](),
 	}
 }

@@ -115,7 +115,7 @@ func (s *state) store(v *version) {
 	s.keys.Set(v.key, v)
 	s.keyBytes += v.size()
 	if v.lease != "" {
-		s.leased.Insert(leasedKey(v.lease, v.key))
+		s.leased.Set(leasedKey(v.lease, v.key), struct{}{})
 	}
 }
 
@@ -132,7 +132,7 @@ func leasedKey(lease, key string) string { return lease + "\x00" + key }
 func (c *contents) tiedTo(lease string) iter.Seq[*version] {
 	return func(yield func(*version) bool) {
 		prefix := leasedKey(lease, "")
-		c.leased.Ascend(prefix, func(entry string) bool {
+		c.leased.Ascend(prefix, func(entry string, _ struct{}) bool {
 			key, ok := strings.CutPrefix(entry, prefix)
 			return ok && yield(c.get(key))
 		})

@@ -3,11 +3,8 @@ package fsm
 import (
 	"cmp"
 	"container/heap"
-	"math"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/btree"
 )
 
 // What an entry, a key and a folder count for in a pool: roughly their size in memory. They are part of the format.
@@ -23,54 +20,32 @@ type pool struct {
 	queues  map[string]*queue
 	folders map[string]*folder
 	bySize  folderHeap
-	// byCount ranks each folder's keys that have several entries, and byAge all its keys.
-	byCount, byAge *btree.BTreeG[rank]
-	// byExpiry is byAge across the folders. It is nil in a pool whose entries do not expire.
-	byExpiry   *btree.BTreeG[rank]
-	lastFolder uint64
+	// byExpiry ranks all the queues by age. It is nil in a pool whose entries do not expire.
+	byExpiry *ranking
 }
 
 // queue is one key's entries, oldest first.
 type queue struct {
 	folder  *folder
 	entries []*entry
+	// revision and index are those of the oldest entry, which a comparison so need not fetch.
+	revision uint64
+	index    int32
+	places   [orders]int32
 }
 
 // folder is a top-level folder. The keys that lie in none share one.
 type folder struct {
-	name  string
-	id    uint64 // only groups its ranks, so replicas need not agree on it
-	bytes int64
-	place int // in bySize
-}
-
-// rank orders the queues of a folder: the longer first, and then by their oldest entries.
-type rank struct {
-	folder   uint64
-	revision uint64
-	count    int32
-	index    int32
-	queue    *queue
-}
-
-func newRanking() *btree.BTreeG[rank] {
-	return btree.NewBTreeGOptions(func(a, b rank) bool {
-		switch {
-		case a.folder != b.folder:
-			return a.folder < b.folder
-		case a.count != b.count:
-			return a.count > b.count
-		case a.revision != b.revision:
-			return a.revision < b.revision
-		}
-		return a.index < b.index
-	}, treeOptions)
+	name           string
+	bytes          int64
+	place          int // in bySize
+	byCount, byAge ranking
 }
 
 func newPool(expires bool) *pool {
-	p := &pool{queues: map[string]*queue{}, folders: map[string]*folder{}, byCount: newRanking(), byAge: newRanking()}
+	p := &pool{queues: map[string]*queue{}, folders: map[string]*folder{}}
 	if expires {
-		p.byExpiry = newRanking()
+		p.byExpiry = &ranking{order: soonestExpiry}
 	}
 	return p
 }
@@ -93,18 +68,16 @@ func (p *pool) add(e *entry) {
 	if place > 0 && endsBefore(e, q.entries[place-1]) { // It was held, and others have come since.
 		place = slices.IndexFunc(q.entries, func(other *entry) bool { return endsBefore(e, other) })
 	}
-	p.rank(q, place == 0, (*btree.BTreeG[rank]).Delete)
 	q.entries = slices.Insert(q.entries, place, e)
-	p.rank(q, place == 0, (*btree.BTreeG[rank]).Set)
+	p.rank(q, place == 0)
 	p.grow(q.folder, size)
 }
 
 func (p *pool) removeOldest(key string) {
 	q := p.queues[key]
 	size := q.entries[0].size()
-	p.rank(q, true, (*btree.BTreeG[rank]).Delete)
 	q.entries[0], q.entries = nil, q.entries[1:]
-	p.rank(q, true, (*btree.BTreeG[rank]).Set)
+	p.rank(q, true)
 	if len(q.entries) == 0 {
 		delete(p.queues, key)
 		size += queueOverhead
@@ -112,20 +85,17 @@ func (p *pool) removeOldest(key string) {
 	p.grow(q.folder, -size)
 }
 
-// rank sets or deletes a queue's places: by count and, if its oldest entry changes, by age.
-func (p *pool) rank(q *queue, oldestChanges bool, do func(*btree.BTreeG[rank], rank) (rank, bool)) {
-	if len(q.entries) == 0 {
-		return
+// rank moves a queue whose length has changed.
+func (p *pool) rank(q *queue, oldestChanged bool) {
+	if oldestChanged && len(q.entries) > 0 {
+		q.revision, q.index = q.entries[0].end.revision, q.entries[0].index
 	}
-	r := rank{revision: q.entries[0].end.revision, index: q.entries[0].index, queue: q}
-	if oldestChanges && p.byExpiry != nil {
-		do(p.byExpiry, r)
-	}
-	if r.folder = q.folder.id; oldestChanges {
-		do(p.byAge, r)
-	}
-	if r.count = int32(len(q.entries)); r.count > 1 {
-		do(p.byCount, r)
+	q.folder.byCount.update(q, len(q.entries) > 1)
+	if oldestChanged {
+		q.folder.byAge.update(q, len(q.entries) > 0)
+		if p.byExpiry != nil {
+			p.byExpiry.update(q, len(q.entries) > 0)
+		}
 	}
 }
 
@@ -133,8 +103,7 @@ func (p *pool) folderOf(key string) *folder {
 	name := key[:strings.IndexByte(key[min(1, len(key)):], '/')+1]
 	f := p.folders[name]
 	if f == nil {
-		p.lastFolder++
-		f = &folder{name: name, id: p.lastFolder}
+		f = &folder{name: name, byCount: ranking{order: mostEntries}, byAge: ranking{order: oldestEntry}}
 		p.folders[name] = f
 		heap.Push(&p.bySize, f)
 		p.bytes += folderOverhead
@@ -155,8 +124,8 @@ func (p *pool) grow(f *folder, bytes int64) {
 
 // oldest returns the entry that expires first, or nil.
 func (p *pool) oldest() *entry {
-	if r, ok := p.byExpiry.Min(); ok {
-		return r.queue.entries[0]
+	if q := p.byExpiry.first(); q != nil {
+		return q.entries[0]
 	}
 	return nil
 }
@@ -165,24 +134,14 @@ func (p *pool) oldest() *entry {
 // the key with the most. But once no key has many, any entry that has had its week goes first.
 func (p *pool) victim(now int64) *entry {
 	f := p.bySize[0]
-	longest := firstOf(p.byCount, f)
+	longest := f.byCount.first()
 	if longest != nil && len(longest.entries) > quietVersions {
 		return longest.entries[0]
 	}
-	if oldest := firstOf(p.byAge, f).entries[0]; longest == nil || now-oldest.end.time > int64(quietFor) {
+	if oldest := f.byAge.first().entries[0]; longest == nil || now-oldest.end.time > int64(quietFor) {
 		return oldest
 	}
 	return longest.entries[0]
-}
-
-func firstOf(ranking *btree.BTreeG[rank], f *folder) (first *queue) {
-	ranking.Ascend(rank{folder: f.id, count: math.MaxInt32}, func(r rank) bool {
-		if r.folder == f.id {
-			first = r.queue
-		}
-		return false
-	})
-	return first
 }
 
 // folderHeap has the largest folder on top. It implements [heap.Interface].

@@ -5,9 +5,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // Silences is what leaders have committed about leases that they did not hear
@@ -18,7 +17,7 @@ import (
 // when it falls silent, and once when it is heard from or gone.
 type Silences[ID cmp.Ordered] struct {
 	clock time.Duration
-	since *btree.Map[ID, time.Duration]
+	since tree.Map[ID, time.Duration]
 }
 
 // SilenceUpdate is one change to [Silences]. Applying it twice does no harm.
@@ -37,7 +36,7 @@ type Silence[ID cmp.Ordered] struct {
 }
 
 func newSilences[ID cmp.Ordered]() Silences[ID] {
-	return Silences[ID]{since: btree.NewMap[ID, time.Duration](treeDegree)}
+	return Silences[ID]{since: tree.NewMap[ID, time.Duration]()}
 }
 
 func (s Silences[ID]) freeze() Silences[ID] { return Silences[ID]{s.clock, s.since.Copy()} }

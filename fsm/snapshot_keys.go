@@ -129,7 +129,7 @@ func (s *state) readHistory(f *frameReader, d versionDecoder) error {
 				e.key, e.version.key = previous.key, previous.key
 			}
 		}
-		if previous != nil && !s.history.entries.Less(previous, e) {
+		if previous != nil && !sortsBefore(previous, e) {
 			return fmt.Errorf("%w: the history of %q is out of order", errDamaged, e.key)
 		}
 		s.addEntry(e)

@@ -4,16 +4,11 @@ import (
 	"errors"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/tree"
 	"github.com/tenure/tenure/ownership"
 )
-
-// treeDegree trades a tree's depth against the bytes that the first write to a
-// node copies after each view.
-const treeDegree = 16
 
 // contents is all that is replicated. Its trees and queues are copied on write, and what
 // its other pointers lead to is replaced, never changed, so a copy costs O(1).
@@ -29,13 +24,13 @@ type contents struct {
 	takeover   string
 	checkpoint *pb.Checkpoint
 
-	keys  *btree.Map[string, *version]
+	keys  tree.Map[string, *version]
 	log   changeLog
 	table *ownership.Table
 	// keyBytes is the sum of the sizes of the keys' versions.
 	keyBytes int64
 	// leased finds the keys of a lease. See leasedKey.
-	leased    *btree.Set[string]
+	leased    tree.Map[string, struct{}]
 	keyLeases keyLeases
 	// compacted is the revision below which the etcd API's callers have asked not to read.
 	compacted uint64
@@ -70,8 +65,8 @@ func newState(strategies ...ownership.Strategy) *state {
 	return &state{eviction: newEviction(), contents: contents{
 		format:          1,
 		settings:        defaultSettings(),
-		keys:            btree.NewMap[string, *version](treeDegree),
-		leased:          new(btree.Set[string]),
+		keys:            tree.NewMap[string, *version](),
+		leased:          tree.NewMap[string, struct{}](),
 		keyLeases:       newKeyLeases(),
 		table:           ownership.New(strategies...),
 		silences:        newSilences[string](),

@@ -26,9 +26,10 @@ type step struct {
 
 // steps visits the changes to a span, by key and then from the oldest.
 func (c *contents) steps(keys span, visit func(step)) {
-	past := c.history.entries.Iter()
-	defer past.Release()
-	more, serial := past.Seek(&entry{key: keys.from}), 0
+	next, stop := iter.Pull(func(yield func(*entry) bool) { c.history.entries.Ascend(&entry{key: keys.from}, yield) })
+	defer stop()
+	ahead, more := next()
+	serial := 0
 	emit := func(s step) {
 		serial++
 		s.serial = serial
@@ -41,13 +42,13 @@ func (c *contents) steps(keys span, visit func(step)) {
 	}
 	// catchUp visits the entries below a key, and those of the present version's key.
 	catchUp := func(below, present string) {
-		for more && (past.Item().key < below || past.Item().key == present) {
-			e := past.Item()
-			if more = past.Next(); e.version != nil {
+		for more && (ahead.key < below || ahead.key == present) {
+			e := ahead
+			if ahead, more = next(); e.version != nil {
 				put(e.version)
 			}
 			if e.deleted {
-				gone := e.key != present && (!more || past.Item().key != e.key)
+				gone := e.key != present && (!more || ahead.key != e.key)
 				emit(step{moment: e.end, key: e.key, by: e.by, index: e.index, gone: gone})
 			}
 			previous = e

@@ -5,10 +5,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/tree"
 	"github.com/tenure/tenure/ownership"
 )
 
@@ -40,10 +39,10 @@ func (t *token) encode() *pb.Token {
 }
 
 // tokens is the API tokens. They seldom change, so each change copies the trees, and a view does not.
-type tokens struct{ byName, byDigest *btree.Map[string, *token] }
+type tokens struct{ byName, byDigest tree.Map[string, *token] }
 
 func newTokens() tokens {
-	return tokens{btree.NewMap[string, *token](treeDegree), btree.NewMap[string, *token](treeDegree)}
+	return tokens{tree.NewMap[string, *token](), tree.NewMap[string, *token]()}
 }
 
 func (ts tokens) with(t *token) tokens {

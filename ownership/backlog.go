@@ -5,10 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // stepLimits bounds how many entities one step looks at, and so how long it holds up the log.
@@ -47,7 +46,7 @@ func (a task) compare(b task) int {
 // The backlog is the tasks that were too large for the commands that caused
 // them. It has one timer, so that other writes get in between any two of its steps.
 type backlog struct {
-	tasks *btree.BTreeG[task]
+	tasks tree.Set[task]
 	since uint64 // the revision at which it began or was last worked on; 0 while it is empty
 }
 

@@ -4,9 +4,8 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // entityIndex stores a value for each entity under each key, in the order of the
@@ -16,9 +15,11 @@ import (
 // every comparison would follow pointers that a large table has not cached,
 // and the collector would follow them all again.
 type entityIndex[K comparable, V any] struct {
-	tree *btree.BTreeG[indexBucket[K, V]]
+	tree tree.Set[indexBucket[K, V]]
+	// empty is where buckets start, since a call of NewMap in a method would be compiled into every importer.
+	empty tree.Map[string, V]
 	// own holds the buckets that no clone shares, and that may so be changed in place.
-	own map[bucketKey[K]]*btree.Map[string, V]
+	own map[bucketKey[K]]tree.Map[string, V]
 }
 
 type bucketKey[K comparable] struct {
@@ -29,14 +30,14 @@ type bucketKey[K comparable] struct {
 // An indexBucket holds the entities of one key and type. It is never empty.
 type indexBucket[K comparable, V any] struct {
 	bucketKey[K]
-	byID *btree.Map[string, V]
+	byID tree.Map[string, V]
 }
 
 // aboveAllTypes sorts after every type, as those are UTF-8.
 const aboveAllTypes = "\xff"
 
 func newEntityIndex[K comparable, V any](compare func(a, b K) int) entityIndex[K, V] {
-	return entityIndex[K, V]{tree: newTree(func(a, b indexBucket[K, V]) int {
+	return entityIndex[K, V]{empty: tree.NewMap[string, V](), tree: newTree(func(a, b indexBucket[K, V]) int {
 		if c := compare(a.key, b.key); c != 0 {
 			return c
 		}
@@ -46,7 +47,7 @@ func newEntityIndex[K comparable, V any](compare func(a, b K) int) entityIndex[K
 
 func (x *entityIndex[K, V]) clone() entityIndex[K, V] {
 	x.own = nil
-	return entityIndex[K, V]{tree: x.tree.Copy()}
+	return entityIndex[K, V]{empty: x.empty, tree: x.tree.Copy()}
 }
 
 func (x *entityIndex[K, V]) find(key K, typ string) (indexBucket[K, V], bool) {
@@ -54,29 +55,24 @@ func (x *entityIndex[K, V]) find(key K, typ string) (indexBucket[K, V], bool) {
 }
 
 // seek returns the first bucket that is not below that key and type.
-func (x *entityIndex[K, V]) seek(key K, typ string) (found indexBucket[K, V], ok bool) {
-	x.tree.Ascend(indexBucket[K, V]{bucketKey: bucketKey[K]{key, typ}}, func(s indexBucket[K, V]) bool {
-		found, ok = s, true
-		return false
-	})
-	return found, ok
+func (x *entityIndex[K, V]) seek(key K, typ string) (indexBucket[K, V], bool) {
+	return x.tree.Seek(indexBucket[K, V]{bucketKey: bucketKey[K]{key, typ}})
 }
 
 // open returns a bucket's tree, to change.
-func (x *entityIndex[K, V]) open(at bucketKey[K]) *btree.Map[string, V] {
+func (x *entityIndex[K, V]) open(at bucketKey[K]) tree.Map[string, V] {
 	if byID := x.own[at]; byID != nil {
 		return byID
 	}
 	s, ok := x.find(at.key, at.typ)
 	if ok {
-		shared := *s.byID // Copy writes to its receiver, which others may be reading.
-		s.byID = shared.Copy()
+		s.byID = s.byID.Branch() // Others may be reading it.
 	} else {
-		s = indexBucket[K, V]{at, btree.NewMap[string, V](degree)}
+		s = indexBucket[K, V]{at, x.empty.Branch()}
 	}
 	x.tree.Set(s)
 	if x.own == nil {
-		x.own = map[bucketKey[K]]*btree.Map[string, V]{}
+		x.own = map[bucketKey[K]]tree.Map[string, V]{}
 	}
 	x.own[at] = s.byID
 	return s.byID

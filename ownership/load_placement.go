@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/internal/pb"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 func (l *loader) addPoolEntry(r *pb.PoolEntry) error {
@@ -24,7 +23,7 @@ func (l *loader) addPoolEntry(r *pb.PoolEntry) error {
 	return nil
 }
 
-func addMigration(to *btree.Map[string, migration], r *pb.MigrationRecord) error {
+func addMigration(to tree.Map[string, migration], r *pb.MigrationRecord) error {
 	maxMoves, err := parseMaxMoves(r.GetMaxMoves())
 	c := migration{
 		subject: r.GetSubject(), maxMoves: maxMoves, moved: int(r.GetMoved()),

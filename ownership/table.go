@@ -3,9 +3,8 @@ package ownership
 import (
 	"strings"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 // Table is the replicated state of ownership and membership.
@@ -14,22 +13,22 @@ import (
 // nothing is applied. Clones share whatever the trees point to, so nothing in
 // a tree is ever changed in place: it is replaced.
 type Table struct {
-	members  *btree.Map[string, member]     // by name
-	workers  *btree.Map[string, worker]     // by name
-	leases   *btree.Map[string, lease]      // by id
-	policies *btree.Map[string, api.Policy] // by type
-	retired  *btree.Map[string, struct{}]   // by Raft id
+	members  tree.Map[string, member]     // by name
+	workers  tree.Map[string, worker]     // by name
+	leases   tree.Map[string, lease]      // by id
+	policies tree.Map[string, api.Policy] // by type
+	retired  tree.Map[string, struct{}]   // by Raft id
 	entities entityIndex[none, *entity]
 
 	declines    entityIndex[none, declines]
 	moratorium  moratorium
 	entityBytes int64 // the sum of their sizes
 
-	poolEntries    *btree.BTreeG[poolEntry]
-	pools          *btree.Map[string, pool]      // by type
-	drains         *btree.Map[string, migration] // by name
-	rebalances     *btree.Map[string, migration] // by type: the latest
-	autoRebalances *btree.Map[string, uint64]    // by type: see scheduleRebalance
+	poolEntries    tree.Set[poolEntry]
+	pools          tree.Map[string, pool]      // by type
+	drains         tree.Map[string, migration] // by name
+	rebalances     tree.Map[string, migration] // by type: the latest
+	autoRebalances tree.Map[string, uint64]    // by type: see scheduleRebalance
 	backlog        backlog
 
 	// These two are given to the table, and are not in its records.
@@ -46,16 +45,12 @@ type Table struct {
 	held         idIndex[string] // the owned and the releasing, by the owner's name
 	handovers    idIndex[handover]
 	delays       idIndex[delay]
-	loads        *btree.BTreeG[load]
-	entityCounts *btree.Map[string, entityCounts] // by type
+	loads        tree.Set[load]
+	entityCounts tree.Map[string, entityCounts] // by type
 }
 
-// degree keeps the nodes of the trees small, since the first write after a Clone copies a path of them.
-const degree = 16
-
-func newTree[T any](compare func(a, b T) int) *btree.BTreeG[T] {
-	less := func(a, b T) bool { return compare(a, b) < 0 }
-	return btree.NewBTreeGOptions(less, btree.Options{Degree: degree, NoLocks: true})
+func newTree[T any](compare func(a, b T) int) tree.Set[T] {
+	return tree.NewSet(func(a, b T) bool { return compare(a, b) < 0 })
 }
 
 // New returns an empty table, which has these strategies beside the built-in ones.
@@ -63,18 +58,18 @@ func New(custom ...Strategy) *Table {
 	return &Table{
 		custom:         custom,
 		stepLimits:     standardLimits,
-		members:        btree.NewMap[string, member](degree),
-		workers:        btree.NewMap[string, worker](degree),
-		leases:         btree.NewMap[string, lease](degree),
-		policies:       btree.NewMap[string, api.Policy](degree),
-		retired:        btree.NewMap[string, struct{}](degree),
+		members:        tree.NewMap[string, member](),
+		workers:        tree.NewMap[string, worker](),
+		leases:         tree.NewMap[string, lease](),
+		policies:       tree.NewMap[string, api.Policy](),
+		retired:        tree.NewMap[string, struct{}](),
 		entities:       newEntityIndex[none, *entity](none.compare),
 		declines:       newEntityIndex[none, declines](none.compare),
 		poolEntries:    newTree(poolEntry.compare),
-		pools:          btree.NewMap[string, pool](degree),
-		drains:         btree.NewMap[string, migration](degree),
-		rebalances:     btree.NewMap[string, migration](degree),
-		autoRebalances: btree.NewMap[string, uint64](degree),
+		pools:          tree.NewMap[string, pool](),
+		drains:         tree.NewMap[string, migration](),
+		rebalances:     tree.NewMap[string, migration](),
+		autoRebalances: tree.NewMap[string, uint64](),
 		backlog:        backlog{tasks: newTree(task.compare)},
 		lasting:        newIDIndex(strings.Compare),
 		ephemeral:      newIDIndex(strings.Compare),
@@ -85,7 +80,7 @@ func New(custom ...Strategy) *Table {
 		handovers:      newIDIndex(handover.compare),
 		delays:         newIDIndex(delay.compare),
 		loads:          newTree(load.compare),
-		entityCounts:   btree.NewMap[string, entityCounts](degree),
+		entityCounts:   tree.NewMap[string, entityCounts](),
 	}
 }
 

@@ -34,15 +34,15 @@ var (
 	// and of the confined libraries.
 	mayLink = map[string][]string{
 		"api":           {},
-		"ownership":     {"api", "internal/names", "internal/pb"},
-		"fsm":           {"api", "internal/names", "internal/pb", "ownership", raft},
+		"ownership":     {"api", "internal/names", "internal/pb", "internal/tree"},
+		"fsm":           {"api", "internal/names", "internal/pb", "internal/tree", "ownership", raft},
 		"gossip":        {"api", memberlist},
 		"client":        {"api", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/names", "internal/pb"},
 		"client/mirror": {"api", "client", "internal/backoff", "internal/ctxtime", "internal/holder", "internal/kafka", "internal/names", "internal/pb", "internal/reports", "internal/textfile", sarama},
 		"kafkaout":      {"api", "internal/backoff", "internal/ctxtime", "internal/kafka", "internal/textfile", sarama},
 		"node": {
 			"api", "client", "fsm", "gossip", "kafkaout", "ownership", "node/internal",
-			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/reports", "internal/rules", "internal/textfile", "internal/version",
+			"internal/backoff", "internal/ctxtime", "internal/holder", "internal/jsoncheck", "internal/kafka", "internal/names", "internal/pb", "internal/reports", "internal/rules", "internal/textfile", "internal/tree", "internal/version",
 			raft, memberlist, bbolt, sarama,
 		},
 		// What judges the feed shares no code with what writes it.

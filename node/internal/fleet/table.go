@@ -4,9 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/btree"
-
 	"github.com/tenure/tenure/api"
+	"github.com/tenure/tenure/internal/tree"
 )
 
 const (
@@ -31,13 +30,13 @@ func (g gateway) silent(now time.Time) bool { return now.Sub(g.reported) > api.G
 // table is the gateways by name. A name's instances are in the order of their
 // last reports, and their slice is never changed, so a copy of the tree needs no lock.
 type table struct {
-	names *btree.Map[string, []gateway]
+	names tree.Map[string, []gateway]
 	bytes int
 	// refused is when a report last found no room.
 	refused time.Time
 }
 
-func newTable() *table { return &table{names: new(btree.Map[string, []gateway])} }
+func newTable() *table { return &table{names: tree.NewMap[string, []gateway]()} }
 
 func sizeOf(name string, instances []gateway) (bytes int) {
 	const perGateway, perPrefix = 256, 96 // A prefix also has an entry in changes.
