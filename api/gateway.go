@@ -53,7 +53,8 @@ const (
 )
 
 // Gateway is a gateway's last report, and what a node makes of it. The report
-// comes from outside the cluster: show its strings as text.
+// comes from outside the cluster: show its strings as text. If it is of another
+// Cluster, its AppliedRevision and FailedRevision are 0.
 type Gateway struct {
 	Name string `json:"name"`
 	GatewayReport

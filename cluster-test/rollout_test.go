@@ -128,6 +128,9 @@ func TestApplyWaitsOnlyForWhatItCanKnow(t *testing.T) {
 	wantOutput(t, apply("/c/k: v", "--wait"), 1, "nothing was written", "no live gateway")
 	wantOutput(t, apply("/a/private/k: v", "--wait"), 1, "nothing was written", "no route publishes")
 	wantOutput(t, apply("/a/k: v", "--revert"), 1, "--revert needs --wait")
+	wantOutput(t, apply("/a/k: v", "--wait", "5m"), 1, "write --wait=5m")
+	wantOutput(t, rig.Exec(t, "", s.CLI("gateways", "--wait-timeout", "1s")...), 1, "needs --wait")
+	wantOutput(t, rig.Exec(t, "", s.CLI("gateways", "--prefix", "/c/")...), 0, "mirrors keys under /c/")
 	check(t, wait.Equal(s.values(), "/a/k=old "))
 	wantOutput(t, apply("/b/k: v", "--wait"), 0, "is applied on 1 gateway.")
 

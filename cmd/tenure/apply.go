@@ -40,7 +40,7 @@ no and 1.10 stay 010, no and 1.10. In a directory each file is one key.`,
 		if cmd.Flags().Changed("document") && (read.Document < 1 || len(paths) > 1) {
 			return usageError(cmd, errors.New("--document counts from 1, and takes one file"))
 		}
-		if err := wait.check(cmd); err != nil {
+		if err := wait.check(cmd, paths); err != nil {
 			return err
 		}
 		read.Under = options.under

@@ -36,11 +36,14 @@ has failed. After 90s without a report it is silent, and after 1h it is dropped.
 	patience := set.Duration("wait-timeout", defaultWait, "how long --wait may take")
 	cmd.RunE = flags.run(func(ctx context.Context, c *client.Client, p *printer, _ []string) error {
 		if !set.Changed("wait") {
+			if set.Changed("wait-timeout") {
+				return usageError(cmd, errors.New("--wait-timeout needs --wait"))
+			}
 			list, err := rollout.List(ctx, c, api.GatewayFilter{Prefix: *prefix}, read.options()...)
 			if err != nil {
 				return err
 			}
-			return p.gateways(list)
+			return p.gateways(list, *prefix)
 		}
 		if *revision == 0 || *patience <= 0 || read.stale {
 			return usageError(cmd, errors.New("--wait takes a revision above 0 and a positive --wait-timeout, and cannot be --stale"))
@@ -59,7 +62,7 @@ has failed. After 90s without a report it is silent, and after 1h it is dropped.
 	return cmd
 }
 
-func (p *printer) gateways(list api.GatewayList) error {
+func (p *printer) gateways(list api.GatewayList, prefix string) error {
 	var rows [][]string
 	for _, g := range list.Gateways {
 		state := string(g.State)
@@ -69,7 +72,9 @@ func (p *printer) gateways(list api.GatewayList) error {
 		age := max(time.Since(g.Reported), 0).Round(time.Second)
 		rows = append(rows, []string{g.Name, state, fmt.Sprint(g.AppliedRevision), age.String() + " ago", strings.Join(g.Prefixes, " "), g.Error})
 	}
-	if len(rows) == 0 {
+	if len(rows) == 0 && prefix != "" {
+		p.notef("No gateway that reports mirrors keys under %s.", escapeLine(prefix))
+	} else if len(rows) == 0 {
 		p.notef("No gateway reports. A mirror does once it has a --name.")
 	}
 	if list.Incomplete {

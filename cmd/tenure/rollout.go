@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -35,7 +37,13 @@ func addWaitFlags(cmd *cobra.Command) *waitFlags {
 	return f
 }
 
-func (f *waitFlags) check(cmd *cobra.Command) error {
+func (f *waitFlags) check(cmd *cobra.Command, paths []string) error {
+	for _, path := range paths {
+		_, notDuration := time.ParseDuration(path)
+		if _, missing := os.Stat(path); f.patience > 0 && notDuration == nil && missing != nil {
+			return usageError(cmd, fmt.Errorf("there is no file %s; to wait that long, write --wait=%[1]s", path))
+		}
+	}
 	switch {
 	case cmd.Flags().Changed("wait") && f.patience <= 0:
 		return usageError(cmd, errors.New("--wait must be positive, as in --wait=60s"))
@@ -129,6 +137,17 @@ func awaitGateways(ctx context.Context, p *printer, audience *rollout.Audience, 
 		}
 		p.notef("%s %s", g.Name, verdict)
 	}
+	warnOf := func(why string, names []string) {
+		if len(names) > 0 {
+			listed := strings.Join(names[:min(len(names), shown)], ", ")
+			if len(names) > shown {
+				listed += ", ..."
+			}
+			p.notef("Warning: %s %s, and may lack revision %d: %s", countGateways(len(names)), why, revision, listed)
+		}
+	}
+	warnOf("had fallen silent", result.Silent)
+	warnOf("stopped meanwhile", result.Stopped)
 	switch {
 	case result.Error != "":
 		p.notef("Revision %d is not confirmed: %s", revision, result.Error)

@@ -81,9 +81,9 @@ func (f *Fleet) snapshot() (snapshot, error) {
 	return s, nil
 }
 
-// lacks reports whether a gateway has yet to apply some change of its keys.
+// lacks reports whether a gateway has yet to apply its first view, or some change of its keys.
 func (s snapshot) lacks(g gateway) bool {
-	return (g.Cluster != "" && g.Cluster != s.view.Cluster()) || s.changes.since(g.AppliedRevision, g.Prefixes)
+	return (g.AppliedRevision == 0 && s.view.Revision() > 0) || s.changes.since(g.AppliedRevision, g.Prefixes)
 }
 
 func (s snapshot) state(g gateway) api.GatewayState {
@@ -103,6 +103,10 @@ func (s snapshot) each(visit func(name string, g gateway, duplicate bool) bool) 
 	s.names.Scan(func(name string, instances []gateway) bool {
 		instances = listed(instances, s.now)
 		for _, g := range instances {
+			// However high another cluster's revisions are, they say nothing of this one's.
+			if g.Cluster != "" && g.Cluster != s.view.Cluster() {
+				g.AppliedRevision, g.FailedRevision = 0, 0
+			}
 			if !visit(name, g, len(instances) > 1) {
 				return false
 			}

@@ -97,6 +97,21 @@ func TestAGatewayIsBehindOnlyForItsOwnKeys(t *testing.T) {
 	})
 }
 
+func TestAGatewayThatHasNoViewOfThisClusterHasAppliedNothing(t *testing.T) {
+	run(t, func(f fixture) {
+		f.put("/elsewhere", "")
+		f.report("starting", api.GatewayReport{})
+		f.report("stranger", api.GatewayReport{Cluster: "other", AppliedRevision: 500, FailedRevision: 501})
+		f.want("starting:behind stranger:behind")
+		_, all, _ := f.Gateways()
+		for g, lacks := range all {
+			if !lacks || g.AppliedRevision != 0 || g.FailedRevision != 0 {
+				f.Errorf("a wait would take %+v for an answer", g)
+			}
+		}
+	})
+}
+
 func TestAChangeThatTheLogHasForgottenIsNotMissed(t *testing.T) {
 	run(t, func(f fixture) {
 		f.commit(&pb.Command{Op: &pb.Command_ChangeSettings{ChangeSettings: &pb.Settings{ChangeLogBytes: 1024, ChangeLogMaxBytes: 1024}}})

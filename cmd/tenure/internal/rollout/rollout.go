@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -19,8 +20,13 @@ const refusalGrace = 5 * time.Second
 
 var errIncomplete = errors.New("there are more gateways than a node keeps, so it cannot tell whether all have a revision")
 
+// Cluster is what this package needs of a [client.Client].
+type Cluster interface {
+	Gateways(context.Context, api.GatewayFilter, client.Page, ...client.ReadOption) (api.GatewayList, error)
+}
+
 // List returns all the pages of a listing as one.
-func List(ctx context.Context, c *client.Client, filter api.GatewayFilter, opts ...client.ReadOption) (api.GatewayList, error) {
+func List(ctx context.Context, c Cluster, filter api.GatewayFilter, opts ...client.ReadOption) (api.GatewayList, error) {
 	const pageSize = 10_000
 	whole, err := c.Gateways(ctx, filter, client.Page{Limit: pageSize}, opts...)
 	for err == nil && whole.More {
@@ -33,7 +39,7 @@ func List(ctx context.Context, c *client.Client, filter api.GatewayFilter, opts 
 
 // Audience is the gateways that a change is for.
 type Audience struct {
-	client   *client.Client
+	client   Cluster
 	prefix   string
 	concerns func(api.Gateway) bool
 	// floor is a revision that must have been applied too, whichever is waited for.
@@ -43,7 +49,7 @@ type Audience struct {
 }
 
 // ForKeys returns the gateways that mirror any of the keys. It fails if there is none.
-func ForKeys(ctx context.Context, c *client.Client, keys []string) (*Audience, error) {
+func ForKeys(ctx context.Context, c Cluster, keys []string) (*Audience, error) {
 	list, err := List(ctx, c, api.GatewayFilter{})
 	if err != nil {
 		return nil, err
@@ -62,7 +68,7 @@ func ForKeys(ctx context.Context, c *client.Client, keys []string) (*Audience, e
 }
 
 // ForPrefix returns the gateways that mirror keys under a prefix. It fails if there is none, or no such revision.
-func ForPrefix(ctx context.Context, c *client.Client, prefix string, revision uint64) (*Audience, error) {
+func ForPrefix(ctx context.Context, c Cluster, prefix string, revision uint64) (*Audience, error) {
 	list, err := List(ctx, c, api.GatewayFilter{Prefix: prefix})
 	if err != nil {
 		return nil, err
@@ -76,8 +82,10 @@ func ForPrefix(ctx context.Context, c *client.Client, prefix string, revision ui
 
 func (a *Audience) enrol(list api.GatewayList, what string) error {
 	a.live = map[string]bool{}
-	for _, g := range a.among(list) {
-		a.live[g.Name] = true
+	for _, g := range list.Gateways {
+		if a.concerns(g) && g.State != api.GatewaySilent {
+			a.live[g.Name] = true
+		}
 	}
 	switch {
 	case list.Incomplete:
@@ -91,11 +99,8 @@ func (a *Audience) enrol(list api.GatewayList, what string) error {
 // Len returns how many there were at the start.
 func (a *Audience) Len() int { return len(a.live) }
 
-func (a *Audience) among(list api.GatewayList) []api.Gateway {
-	return slices.DeleteFunc(list.Gateways, func(g api.Gateway) bool {
-		return !a.concerns(g) || (g.State == api.GatewaySilent && !a.live[g.Name])
-	})
-}
+// awaited reports whether a gateway must apply the revision.
+func (a *Audience) awaited(g api.Gateway) bool { return g.State != api.GatewaySilent || a.live[g.Name] }
 
 // Result is how a wait ended.
 type Result struct {
@@ -103,6 +108,9 @@ type Result struct {
 	// Confirmed counts the gateways that have applied the revision, and Unconfirmed lists the others.
 	Confirmed   int           `json:"confirmed"`
 	Unconfirmed []api.Gateway `json:"unconfirmed"`
+	// Silent and Stopped name those that may lack it, but were not waited for. They are known once no other lacks it.
+	Silent  []string `json:"silent,omitempty"`
+	Stopped []string `json:"stopped,omitempty"`
 	// Error, if set, is why it is not known who has.
 	Error string `json:"error,omitempty"`
 }
@@ -117,16 +125,15 @@ func (r Result) Refused(g api.Gateway) bool { return g.FailedRevision >= r.Revis
 // the first refusal, or when time is up. It tells progress how many have applied it.
 func (a *Audience) Wait(ctx context.Context, revision uint64, patience time.Duration, progress func(int)) Result {
 	result := Result{Revision: revision, Unconfirmed: []api.Gateway{}}
+	refusals := map[string]api.Gateway{}
 	deadline := time.Now().Add(patience)
 	for pause := (backoff.Backoff{Min: 50 * time.Millisecond, Max: 500 * time.Millisecond}); ; {
 		lacking, err := a.list(ctx, max(revision, a.floor))
+		lacking = slices.DeleteFunc(lacking, func(g api.Gateway) bool { return !a.awaited(g) })
 		if result.Error = ""; err == nil && len(lacking) == 0 {
-			result.Unconfirmed = lacking
-			if result.Confirmed, err = a.count(ctx); err == nil {
-				if result.Confirmed == 0 {
-					result.Error = "every gateway has stopped"
-				}
-				return result
+			var all []api.Gateway
+			if all, err = a.list(ctx, 0); err == nil {
+				return a.conclude(revision, all, refusals)
 			}
 		}
 		if err != nil {
@@ -134,10 +141,14 @@ func (a *Audience) Wait(ctx context.Context, revision uint64, patience time.Dura
 		} else {
 			result.Unconfirmed, result.Confirmed = lacking, max(a.Len()-len(lacking), 0)
 			progress(result.Confirmed)
-			if !slices.ContainsFunc(lacking, func(g api.Gateway) bool { return !result.Refused(g) }) {
+			refused := slices.DeleteFunc(slices.Clone(lacking), func(g api.Gateway) bool { return !result.Refused(g) })
+			if len(refused) == len(lacking) {
 				return result
 			}
-			if soon := time.Now().Add(refusalGrace); slices.ContainsFunc(lacking, result.Refused) && soon.Before(deadline) {
+			for _, g := range refused {
+				refusals[g.Name] = g
+			}
+			if soon := time.Now().Add(refusalGrace); len(refused) > 0 && soon.Before(deadline) {
 				deadline = soon
 			}
 		}
@@ -147,15 +158,39 @@ func (a *Audience) Wait(ctx context.Context, revision uint64, patience time.Dura
 	}
 }
 
+// conclude accounts for every gateway, once none that is listed and awaited lacks the revision.
+func (a *Audience) conclude(revision uint64, all []api.Gateway, refusals map[string]api.Gateway) Result {
+	result := Result{Revision: revision, Unconfirmed: []api.Gateway{}}
+	gone := maps.Clone(a.live)
+	for name := range refusals {
+		gone[name] = true
+	}
+	for _, g := range all {
+		delete(gone, g.Name)
+		if a.awaited(g) {
+			result.Confirmed++
+		} else {
+			result.Silent = append(result.Silent, g.Name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(gone)) {
+		if g, refused := refusals[name]; refused { // To stop is not to take a refusal back.
+			result.Unconfirmed = append(result.Unconfirmed, g)
+		} else {
+			result.Stopped = append(result.Stopped, name)
+		}
+	}
+	if result.Confirmed == 0 {
+		result.Error = "every gateway has stopped"
+	}
+	return result
+}
+
+// list returns the gateways that the change concerns, silent or not.
 func (a *Audience) list(ctx context.Context, lacking uint64) ([]api.Gateway, error) {
 	list, err := List(ctx, a.client, api.GatewayFilter{Prefix: a.prefix, Lacking: lacking})
 	if err == nil && list.Incomplete {
 		err = errIncomplete
 	}
-	return a.among(list), err
-}
-
-func (a *Audience) count(ctx context.Context) (int, error) {
-	all, err := a.list(ctx, 0)
-	return len(all), err
+	return slices.DeleteFunc(list.Gateways, func(g api.Gateway) bool { return !a.concerns(g) }), err
 }
