@@ -131,6 +131,9 @@ func TestApplyWaitsOnlyForWhatItCanKnow(t *testing.T) {
 	wantOutput(t, apply("/a/k: v", "--wait", "5m"), 1, "write --wait=5m")
 	wantOutput(t, rig.Exec(t, "", s.CLI("gateways", "--wait-timeout", "1s")...), 1, "needs --wait")
 	wantOutput(t, rig.Exec(t, "", s.CLI("gateways", "--prefix", "/c/")...), 0, "mirrors keys under /c/")
+	rig.Output(t, "", s.CLI("rule", "set", "/a/", "--key-pattern", "new")...)
+	wantOutput(t, apply("/a/new: v", "--prefix", "/a/", "--prune", "--wait", "--revert"), 1, "could not put the old values back", "breaks the rule")
+	rig.Output(t, "", s.CLI("rule", "set", "/a/", "--key-pattern", ".*")...)
 	check(t, wait.Equal(s.values(), "/a/k=old "))
 	wantOutput(t, apply("/b/k: v", "--wait"), 0, "is applied on 1 gateway.")
 

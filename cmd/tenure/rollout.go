@@ -75,6 +75,14 @@ func (f *waitFlags) audience(ctx context.Context, c *client.Client, plan dump.Pl
 	if err != nil {
 		return nil, fmt.Errorf("nothing was written: %w", err)
 	}
+	if f.revert && len(plan.Changes) > 0 {
+		switch err := dump.CheckInverse(ctx, c, plan); {
+		case errors.Is(err, api.ErrPreconditionFailed):
+			return nil, err
+		case err != nil:
+			return nil, fmt.Errorf("nothing was written, because --revert could not put the old values back: %w", err)
+		}
+	}
 	return audience, nil
 }
 

@@ -30,6 +30,16 @@ func CheckApply(ctx context.Context, c *client.Client, p Plan, opts ...client.Wr
 	return err
 }
 
+// CheckInverse returns what would keep the plan's [Plan.Inverse] from being applied,
+// such as its size or a rule. It tries writing the keys as they are, and changes nothing.
+func CheckInverse(ctx context.Context, c *client.Client, p Plan) error {
+	rewrite := Plan{Changes: make([]api.Change, len(p.Changes))}
+	for i, change := range p.Changes {
+		rewrite.Changes[i] = api.Change{Key: change.Key, Before: change.Before, After: change.Before}
+	}
+	return CheckApply(ctx, c, rewrite)
+}
+
 // transaction also guards the unchanged keys, as far as it has room, so that two
 // files applied at once do not leave a mixture. They never make a small one large.
 func (p Plan) transaction() (txn api.Txn) {
