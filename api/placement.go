@@ -53,7 +53,7 @@ type PoolCandidate struct {
 // PoolFunc is an [OwnerFunc] for whichever entities of a pool are granted.
 type PoolFunc func(ctx context.Context, entity EntityID, token uint64) error
 
-// ErrDecline, returned by a [PoolFunc], passes the entity on to another candidate.
+// ErrDecline is what a [PoolFunc] returns to pass the entity on to another candidate.
 // It is not offered to this one again until no other can take it, and 10s have passed.
 const ErrDecline Code = "decline"
 

@@ -40,8 +40,8 @@ func (c *Client) failover(ctx context.Context, r *request, deadline time.Time) (
 	}
 	cutoff := deadline.Add(-min(budget/5, time.Second))
 	// A large transaction takes longer, and each further attempt would put all of it in the log again.
-	mebibytes := time.Duration(len(r.body) >> 20)
-	hedgeDelay := min(budget/time.Duration(len(c.nodes.urls)+1), maxHedgeDelay*(1+mebibytes))
+	mebibytes := len(r.body) >> 20
+	hedgeDelay := min(budget/time.Duration(len(c.nodes.urls)+1), maxHedgeDelay*time.Duration(1+mebibytes))
 
 	attempts, outcome := newAttemptSet(c, r), newOutcome(c, r)
 	nextStart, expiry := time.NewTimer(hedgeDelay), time.NewTimer(budget)

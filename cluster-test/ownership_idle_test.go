@@ -57,7 +57,7 @@ func TestEveryRunFailsOnceItsEntityIsDeleted(t *testing.T) {
 	var runs []*rig.Process
 	for _, step := range [][2]string{{"a", "a [a]"}, {"b", "a [a b]"}} {
 		runs = append(runs, o.Spawn(step[0], append(o.CLI("run", "device/e", "--worker", step[0]), "--", "sleep", "600")...))
-		o.awaitEntity(n, "e", step[1])
+		o.awaitEntity(n, "e", "%s", step[1])
 	}
 	o.must(n, "DELETE", "/v1/entities/device/e", "")
 	for _, run := range runs {

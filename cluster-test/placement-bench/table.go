@@ -71,7 +71,7 @@ func measureTable(t rig.T, entities int) (c cost) {
 	for {
 		// The backlog's timer, if there is one, comes after those of the leases.
 		timers := slices.Collect(table.Timers())
-		if last := timers[len(timers)-1]; last.Lease == "" {
+		if last := timers[len(timers)-1]; last.Command.GetResumeBacklog() != nil {
 			apply(last.Command)
 			continue
 		}

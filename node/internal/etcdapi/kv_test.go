@@ -148,7 +148,8 @@ func TestBadInputChangesNothing(t *testing.T) {
 
 func TestJSONGateway(t *testing.T) {
 	f := start(t)
-	events := bufio.NewScanner(f.post("/v3/watch", `{"create_request":{"key":"YQ=="}}`).Body)
+	_, stream := f.post("/v3/watch", `{"create_request":{"key":"YQ=="}}`)
+	events := bufio.NewScanner(stream)
 	nextHas := func(text string) {
 		t.Helper()
 		if !events.Scan() || !strings.HasPrefix(events.Text(), `{"result":{"header":`) || !strings.Contains(events.Text(), text) {

@@ -153,7 +153,7 @@ func (f *fixture) next(stream etcdserverpb.Watch_WatchClient) *etcdserverpb.Watc
 	return reply
 }
 
-func (f *fixture) post(path, body string, headers ...string) *http.Response {
+func (f *fixture) post(path, body string, headers ...string) (status int, reply io.Reader) {
 	f.Helper()
 	request, err := http.NewRequestWithContext(f.Context(), http.MethodPost, "http://"+f.addr+path, strings.NewReader(body))
 	f.check(err)
@@ -164,14 +164,14 @@ func (f *fixture) post(path, body string, headers ...string) *http.Response {
 	response, err := http.DefaultClient.Do(request)
 	f.check(err)
 	f.Cleanup(func() { _ = response.Body.Close() })
-	return response
+	return response.StatusCode, response.Body
 }
 
 func (f *fixture) answers(path, body string, status int, text string, headers ...string) {
 	f.Helper()
-	response := f.post(path, body, headers...)
-	got, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != status || !strings.Contains(string(got), text) {
-		f.Errorf("%s: got %d %.300s (%v), want %d with %s", path, response.StatusCode, got, err, status, text)
+	answered, reply := f.post(path, body, headers...)
+	got, err := io.ReadAll(reply)
+	if err != nil || answered != status || !strings.Contains(string(got), text) {
+		f.Errorf("%s: got %d %.300s (%v), want %d with %s", path, answered, got, err, status, text)
 	}
 }

@@ -26,8 +26,8 @@ const (
 	replyWait = 2 * time.Second
 	slotWait  = time.Minute
 
-	// While others want what a request holds, its reader must take a piece of
-	// PieceBytes within stallLimit. That is less than replyWait, so they get it in time.
+	// PieceBytes is what a request's reader must take within stallLimit, while
+	// others want what the request holds. That is less than replyWait, so they get it in time.
 	PieceBytes = 256 << 10
 	stallLimit = time.Second
 )

@@ -155,8 +155,10 @@ func notOneDocument(text []byte, invalid error) error {
 		return errors.New(`this is not JSON; give etcdctl "-w json", or for a config file use "tenure apply"`)
 	}
 	dec := json.NewDecoder(bytes.NewReader(text))
-	if dec.Decode(new(unread)) != nil || dec.Decode(new(unread)) != nil {
-		return invalid
+	for range 2 {
+		if dec.Decode(new(unread)) != nil {
+			return invalid
+		}
 	}
 	if err := refuseForm(fieldNamesOf(text)); err != nil {
 		return err
