@@ -83,7 +83,8 @@ func TestNothingResumesInARebuiltCluster(t *testing.T) {
 
 	n.Wipe()
 	c.StartAll()
-	for put("/app/k", "new") < known+10 {
+	for range known + 10 {
+		put("/app/k", "new")
 	}
 	close(rebuilt)
 	cli.Thaw()

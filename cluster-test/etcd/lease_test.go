@@ -109,7 +109,7 @@ func TestOnlyAnUnrenewedLeaseEndsAcrossElections(t *testing.T) {
 		return wait.Equal(keys, "/kept/rewritten/session")
 	})
 	_, err = client.KeepAliveOnce(t.Context(), dead.ID)
-	check(t, wait.Equal(err, error(rpctypes.ErrLeaseNotFound)))
+	check(t, wait.Equal(err, rpctypes.ErrLeaseNotFound))
 	left, err := client.Leases(t.Context())
 	check(t, err)
 	check(t, wait.Equal(len(left.Leases), 2))
@@ -124,7 +124,7 @@ func TestAWatchThatRequiresALeaderEndsWithoutOne(t *testing.T) {
 	c.Nodes[2].Kill()
 	select {
 	case reply := <-watch:
-		check(t, wait.Equal(reply.Err(), error(rpctypes.ErrNoLeader)))
+		check(t, wait.Equal(reply.Err(), rpctypes.ErrNoLeader))
 	case <-time.After(wait.Patience):
 		t.Error("the watch goes on")
 	}
