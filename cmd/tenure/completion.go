@@ -62,6 +62,7 @@ func addCompletions(root *cobra.Command, flags *clientFlags) {
 		"drain": {holder}, "undrain": {holder}, "rebalance": {typ}, "run": {entity, file},
 		"token create": {anything}, "token revoke": {flags.completeFrom(findTokens)},
 		"kafka route set": {key}, "kafka route remove": {flags.completeFrom(findRoutes)},
+		"gateways forget": {flags.completeFrom(findGateways)},
 	}
 	byFlag := map[string]cobra.CompletionFunc{
 		"prefix": key, "as": key, "under": key, "read": key, "write": key, "entity-type": typ, "read-type": typ, "write-type": typ, "owner": holder,

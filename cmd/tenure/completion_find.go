@@ -109,6 +109,11 @@ func findRoutes(ctx context.Context, c *client.Client, _ string) ([]string, erro
 	return each(list.Routes, func(r api.Route) string { return r.Prefix }), err
 }
 
+func findGateways(ctx context.Context, c *client.Client, _ string) ([]string, error) {
+	list, err := c.Gateways(ctx, api.GatewayFilter{}, client.Page{Limit: 10_000}, client.Stale())
+	return each(list.Gateways, func(g api.Gateway) string { return g.Name }), err
+}
+
 func each[T any](list []T, name func(T) string) []string {
 	names := make([]string, len(list))
 	for i, entry := range list {

@@ -74,7 +74,7 @@ func TestNoCommandLetsControlCharactersReachATerminal(t *testing.T) {
 	before := fmt.Sprint(revision - 1)
 
 	// These print no text that a user chose.
-	tried := []string{"version", "keygen", "help", "completion bash", "completion zsh", "completion fish", "member list", "worker list", "kafka takeover", "run-guard"}
+	tried := []string{"version", "keygen", "help", "completion bash", "completion zsh", "completion fish", "member list", "worker list", "kafka status", "kafka takeover", "run-guard"}
 	// Each of these must show ~, which stands for reverse, in its result or its error.
 	for _, line := range []string{
 		"get /k~", "ls --values", "history /k~", "diff --from " + before, "rollback / --dry-run --to " + before,
@@ -86,6 +86,7 @@ func TestNoCommandLetsControlCharactersReachATerminal(t *testing.T) {
 		"member leave ~", "member remove ~", "worker get ~", "worker remove ~",
 		"token create ~", "token list", "token revoke ~",
 		"kafka route set /k~/ other", "kafka route list", "kafka route remove /k~",
+		"rule set /r~/ --key-pattern ~", "rule list", "audit", "rule remove /r~", "gateways forget ~",
 		"backup ~", "restore ~/absent --dry-run", "recover --data-dir absent~", "settings --quota-bytes ~",
 		"status --endpoints ~:~", "serve --name ~", "dev --port ~",
 	} {

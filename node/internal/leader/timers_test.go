@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"errors"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 // countingLog keeps only what the tests ask about. Its first commits fail.
 type countingLog struct {
+	mu                         sync.Mutex
 	failures, commits, largest int
 	silent                     map[string]bool
 	expired                    map[string]time.Time
@@ -29,6 +31,8 @@ func (c *countingLog) commit(ids int) error {
 }
 
 func (c *countingLog) recordSilences(_ context.Context, update fsm.SilenceUpdate[string]) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if err := c.commit(max(len(update.Begun), len(update.Ended))); err != nil {
 		return err
 	}
@@ -42,6 +46,8 @@ func (c *countingLog) recordSilences(_ context.Context, update fsm.SilenceUpdate
 }
 
 func (c *countingLog) expire(_ context.Context, ids []string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	if err := c.commit(len(ids)); err != nil {
 		return err
 	}
@@ -49,6 +55,12 @@ func (c *countingLog) expire(_ context.Context, ids []string) error {
 		c.expired[id] = time.Now()
 	}
 	return nil
+}
+
+func (c *countingLog) counts() (commits, silent, expired int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.commits, len(c.silent), len(c.expired)
 }
 
 func runTimers(t *testing.T, failures int) (*timers[string], *countingLog) {
@@ -79,12 +91,13 @@ func TestManyHealthyLeasesNeverEnterTheLogAndExpireInBatches(t *testing.T) {
 				}
 			}
 		}
-		if log.commits != 0 {
-			t.Fatalf("healthy leases took %d commits", log.commits)
+		if commits, _, _ := log.counts(); commits != 0 {
+			t.Fatalf("healthy leases took %d commits", commits)
 		}
 		pass(ttl - time.Second)
-		if left, _ := ts.remaining(ids[0]); left != time.Second || len(log.silent) != len(ids) || len(log.expired) != 0 {
-			t.Fatalf("%v is left, %d are silent and %d have expired", left, len(log.silent), len(log.expired))
+		_, silent, expired := log.counts()
+		if left, _ := ts.remaining(ids[0]); left != time.Second || silent != len(ids) || expired != 0 {
+			t.Fatalf("%v is left, %d are silent and %d have expired", left, silent, expired)
 		}
 		pass(time.Second)
 		if len(log.expired) != len(ids) || len(log.silent) != 0 || log.largest > maxSilenceBatch || log.commits > 300 {
@@ -104,8 +117,8 @@ func TestTimersOutlastFailedCommitsAndEndWhenStopped(t *testing.T) {
 		pass(ttl * 9 / 10)
 		ts.stop("stopped")
 		pass(ttl * 9 / 10)
-		if len(log.silent) != 0 {
-			t.Errorf("still recorded as silent: %v", log.silent)
+		if _, silent, _ := log.counts(); silent != 0 {
+			t.Errorf("%d are still recorded as silent", silent)
 		}
 		pass(ttl)
 		if len(log.expired) != 2 || log.expired["lease"].Sub(began) != ttl || log.expired["alarm"].Sub(began) != 2*ttl {
