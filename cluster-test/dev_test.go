@@ -30,10 +30,10 @@ type devSetup struct {
 }
 
 func newDevSetup(t *testing.T) devSetup {
-	ports, err := freeport.ReserveRun(24)
+	ports, err := freeport.ReserveRun(25)
 	check(t, err)
 	t.Cleanup(ports.Release)
-	return devSetup{t, filepath.Join(rig.TempDir(t), "it's data"), ports.Number, ports.Number + 23}
+	return devSetup{t, filepath.Join(rig.TempDir(t), "it's data"), ports.Number, ports.Number + 24}
 }
 
 func (s devSetup) command(flags ...string) []string {
@@ -202,7 +202,7 @@ func TestDevNamesTheFlagThatMovesAPortInUse(t *testing.T) {
 	for _, test := range []struct {
 		flag, network string
 		offset        int
-	}{{"--port", "tcp", 0}, {"--port", "tcp", 11}, {"--port", "udp", 22}, {"--kafka-port", "tcp", 23}} {
+	}{{"--port", "tcp", 0}, {"--port", "tcp", 11}, {"--port", "udp", 22}, {"--port", "tcp", 23}, {"--kafka-port", "tcp", 24}} {
 		s := newDevSetup(t)
 		addr := loopback(s.port + test.offset)
 		occupy(t, test.network, addr)
