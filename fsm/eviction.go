@@ -10,10 +10,12 @@ import (
 const (
 	defaultHistoryBytes = 64 << 20
 
-	// What a delete frees is held on top of the budget for holdFor, and so is what a
-	// revision of more than bulkChanges replaces. All that is held may take up as much as the quota.
-	holdFor     = 24 * time.Hour
-	bulkChanges = 1000
+	// What an undo is likely to need is held on top of the budget for holdFor: a version that is deleted,
+	// that had stood for settledAfter, or that is replaced in bulk. All that is held may take up as much as the quota.
+	holdFor      = 24 * time.Hour
+	settledAfter = time.Hour
+	bulkChanges  = 1000
+	bulkBytes    = 512 << 10
 	// maxReleases bounds the holds that run out in one entry of the log, since all writes wait for it.
 	maxReleases = 2000
 
@@ -23,15 +25,34 @@ const (
 )
 
 // eviction ranks the history's entries. Only Apply needs it, and it follows from the entries alone.
-type eviction struct{ budgeted, held *pool }
+type eviction struct {
+	// lasting and leased share the budget. They are apart so that locks, each with a key of its own, displace no config.
+	lasting, leased, held *pool
+}
 
-func newEviction() eviction { return eviction{budgeted: newPool(false), held: newPool(true)} }
+func newEviction() eviction {
+	return eviction{lasting: newPool(false), leased: newPool(false), held: newPool(true)}
+}
 
 func (ev eviction) poolOf(e *entry) *pool {
-	if e.held {
+	switch {
+	case e.held:
 		return ev.held
+	case e.version != nil && e.version.lease != "":
+		return ev.leased
 	}
-	return ev.budgeted
+	return ev.lasting
+}
+
+func (ev eviction) budgetedBytes() int64 { return ev.lasting.bytes + ev.leased.bytes }
+
+// isBulk says whether a revision replaces many keys, or several that are large.
+func (r *revision) isBulk() bool {
+	var bytes int64
+	for _, c := range r.changes {
+		bytes += c.before.size()
+	}
+	return len(r.changes) >= bulkChanges || len(r.changes) > 1 && bytes >= bulkBytes
 }
 
 func (s *state) addEntry(e *entry) {
@@ -52,7 +73,7 @@ func (s *state) trimHistory() {
 		s.history.floor = s.logFloor()
 		return
 	}
-	held, budgeted := s.eviction.held, s.eviction.budgeted
+	held := s.eviction.held
 	for range maxReleases {
 		oldest := held.oldest()
 		if oldest == nil || s.now-oldest.end.time < int64(holdFor) {
@@ -63,8 +84,12 @@ func (s *state) trimHistory() {
 	for held.bytes > s.settings.QuotaBytes {
 		s.release(held.victim(s.now))
 	}
-	for budgeted.bytes > s.settings.HistoryBytes {
-		s.evict(budgeted.victim(s.now))
+	for s.eviction.budgetedBytes() > s.settings.HistoryBytes {
+		larger := s.eviction.lasting
+		if s.eviction.leased.bytes > larger.bytes {
+			larger = s.eviction.leased
+		}
+		s.evict(larger.victim(s.now))
 	}
 }
 
@@ -119,7 +144,7 @@ func (s *state) unrecord(r *revision) {
 // budgetHistory parts the history from the change log, with a budget that all of it fits in.
 func (s *state) budgetHistory() {
 	const mebibyte = 1 << 20
-	inherited := s.eviction.budgeted.bytes + s.eviction.held.bytes
+	inherited := s.eviction.budgetedBytes() + s.eviction.held.bytes
 	settings := s.settings.API()
 	settings.HistoryBytes = max(defaultHistoryBytes, settings.ChangeLogBytes, (inherited+mebibyte-1)/mebibyte*mebibyte)
 	s.settings, s.history.floor = pb.NewSettings(settings), s.logFloor()

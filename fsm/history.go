@@ -90,13 +90,14 @@ func (h *history) freeze() history {
 
 // record adds the versions that a revision ends.
 func (s *state) record(r *revision) {
+	bulk := r.isBulk()
 	for i, c := range r.changes {
 		if c.before == nil {
 			continue
 		}
 		e := &entry{key: c.before.key, version: c.before, end: moment{r.number, r.time}, index: int32(i), deleted: c.after == nil}
 		// A key that went with its lease cannot be rolled back, so holding it would gain nothing.
-		e.held = (e.deleted || len(r.changes) > bulkChanges) && c.before.lease == ""
+		e.held = (e.deleted || bulk || r.time-c.before.time >= int64(settledAfter)) && c.before.lease == ""
 		if e.deleted {
 			e.by = r.by
 		}

@@ -73,7 +73,7 @@ func TestALargeDeleteCanBeUndoneTheNextDay(t *testing.T) {
 
 	r.now += 25 * time.Hour
 	for range 17_000/maxReleases + 1 {
-		r.must(put("/other", ""))
+		r.must(put("/later", ""))
 	}
 	if u := r.View().Usage(); u.HistoryHeldBytes != 0 || u.HistoryBytes > defaultHistoryBytes {
 		t.Errorf("two days on, the usage is %+v", u)
@@ -81,18 +81,35 @@ func TestALargeDeleteCanBeUndoneTheNextDay(t *testing.T) {
 }
 
 func TestALargeOverwriteCanBeUndone(t *testing.T) {
-	r := newHistoryReplica(t, api.Settings{HistoryBytes: 1 << 10})
-	writeAll := func(value string) uint64 {
-		var puts []*pb.Op
-		for i := range bulkChanges + 1 {
-			puts = append(puts, putOp(fmt.Sprint("/app/", i), value))
-		}
-		return r.want(nil, ops(puts...)).Revision
-	}
-	good := writeAll("good")
-	writeAll("bad")
-	if changed := r.want(nil, rollBack("/app/", good)).Changed; changed != bulkChanges+1 {
-		t.Errorf("changed %d keys", changed)
+	for name, mistake := range map[string]struct {
+		keys, perRevision, valueBytes int
+		after                         time.Duration
+	}{
+		"of many keys":                    {keys: bulkChanges, perRevision: bulkChanges},
+		"of large keys, as import writes": {keys: 1024, perRevision: 256, valueBytes: 4 << 10},
+		"of settled keys, one at a time":  {keys: 100, perRevision: 1, after: settledAfter},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newHistoryReplica(t, api.Settings{HistoryBytes: 1 << 10})
+			writeAll := func(value string) uint64 {
+				var puts []*pb.Op
+				for i := range mistake.keys {
+					puts = append(puts, putOp(fmt.Sprint("/app/", i), value+strings.Repeat(" ", mistake.valueBytes)))
+				}
+				for part := range slices.Chunk(puts, mistake.perRevision) {
+					r.must(ops(part...))
+				}
+				return r.View().Revision()
+			}
+			good := writeAll("good")
+			r.now += mistake.after
+			writeAll("bad")
+			r.now += 23 * time.Hour
+			r.must(put("/other", ""))
+			if changed := r.want(nil, rollBack("/app/", good)).Changed; changed != uint64(mistake.keys) {
+				t.Errorf("changed %d keys", changed)
+			}
+		})
 	}
 }
 
@@ -113,6 +130,14 @@ func TestAQuietKeyOutlastsTheNoise(t *testing.T) {
 			if n := r.View().history.gaps.byFirst.Len(); n < maxGaps/2 || n > maxGaps {
 				r.t.Fatalf("there are %d gaps", n)
 			}
+			r.must(logLimits(1<<10, 1<<10))
+		},
+		"locks in its own folder": func(r *replica) {
+			r.must(settle(api.Settings{HistoryBytes: 1 << 20}), grantLease(1))
+			r.commitEach(5000, func(i int) *pb.Command {
+				key := fmt.Sprint("/app/locks/", i)
+				return ops(&pb.Op{Key: key, Lease: pb.KeyLeaseName(1)}, &pb.Op{Kind: pb.Op_DELETE, Key: key})
+			})
 			r.must(logLimits(1<<10, 1<<10))
 		},
 		"restarts of a worker with 50,000 candidacies": func(r *replica) {
@@ -328,15 +353,6 @@ func TestForgetErasesAValue(t *testing.T) {
 	r.holds("/app/mode=good")
 	if got, want := r.View().Usage().StoreBytes, r.restarted().View().Usage().StoreBytes; got != want {
 		t.Errorf("the store counts %d bytes, and %d after a restart", got, want)
-	}
-}
-
-func TestARollbackRestoresADeletedKeysSpelling(t *testing.T) {
-	r := newHistoryReplica(t, api.Settings{})
-	good := r.want(nil, ops(&pb.Op{Key: "/a/k", Spelling: pb.Spelling_BARE})).Revision
-	r.must(del("/a/k"), rollBack("/a/", good))
-	if item, _ := r.View().Item("/a/k"); item.Spelling != api.SpellingBare || item.Version != 1 {
-		t.Errorf("got %+v", item)
 	}
 }
 

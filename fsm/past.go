@@ -204,7 +204,7 @@ func (c change) keepsValue() bool {
 	if c.before == nil || c.after == nil {
 		return c.before == c.after
 	}
-	return bytes.Equal(c.before.value, c.after.value)
+	return bytes.Equal(c.before.value, c.after.value) && c.before.spelling == c.after.spelling
 }
 
 func (c change) describe() api.Change {

@@ -8,15 +8,10 @@ import (
 )
 
 // planRollback returns the changes that make the scope as it was at a revision, with the old versions
-// as their after sides. A key that was tied to a lease comes back only while that lease runs.
+// as their after sides.
 func (c *contents) planRollback(scope Scope, revision uint64) (changes []change, err error) {
 	err = c.compare(scope.span(), c.revision, revision, func(undo change) bool {
-		if was := undo.after; was != nil && was != undo.before && was.lease != "" && !c.leaseRuns(was.lease) {
-			undo.after = nil
-		}
-		if !undo.keepsValue() {
-			changes = append(changes, undo)
-		}
+		changes = append(changes, c.planUndo(undo.before, undo.after)...)
 		return true
 	})
 	if err != nil {
@@ -30,6 +25,34 @@ func (c *contents) planRollback(scope Scope, revision uint64) (changes []change,
 		return nil, err
 	}
 	return changes, nil
+}
+
+// planUndo returns the changes that take one key back. Either side may be nil.
+func (c *contents) planUndo(now, was *version) []change {
+	// Only its holder may create or remove a lock or a registration, or two would hold one lock.
+	if c.hasClientsLease(now) && (was == nil || was.lease != "") || now == nil && c.hasClientsLease(was) {
+		return nil
+	}
+	if was != nil && was != now && was.lease != "" && !c.leaseRuns(was.lease) {
+		was = nil
+	}
+	undo, both := change{now, was}, now != nil && was != nil
+	switch {
+	case both && now.spelling != was.spelling: // Only a new key takes a spelling.
+		return []change{{before: now}, {after: was}}
+	case !undo.keepsValue(), both && now.lease != was.lease && c.format > 1:
+		return []change{undo}
+	}
+	return nil
+}
+
+// hasClientsLease says whether a version is on a running lease of the etcd API.
+func (c *contents) hasClientsLease(v *version) bool {
+	if v == nil {
+		return false
+	}
+	lease := c.keyLeases.named(v.lease)
+	return lease != nil && !lease.Implicit
 }
 
 // PlanRollback returns how many keys a rollback to the revision would change, and the first of those changes.

@@ -84,7 +84,7 @@ func (s *state) freeze() *View {
 	v := &View{contents: s.contents, superseded: make(chan struct{})}
 	v.table, v.silences = s.frozenTable, s.silences.freeze()
 	v.keys, v.leased, v.keyLeases = s.keys.Copy(), s.leased.Copy(), s.keyLeases.freeze()
-	v.history, v.historyBytes, v.heldBytes = s.history.freeze(), s.eviction.budgeted.bytes, s.eviction.held.bytes
+	v.history, v.historyBytes, v.heldBytes = s.history.freeze(), s.eviction.budgetedBytes(), s.eviction.held.bytes
 	v.requests, v.idempotencyKeys = s.requests.freeze(), s.idempotencyKeys.freeze()
 	return v
 }
