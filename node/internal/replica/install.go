@@ -1,7 +1,9 @@
 package replica
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -20,24 +22,31 @@ type snapshotStore struct {
 	// creating is held while raft is asked to take or to install a snapshot, so
 	// that Create knows which of the two is calling.
 	creating sync.Mutex
-	received atomic.Pointer[raft.SnapshotSink] // written, and not yet closed
+	received atomic.Pointer[receivedSnapshot]
 }
+
+type receivedSnapshot struct {
+	sink raft.SnapshotSink // written, and not yet closed
+	node *raft.Raft
+}
+
+var errOvertaken = errors.New("the node has applied all that the snapshot holds")
 
 // Create returns the snapshot that has been received, if one is being installed.
 func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	configuration raft.Configuration, configurationIndex uint64, transport raft.Transport,
 ) (raft.SnapshotSink, error) {
-	sink := s.received.Swap(nil)
-	if s.ctx.Err() != nil { // Nobody waits for raft any more, so creating says nothing.
-		if sink != nil {
-			_ = (*sink).Cancel()
-		}
-		return nil, context.Cause(s.ctx)
+	received, err := s.received.Swap(nil), context.Cause(s.ctx) // After that ends, creating says nothing.
+	switch {
+	case received == nil && err == nil:
+		return s.SnapshotStore.Create(version, index, term, configuration, configurationIndex, transport)
+	case received == nil:
+		return nil, err
+	case err == nil && received.node.AppliedIndex() < index: // Raft's main loop is calling, so this holds still.
+		return received.sink, nil
 	}
-	if sink != nil {
-		return *sink, nil
-	}
-	return s.SnapshotStore.Create(version, index, term, configuration, configurationIndex, transport)
+	_ = received.sink.Cancel()
+	return nil, cmp.Or(err, errOvertaken)
 }
 
 // receiveSnapshot answers an InstallSnapshot call, on a goroutine of its own.
@@ -70,17 +79,18 @@ func (t *transport) installSnapshot(req *raft.InstallSnapshotRequest, state io.R
 
 	t.snapshots.creating.Lock()
 	defer t.snapshots.creating.Unlock()
-	t.snapshots.received.Store(&sink)
+	t.snapshots.received.Store(&receivedSnapshot{sink, node})
 	defer func() {
 		if t.snapshots.received.Swap(nil) != nil { // Raft has not taken it.
 			_ = sink.Cancel()
 		}
 	}()
-	// Another transfer may have overtaken this one, which would take the state back.
-	if node.AppliedIndex() >= req.LastLogIndex && node.CurrentTerm() == req.Term {
-		return raft.RPCResponse{Response: &raft.InstallSnapshotResponse{Term: req.Term, Success: true}}
-	}
 	nothingLeft := *req
 	nothingLeft.Size = 0
-	return t.callSelf(t.ctx, raft.RPC{Command: &nothingLeft, Reader: strings.NewReader("")})
+	response := t.callSelf(t.ctx, raft.RPC{Command: &nothingLeft, Reader: strings.NewReader("")})
+	// Another transfer or an append may have overtaken this one, which would have taken the state back.
+	if response.Error != nil && node.AppliedIndex() >= req.LastLogIndex && node.CurrentTerm() == req.Term {
+		return raft.RPCResponse{Response: &raft.InstallSnapshotResponse{Term: req.Term, Success: true}}
+	}
+	return response
 }

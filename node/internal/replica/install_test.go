@@ -95,6 +95,11 @@ func TestALateSnapshotDoesNotTakeTheStateBack(t *testing.T) {
 		leader.tell(n, raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 4, PrevLogTerm: 2, Entries: commands(2, 5, "b"), LeaderCommitIndex: 5})
 		wait.Within(t, stallTimeout, "both entries", func() error { return wait.Equal(slices.Equal(n.fsm.read(), []string{"a", "b"}), true) })
 	}
+	// This one only raft's main loop can judge, since it begins a term.
+	resp, err := leader.sendSnapshot(n, 3, 4, len(state), bytes.NewReader(state))
+	if got := n.fsm.read(); err != nil || !resp.Success || len(got) != 2 || n.unfinishedSnapshots() > 0 {
+		t.Errorf("InstallSnapshot = %+v, %v, and the state is %q", resp, err, got)
+	}
 }
 
 func TestACallEndsWhenItStallsAndNotWhenItIsSlow(t *testing.T) {
