@@ -103,6 +103,7 @@ export function drawDialog(signedIn) {
   );
   const oninput = (/** @type {Event} */ event) => (dialog.message = typed(event));
   const message = recorded && h("label", {}, "Message for the history (optional)", h("input", { id: "message", autocomplete: "off", oninput }));
+  const hadEditor = element.querySelector("textarea") !== null;
   render(
     element,
     h(
@@ -115,6 +116,7 @@ export function drawDialog(signedIn) {
     ),
   );
   if (!element.open) element.showModal();
+  else if (!hadEditor) element.querySelector("textarea")?.focus(); // It was masked, or waited for the rules.
 }
 
 /** A dialog that stays open asks a new question, which neither a second Enter nor a double click may answer. */
