@@ -28,8 +28,8 @@ const (
 
 // A wire carries the messages of one call, in one encoding. Its reading and its writing may overlap.
 type wire interface {
-	// length returns the size of the request, if that is known before it is read.
-	length() int
+	// admit has the request count the call's only message while that arrives, if the wire can.
+	admit(context.Context, *service.Request) error
 	// read returns the next message, or io.EOF.
 	read() ([]byte, error)
 	unmarshal([]byte, proto.Message) error
@@ -105,7 +105,7 @@ func (s *Server) run(ctx context.Context, m *method, h headers, w wire) (err err
 		return api.ErrOverloaded.Errorf("this node has too many calls in progress")
 	case s.config.Mirror != nil && !m.traits.any(mirrored):
 		return s.config.Mirror.Refusal
-	case h.requireLeader && !s.config.Service.HasLeader():
+	case h.requireLeader && !s.hasLeaderFor(ctx, m):
 		return rpctypes.ErrGRPCNoLeader
 	}
 	var caller service.Caller
@@ -146,7 +146,7 @@ func unary[T any, Request message[T], Reply proto.Message](answer func(*call, Re
 
 // receive reads the only message of a call.
 func (c *call) receive(request proto.Message) error {
-	if err := c.request.Receive(c.ctx, c.wire.length()); err != nil {
+	if err := c.wire.admit(c.ctx, c.request); err != nil {
 		return err
 	}
 	data, err := c.wire.read()

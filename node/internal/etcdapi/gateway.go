@@ -2,6 +2,7 @@ package etcdapi
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tenure/tenure/api"
 	"github.com/tenure/tenure/node/internal/service"
 )
 
@@ -138,7 +140,12 @@ type jsonWire struct {
 	decoder *json.Decoder // nil once the call has ended
 }
 
-func (w *jsonWire) length() int { return w.announced }
+func (w *jsonWire) admit(ctx context.Context, r *service.Request) (err error) {
+	if !w.streaming {
+		w.body.R, err = r.Body(ctx, w.body.R, w.announced, func() { _ = w.control.SetReadDeadline(time.Now()) })
+	}
+	return err
+}
 
 func (w *jsonWire) read() ([]byte, error) {
 	w.reading.Lock()
@@ -155,6 +162,9 @@ func (w *jsonWire) read() ([]byte, error) {
 		return data, nil
 	case w.body.N == 0:
 		return nil, rpctypes.ErrGRPCRequestTooLarge
+	case errors.Is(err, api.ErrOverloaded):
+		w.w.Header().Set("Connection", "close")
+		return nil, err
 	case errors.Is(err, io.EOF):
 		return nil, err
 	default:

@@ -2,6 +2,7 @@ package etcdapi
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"runtime"
 	"time"
@@ -71,7 +72,7 @@ type grpcWire struct {
 	conn   net.Conn
 }
 
-func (grpcWire) length() int { return 0 }
+func (grpcWire) admit(context.Context, *service.Request) error { return nil }
 
 func (w grpcWire) read() (data []byte, err error) {
 	err = w.stream.RecvMsg(&data)

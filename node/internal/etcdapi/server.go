@@ -104,6 +104,17 @@ func (s *Server) Run(drain time.Duration) {
 // leaderlessLimit is how long a stream that requires a leader outlasts one. An election takes less.
 const leaderlessLimit = 3 * time.Second
 
+// hasLeaderFor reports whether the node has a leader. A stream waits out an election,
+// because etcd's client gives a watch up for good if it is refused.
+func (s *Server) hasLeaderFor(ctx context.Context, m *method) bool {
+	for began := time.Now(); !s.config.Service.HasLeader(); {
+		if !m.traits.any(streaming) || time.Since(began) >= leaderlessLimit || !ctxtime.Sleep(ctx, 20*time.Millisecond) {
+			return false
+		}
+	}
+	return true
+}
+
 func (s *Server) followLeader() {
 	for s.streams.Err() == nil {
 		led, end := context.WithCancelCause(s.streams)

@@ -3,8 +3,10 @@ package etcdapi
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"google.golang.org/grpc/metadata"
 
 	"github.com/tenure/tenure/internal/pb"
 	"github.com/tenure/tenure/internal/testutil/wait"
@@ -87,5 +89,17 @@ func TestUnreadRepliesGiveWayToOthers(t *testing.T) {
 	})
 	if err := stream.RecvMsg(new(etcdserverpb.RangeResponse)); err == nil {
 		t.Error("the node kept a reply that nobody read")
+	}
+}
+
+func TestAWatchThatRequiresALeaderWaitsOutAnElection(t *testing.T) {
+	f := start(t)
+	ctx := metadata.AppendToOutgoingContext(f.admin, "hasleader", "true")
+	f.node.Leaderless.Store(true)
+	_, err := f.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte("/k")})
+	f.refused(err, "no leader")
+	time.AfterFunc(200*time.Millisecond, func() { f.node.Leaderless.Store(false) })
+	if reply := f.next(f.watch(ctx, f.conn, &etcdserverpb.WatchCreateRequest{Key: []byte("/k")})); !reply.Created || reply.Canceled {
+		t.Errorf("got %v", reply)
 	}
 }

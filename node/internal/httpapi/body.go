@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/tenure/tenure/api"
@@ -27,23 +28,27 @@ func (c *call) readBody(limit int64) error {
 	if c.r.ContentLength > limit {
 		return bodyTooLarge(limit)
 	}
-	most := c.r.ContentLength
-	if most < 0 {
-		most = limit
+	if c.r.ContentLength == 0 {
+		return nil
 	}
-	err := c.request.Receive(c.r.Context(), int(most))
+	body, err := c.request.Body(c.r.Context(), c.r.Body, int(c.r.ContentLength), func() {
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now()) // Only a body in memory has no deadlines.
+	})
 	if err != nil {
 		return err
 	}
-	switch length := c.r.ContentLength; {
-	case length > 0:
+	if length := c.r.ContentLength; length > 0 {
 		c.body = make([]byte, length)
-		_, err = io.ReadFull(c.r.Body, c.body)
-	case length < 0:
-		c.body, err = io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, limit))
+		_, err = io.ReadFull(body, c.body)
+	} else {
+		c.body, err = io.ReadAll(http.MaxBytesReader(c.w, io.NopCloser(body), limit))
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return bodyTooLarge(limit)
+	}
+	if errors.Is(err, api.ErrOverloaded) {
+		c.w.Header().Set("Connection", "close")
+		return err
 	}
 	if err != nil {
 		return api.ErrInvalid.Errorf("the body did not arrive whole: %v", err)

@@ -96,3 +96,29 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 		}
 	})
 }
+
+func TestUploadsThatStallShutNobodyOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, server, _ := serveInMemory(t, 100, 100)
+		const txn = "POST /v1/txn HTTP/1.1\r\nHost: x\r\n"
+		value := strings.Repeat("v", 20_000)
+		for range 20 {
+			server.send(txn + "Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n")
+		}
+		f.want(200, "revision", "PUT /v1/kv/k", value)
+
+		var stalled net.Conn
+		for range 8 {
+			stalled = server.send(txn + "Content-Length: 33554432\r\n\r\n{")
+		}
+		f.want(429, "large requests", "PUT /v1/kv/k", value)
+		time.Sleep(time.Second / 2)
+		f.want(429, "large requests", "PUT /v1/kv/k", value)
+		time.Sleep(time.Second)
+		if got := statusOf(stalled); got != 429 {
+			t.Errorf("a stalled upload got %d", got)
+		}
+		f.want(200, "revision", "PUT /v1/kv/k", value)
+		time.Sleep(5 * time.Minute) // The server lingers over each connection that it closes.
+	})
+}

@@ -26,7 +26,7 @@ const (
 	replyWait = 2 * time.Second
 	slotWait  = time.Minute
 
-	// PieceBytes is what a request's reader must take within stallLimit, while
+	// PieceBytes is what a caller must send or take within stallLimit, while
 	// others want what the request holds. That is less than replyWait, so they get it in time.
 	PieceBytes = 256 << 10
 	stallLimit = time.Second
@@ -92,7 +92,7 @@ func (r *Request) admit(ctx context.Context, cost cost) error {
 	return nil
 }
 
-// Receive makes room for the request's body, before that is read.
+// Receive makes room for that much of the request.
 func (r *Request) Receive(ctx context.Context, bytes int) error {
 	if bytes <= uncountedBytes {
 		return nil
@@ -141,7 +141,13 @@ func (r *Request) Fit(bytes int) error {
 // goroutine, and must make the write fail. It is never called after sent returns.
 func (r *Request) Sending(abort func()) (sent func()) {
 	giveBack(&r.encoding)
-	if giveBack(&r.working); len(r.held) == 0 {
+	giveBack(&r.working)
+	return r.unlessStalled(abort)
+}
+
+// unlessStalled calls abort if the caller takes over stallLimit with a piece, and others want what the request holds.
+func (r *Request) unlessStalled(abort func()) (moved func()) {
+	if len(r.held) == 0 {
 		return func() {}
 	}
 	done, ended := make(chan struct{}), make(chan struct{})

@@ -111,3 +111,17 @@ func TestAReplyOfManyRangesMayBeAsLargeAsOneOfOne(t *testing.T) {
 		}
 	})
 }
+
+func TestReadsThatWaitForALeaderLeaveStaleOnesTheirSlots(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.node.Leaderless.Store(true)
+		for range 100 {
+			go func() { _, _ = f.Begin(f.admin).Read(t.Context(), service.Everything, service.Linearizable) }()
+		}
+		synctest.Wait()
+		if _, err := f.Begin(f.admin).Read(t.Context(), service.Everything, service.Stale); err != nil {
+			t.Error(err)
+		}
+	})
+}

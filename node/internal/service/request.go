@@ -67,6 +67,13 @@ const (
 // Read admits a query, and returns the view from which to answer it. The caller
 // may be shown only what the query names.
 func (r *Request) Read(ctx context.Context, q Query, consistency Consistency) (*fsm.View, error) {
+	if q.cost == scan || q.cost == dump {
+		// These have few slots, which stale reads need most while others wait for a leader.
+		if _, err := r.Read(ctx, Query{needs: q.needs, cost: lookup}, consistency); err != nil {
+			return nil, err
+		}
+		consistency = Stale // The node's view is new enough from now on.
+	}
 	if err := r.Admit(ctx, q); err != nil {
 		return nil, err
 	}

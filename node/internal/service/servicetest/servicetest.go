@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -24,6 +25,8 @@ type Node struct {
 	*fsm.Machine
 	// Now gives each entry its time.
 	Now func() time.Time
+	// Leaderless says that there is no leader, and has linearizable reads wait in vain.
+	Leaderless atomic.Bool
 
 	mu      sync.Mutex
 	stopped *fsm.View
@@ -73,7 +76,13 @@ func (n *Node) WriteAll(_ context.Context, commands []*pb.Command) []*pb.Result 
 }
 
 // Read implements [service.Backend].
-func (n *Node) Read(context.Context) (*fsm.View, error) { return n.Machine.View(), nil }
+func (n *Node) Read(ctx context.Context) (*fsm.View, error) {
+	if n.Leaderless.Load() {
+		<-ctx.Done()
+		return nil, api.ErrNoLeader.Errorf("no leader")
+	}
+	return n.Machine.View(), nil
+}
 
 // ReadStale implements [service.Backend].
 func (n *Node) ReadStale() (*fsm.View, error) { return n.View(), nil }
@@ -82,7 +91,7 @@ func (n *Node) ReadStale() (*fsm.View, error) { return n.View(), nil }
 func (*Node) Members(view *fsm.View) []ownership.Member { return view.Ownership().Members() }
 
 // HasLeader implements [service.Backend].
-func (*Node) HasLeader() bool { return true }
+func (n *Node) HasLeader() bool { return !n.Leaderless.Load() }
 
 // Status implements [service.Backend].
 func (*Node) Status(context.Context) api.Status { return api.Status{} }
