@@ -75,6 +75,7 @@ type GatewayFilter struct {
 	Prefix string
 	State  GatewayState
 	// Lacking selects those that have yet to apply a change of their keys, and are below this revision.
+	// It also selects those that claim every change, and yet report a failure at this revision or later.
 	Lacking uint64
 }
 

@@ -450,7 +450,7 @@ paths:
       parameters:
         - $ref: '#/components/parameters/prefix'
         - {name: state, in: query, description: Only those in this state., schema: {$ref: '#/components/schemas/GatewayState'}}
-        - {name: lacking, in: query, description: 'Only those that have yet to apply a change of their keys, and are below this revision.', schema: {$ref: '#/components/schemas/Revision'}}
+        - {name: lacking, in: query, description: 'Only those that have yet to apply a change of their keys, and are below this revision. Also those that claim every change, and yet report a failure at this revision or later.', schema: {$ref: '#/components/schemas/Revision'}}
         - $ref: '#/components/parameters/limit'
         - $ref: '#/components/parameters/after'
         - $ref: '#/components/parameters/consistency'

@@ -186,7 +186,8 @@ func TestMirrorKeepsTheLastViewThatPassed(t *testing.T) {
 				f.must(os.Remove("out.json"))
 			}
 			f.start(args...)
-			f.awaitStatus(3, 2, refused)
+			f.await("out.json", good)
+			f.awaitStatus(3, 0, refused)
 			f.must(os.Remove("out.json"))
 			f.await("out.json", good)
 
@@ -197,6 +198,18 @@ func TestMirrorKeepsTheLastViewThatPassed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMirrorDoesNotTrustTheRevisionOfAnEarlierRun(t *testing.T) {
+	f := newFeedCommand(t)
+	f.must(os.WriteFile("out.json", []byte(`{"revision":27,"items":[{"key":"/a","value":"of another cluster"}]}`), 0o600))
+	f.publish("/a=bad")
+	f.start("mirror", "--out", "out.json", "--status-file", "status.json", "--check", `! grep -q bad "$TENURE_MIRROR_FILE"`)
+	f.await("stderr", "msg=updated")
+	f.publish("/b=1") // The status of this revision is written after the old view was shown.
+	f.awaitStatus(2, 0, "revision 2 is not shown")
+	f.publish("/a=good")
+	f.awaitStatus(3, 3, "")
 }
 
 func TestMirrorTakesSeveralPrefixesOrRenamesOne(t *testing.T) {

@@ -42,7 +42,7 @@ func (r *Request) Gateways(ctx context.Context, filter api.GatewayFilter, after 
 		list.Counts.Add(g.State)
 		switch {
 		case g.Name <= after, filter.State != "" && g.State != filter.State:
-		case filter.Lacking > 0 && (!lacks || g.AppliedRevision >= filter.Lacking):
+		case filter.Lacking > 0 && !lacksRevision(g, lacks, filter.Lacking):
 		case g.Name != last && (len(list.Gateways) >= PageLimit(limit) || bytes >= PageBytes):
 			list.More = true
 		default:
@@ -51,6 +51,15 @@ func (r *Request) Gateways(ctx context.Context, filter api.GatewayFilter, after 
 		}
 	}
 	return list, r.Reserve(ctx, bytes)
+}
+
+// lacksRevision reports whether a wait for a revision must go on for a gateway. One that
+// claims every change of its keys, and yet has failed at the revision or later, is not believed.
+func lacksRevision(g api.Gateway, lacksChange bool, revision uint64) bool {
+	if lacksChange {
+		return g.AppliedRevision < revision
+	}
+	return g.FailedRevision >= revision
 }
 
 // overlap reports whether some key could lie under a prefix of each list.

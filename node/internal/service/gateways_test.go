@@ -30,6 +30,19 @@ func (f fixedFleet) Gateways() (api.GatewayList, iter.Seq2[api.Gateway, bool], e
 	}, nil
 }
 
+func TestARefusalOutweighsAClaimToHaveEveryChange(t *testing.T) {
+	s, _ := servicetest.Start(t, service.Config{Fleet: fixedFleet{gateways: []api.Gateway{
+		{Name: "claims", State: api.GatewayCurrent, GatewayReport: api.GatewayReport{Prefixes: []string{"/"}, AppliedRevision: 7, FailedRevision: 7}},
+		{Name: "refused-a-later-one", State: api.GatewayFailed, GatewayReport: api.GatewayReport{Prefixes: []string{"/"}, AppliedRevision: 7, FailedRevision: 8}},
+	}}})
+	r := s.Begin(service.Local())
+	defer r.Release()
+	list, err := r.Gateways(t.Context(), api.GatewayFilter{Lacking: 7}, "", 0, service.Linearizable)
+	if err != nil || len(list.Gateways) != 1 || list.Gateways[0].Name != "claims" {
+		t.Errorf("revision 7 is lacked by %+v, %v", list.Gateways, err)
+	}
+}
+
 func TestGatewaysAreFilteredPagedAndScoped(t *testing.T) {
 	gateway := func(name string, state api.GatewayState, applied uint64, failure string, prefixes ...string) api.Gateway {
 		return api.Gateway{Name: name, State: state, GatewayReport: api.GatewayReport{Prefixes: prefixes, AppliedRevision: applied, Error: failure}}

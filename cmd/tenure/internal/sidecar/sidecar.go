@@ -38,6 +38,7 @@ type Config struct {
 	// Check, if set, judges each view whose contents are new, before any output is shown it.
 	Check func(context.Context, *mirror.View) error
 	// Passed, if set, is a view that passed in an earlier run. It is shown if the first of this run is refused.
+	// Its revision is never reported as applied: it may be of another cluster, or of other keys.
 	Passed  *mirror.View
 	Outputs []Output
 	// StatusFile, if set, is kept equal to the Status.
@@ -70,7 +71,9 @@ type output struct {
 	wake    chan struct{}
 	again   bool
 	applied *mirror.View
-	err     error
+	// inherited says that applied is Config.Passed.
+	inherited bool
+	err       error
 	// tried is the revision that err is about.
 	tried uint64
 }
@@ -135,14 +138,14 @@ func (s *sidecar) settle(view *mirror.View, refusal error, again bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if refusal == nil {
-		s.passed = view
+		s.passed, s.Passed = view, nil
 	} else if s.passed == nil {
 		s.passed = s.Passed
 	}
 	if !errors.Is(refusal, s.refusal) {
 		signal(s.statusChanged)
 	}
-	s.refusal, s.refused, s.Passed = refusal, view.Revision(), nil
+	s.refusal, s.refused = refusal, view.Revision()
 	for _, out := range s.outputs {
 		out.again = out.again || again
 		signal(out.wake)
@@ -164,7 +167,7 @@ func (s *sidecar) keepShown(ctx context.Context, out *output) error {
 			return nil
 		}
 		s.mu.Lock()
-		view, again, applied := s.passed, out.again, out.applied
+		view, again, applied, inherited := s.passed, out.again, out.applied, s.passed == s.Passed
 		out.again = false
 		s.mu.Unlock()
 		if view == nil || (failed != nil && !again && !retries.due() && view.Equal(failed)) {
@@ -184,6 +187,9 @@ func (s *sidecar) keepShown(ctx context.Context, out *output) error {
 		}
 		s.mu.Lock()
 		out.applied, out.err, out.tried = applied, err, view.Revision()
+		if err == nil {
+			out.inherited = inherited
+		}
 		s.mu.Unlock()
 		if news {
 			signal(s.statusChanged)

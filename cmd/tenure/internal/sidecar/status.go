@@ -16,7 +16,7 @@ type Status struct {
 	AsOf     time.Time `json:"as_of"`
 	Stale    bool      `json:"stale"`
 	// AppliedRevision is the revision whose contents every output has taken. It is
-	// Revision if nothing is outstanding, and 0 until something has been applied.
+	// Revision if nothing is outstanding, and 0 until a view of this run has been applied.
 	AppliedRevision uint64 `json:"applied_revision"`
 	// Error is all that is failing: the check, an output, or the reading of the feed.
 	Error string `json:"error"`
@@ -43,7 +43,7 @@ func (s *sidecar) status() (Status, mirror.Outcome) {
 	status := Status{Revision: newest.Revision(), AsOf: feed.AsOf.UTC(), Stale: feed.Stale, AppliedRevision: newest.Revision()}
 	for _, out := range outputs {
 		switch {
-		case out.applied == nil:
+		case out.applied == nil, out.inherited:
 			status.AppliedRevision = 0
 		case out.err != nil || !out.applied.Equal(newest):
 			status.AppliedRevision = min(status.AppliedRevision, out.applied.Revision())
