@@ -41,7 +41,7 @@ type Config struct {
 // fails if Kafka does not answer at the start. Later it waits for Kafka to come
 // back, and repeats no record.
 func Run(ctx context.Context, config Config) error {
-	t := &tailer{Config: config, connector: kafka.NewConnector(config.Kafka), topics: map[string]*topic{}}
+	t := &tailer{Config: config, connector: kafka.NewConnector(config.Kafka), topics: map[string]*topic{}, leftOut: map[string]bool{}}
 	pause := backoff.Backoff{Min: 250 * time.Millisecond, Max: time.Second}
 	for {
 		err := t.session(ctx)
@@ -70,6 +70,8 @@ type tailer struct {
 	connector *kafka.Connector
 	kafka     *kafka.Client
 	topics    map[string]*topic
+	// leftOut holds the topics that had no offsets in the last checkpoint that selected them.
+	leftOut map[string]bool
 
 	connected, emitFailed bool
 	// searched is set once the topics that may hold the past of an unpublished prefix have been found.
@@ -148,6 +150,9 @@ func (t *tailer) readTo(checkpoint api.Checkpoint) error {
 		t.searched = true
 	}
 	for _, name := range selected {
+		if t.noteLeftOut(name, checkpoint) {
+			continue // Its cursors wait for it to come back.
+		}
 		known, err := t.aim(name, checkpoint)
 		if err != nil {
 			return err
@@ -171,7 +176,7 @@ func (t *tailer) readTo(checkpoint api.Checkpoint) error {
 	}
 	for name, known := range t.topics {
 		for _, s := range known.partitions {
-			s.followed, s.keysOnly = slices.Contains(selected, name), false
+			s.followed, s.keysOnly = slices.Contains(selected, name) && !t.leftOut[name], false
 		}
 	}
 	return nil
@@ -215,6 +220,16 @@ func (t *tailer) findPast(checkpoint api.Checkpoint, selected []string) error {
 		t.Notef("no route publishes %s now; looking for its earlier records in the topics %s", t.Prefix, searched)
 	}
 	return nil
+}
+
+// noteLeftOut reports whether a checkpoint leaves a topic out, and says so when that begins.
+func (t *tailer) noteLeftOut(name string, checkpoint api.Checkpoint) bool {
+	leftOut := len(checkpoint.Offsets[name]) == 0
+	if leftOut && !t.leftOut[name] {
+		t.Notef("the topic %s is left out of the feed, so it is not read; see tenure kafka status", name)
+	}
+	t.leftOut[name] = leftOut
+	return leftOut
 }
 
 // aim sets each partition of a topic to end at the checkpoint.

@@ -114,6 +114,31 @@ func TestSaysWhatItCouldNotShow(t *testing.T) {
 	}
 }
 
+func TestATopicThatIsLeftOut(t *testing.T) {
+	feed := feedtest.New(t)
+	feed.Route(api.Route{Prefix: "/", Topic: mainTopic}, api.Route{Prefix: "/o/", Topic: "o"})
+	feed.Write("/o/a=1")
+	feed.Checkpoint()
+	out := start(t, feed, Config{Prefix: "/"})
+	out.expect("2 PUT /o/a")
+
+	const note = "the topic o is left out"
+	offsets, id := feed.Next.Offsets["o"], feed.Next.TopicIDs["o"]
+	delete(feed.Next.Offsets, "o")
+	delete(feed.Next.TopicIDs, "o")
+	feed.Checkpoint()
+	out.expect(note)
+	start(t, feed, Config{UntilEnd: true, Prefix: "/o/"}).expect(note, "ended: <nil>")
+	feed.Write("/b=1")
+	feed.Checkpoint()
+	out.expect("3 PUT /b")
+
+	feed.Next.Offsets["o"], feed.Next.TopicIDs["o"] = offsets, id
+	feed.Write("/o/c=1")
+	feed.Checkpoint()
+	out.expect("4 PUT /o/c")
+}
+
 func TestOnlyNew(t *testing.T) {
 	feed := feedtest.New(t)
 	feed.Write("/old=1")
