@@ -75,6 +75,10 @@ func (s *state) setRoute(route *pb.Route) error {
 				other.Prefix, other.Topic, other.Compact)
 		}
 	}
+	// Format 1 took such a route, and its entries must replay as they did.
+	if s.format >= 2 && route.Topic == api.GatewaysTopic(s.feed.Topic) {
+		return api.ErrInvalid.Errorf("the topic %q is reserved for gateways' reports; choose another name", route.Topic)
+	}
 	routes := append(s.routesWithout(route.Prefix), route)
 	if most := min(maxRoutes, maxFeedPartitions/int(max(s.feed.Partitions, 1))); len(routes) > most {
 		return api.ErrTooLarge.Errorf("there are %d routes already, the most for topics of %d partitions; remove one first", most, s.feed.Partitions)

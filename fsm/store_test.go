@@ -140,6 +140,12 @@ func TestRoutes(t *testing.T) {
 	}
 }
 
+func TestTheTopicOfReportsTakesNoNewRoute(t *testing.T) {
+	r := newReplica(t)
+	r.must(feedOn(), route("/old/", "t.gateways", false), RaiseFormat(), route("/other/", "u.gateways", false))
+	r.want(api.ErrInvalid, route("/new/", "t.gateways", false))
+}
+
 func TestRoutesAreFewerWithManyPartitions(t *testing.T) {
 	for partitions, most := range map[uint32]int{1: 200, 256: 16} {
 		r, on := newReplica(t), feedOn()
