@@ -42,7 +42,7 @@ type GatewayState string
 
 // The states of a gateway.
 const (
-	// GatewayCurrent has applied the last change under its prefixes.
+	// GatewayCurrent has applied the last change under its prefixes, and of the routes.
 	GatewayCurrent GatewayState = "current"
 	// GatewayBehind has not, and reports no error.
 	GatewayBehind GatewayState = "behind"

@@ -106,6 +106,9 @@ func (s *state) replaceRoutes(routes []*pb.Route) error {
 	}
 	s.feed = &pb.Feed{Topic: s.feed.Topic, Prefix: s.feed.Prefix, Partitions: s.feed.Partitions, Routes: routes}
 	s.revision++
+	if s.format >= 2 {
+		s.feed.RoutesRevision = s.revision
+	}
 	return nil
 }
 

@@ -72,6 +72,9 @@ func (v *View) Feed() api.Feed {
 	}
 }
 
+// RoutesRevision returns the revision of the last change of the routes, or 0. Format 1 does not record it.
+func (v *View) RoutesRevision() uint64 { return v.feed.GetRoutesRevision() }
+
 // Takeover returns the epoch of another cluster whose topics an operator has said to take over, or "".
 func (v *View) Takeover() string { return v.takeover }
 

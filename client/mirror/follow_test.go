@@ -222,6 +222,19 @@ func TestSeveralPrefixesAreOneView(t *testing.T) {
 	f.expect(f.settle(m), "/x/1=1 /x/2=2")
 }
 
+func TestAChangeOfTheRoutesIsReportedAtOnce(t *testing.T) {
+	f := newFixture(t)
+	f.config.Name, f.config.ManualReport = "edge", true
+	m := f.following()
+	r := m.reporter // The feed has no topic for reports, so this one never gets to wait for news.
+	m.Report(Outcome{Applied: m.View().Revision()})
+	<-r.wake
+	sent := r.current()
+	f.Route(append(slices.Clone(f.Next.Routes), api.Route{Prefix: "/unused/"})...)
+	f.settle(m)
+	f.await("the reporter is woken with news", func() bool { return len(r.wake) > 0 && r.isNews(r.current(), sent) })
+}
+
 func TestAPrefixUnderAnotherName(t *testing.T) {
 	f := newFixture(t)
 	f.Write("/canary/a=1", "/canary/hidden/a=1", "/routes/a=other")

@@ -16,6 +16,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -234,6 +235,10 @@ func (m *Mirror) store(next state) {
 	previous := m.state.Swap(&next)
 	close(previous.superseded)
 	if m.reporter != nil && (next.err != nil || previous.err != nil) {
+		signal(m.reporter.wake)
+	}
+	if m.reporter != nil && !slices.Equal(next.Routes, previous.Routes) {
+		m.reporter.rerouted.Store(next.view.revision)
 		signal(m.reporter.wake)
 	}
 

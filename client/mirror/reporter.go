@@ -64,6 +64,8 @@ type reporter struct {
 	outcome  atomic.Pointer[Outcome]
 	// changed is the revision of the last view whose keys were touched. It is stored before that view is.
 	changed atomic.Uint64
+	// rerouted is the revision of the first view under the present routes. The nodes wait to hear of that one too.
+	rerouted atomic.Uint64
 
 	// client is nil between sessions.
 	client *kafka.Client
@@ -96,7 +98,7 @@ func (r *reporter) current() api.GatewayReport {
 
 // isNews reports whether a report could change what the nodes make of the last one.
 func (r *reporter) isNews(report, sent api.GatewayReport) bool {
-	changed := r.changed.Load()
+	changed := max(r.changed.Load(), r.rerouted.Load())
 	return report.Error != sent.Error || report.Cluster != sent.Cluster ||
 		min(report.AppliedRevision, changed) != min(sent.AppliedRevision, changed) ||
 		min(report.FailedRevision, changed) != min(sent.FailedRevision, changed)

@@ -1457,9 +1457,11 @@ type Feed struct {
 	Partitions uint32                 `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	Routes     []*Route               `protobuf:"bytes,3,rep,name=routes,proto3" json:"routes,omitempty"`
 	// The prefix of the route with which the feed was turned on.
-	Prefix        string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Prefix string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// The revision of the last change of the routes in format 2, or 0.
+	RoutesRevision uint64 `protobuf:"varint,5,opt,name=routes_revision,json=routesRevision,proto3" json:"routes_revision,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Feed) Reset() {
@@ -1518,6 +1520,13 @@ func (x *Feed) GetPrefix() string {
 		return x.Prefix
 	}
 	return ""
+}
+
+func (x *Feed) GetRoutesRevision() uint64 {
+	if x != nil {
+		return x.RoutesRevision
+	}
+	return 0
 }
 
 type Route struct {
@@ -2444,14 +2453,15 @@ const file_log_proto_rawDesc = "" +
 	"\vquota_bytes\x18\x03 \x01(\x03R\n" +
 	"quotaBytes\x12$\n" +
 	"\x0emax_worker_ttl\x18\x04 \x01(\x03R\fmaxWorkerTtl\x12#\n" +
-	"\rhistory_bytes\x18A \x01(\x03R\fhistoryBytes\"{\n" +
+	"\rhistory_bytes\x18A \x01(\x03R\fhistoryBytes\"\xa4\x01\n" +
 	"\x04Feed\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x02 \x01(\rR\n" +
 	"partitions\x12%\n" +
 	"\x06routes\x18\x03 \x03(\v2\r.tenure.RouteR\x06routes\x12\x16\n" +
-	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"O\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\x12'\n" +
+	"\x0froutes_revision\x18\x05 \x01(\x04R\x0eroutesRevision\"O\n" +
 	"\x05Route\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\tR\x06prefix\x12\x14\n" +
 	"\x05topic\x18\x02 \x01(\tR\x05topic\x12\x18\n" +

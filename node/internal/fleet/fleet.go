@@ -82,8 +82,10 @@ func (f *Fleet) snapshot() (snapshot, error) {
 }
 
 // lacks reports whether a gateway has yet to apply its first view, or some change of its keys.
+// A change of the routes counts as one, since it can add keys to a view or drop them with no event.
 func (s snapshot) lacks(g gateway) bool {
-	return (g.AppliedRevision == 0 && s.view.Revision() > 0) || s.changes.since(g.AppliedRevision, g.Prefixes)
+	return (g.AppliedRevision == 0 && s.view.Revision() > 0) || g.AppliedRevision < s.view.RoutesRevision() ||
+		s.changes.since(g.AppliedRevision, g.Prefixes)
 }
 
 func (s snapshot) state(g gateway) api.GatewayState {

@@ -97,6 +97,23 @@ func TestAGatewayIsBehindOnlyForItsOwnKeys(t *testing.T) {
 	})
 }
 
+func TestAGatewayIsBehindAChangeOfTheRoutes(t *testing.T) {
+	run(t, func(f fixture) {
+		f.commit(fsm.RaiseFormat())
+		before := api.GatewayReport{AppliedRevision: f.put("/a/private/k", "")}
+		f.report("a", before)
+		f.want("a:current")
+		published := f.commit(&pb.Command{Op: &pb.Command_DeleteRoute{DeleteRoute: &pb.DeleteRoute{Prefix: "/a/private/"}}})
+		f.want("a:behind")
+		f.changes = nil // As on a node that has just started.
+		f.want("a:behind")
+		f.report("a", api.GatewayReport{AppliedRevision: published})
+		f.want("a:current")
+		f.commit(&pb.Command{Op: &pb.Command_SetRoute{SetRoute: &pb.Route{Prefix: "/a/private/"}}})
+		f.want("a:behind")
+	})
+}
+
 func TestAGatewayThatHasNoViewOfThisClusterHasAppliedNothing(t *testing.T) {
 	run(t, func(f fixture) {
 		f.put("/elsewhere", "")
