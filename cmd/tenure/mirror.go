@@ -46,6 +46,7 @@ SIGHUP, or deleting the file, has it written again.
 --etcd-addr serves the same view to a gateway that speaks etcd's API, such as Traefik.
 
 --check judges each new view first. If it fails, the gateway keeps the last view that passed.
+It needs --out or --cache, to keep that view across a restart.
 
 Both commands run in sh with TENURE_MIRROR_FILE and TENURE_MIRROR_REVISION set.
 No key or value is passed to them. One that fails is run again until it succeeds.`,
@@ -122,6 +123,8 @@ func (f mirrorFlags) sidecar(stderr io.Writer) (config sidecar.Config, _ error) 
 		return config, errors.New("name the file to keep with --out, or the address to serve with --etcd-addr")
 	case f.out == "" && (f.exec != "" || f.Ownership):
 		return config, errors.New("--exec and --ownership are about the file; name it with --out")
+	case f.check != "" && f.out == "" && f.CacheFile == "":
+		return config, errors.New("--check needs a file in which the last view that passed survives a restart; add --cache or --out")
 	case f.timeout <= 0:
 		return config, errors.New("--exec-timeout must be positive")
 	}

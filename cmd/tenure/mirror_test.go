@@ -275,6 +275,7 @@ func TestMirrorRefusesBadFlags(t *testing.T) {
 	for want, args := range map[string][]string{
 		"name the file to keep":  {},
 		"is not a regular file":  {"--out", "."},
+		"add --cache or --out":   {"--etcd-addr", "127.0.0.1:0", "--check", "true", "--kafka-only"},
 		"is named twice":         {"--out", "a", "--cache", "./a"},
 		"must be positive":       {"--out", "a", "--exec-timeout", "0s"},
 		"write missing/out.json": {"--out", filepath.Join("missing", "out.json")},

@@ -58,7 +58,7 @@ gateways() {
 	start "nginx-$1" "$here/nginx.sh" serve "$work/$1" "$2"
 	await test -s "$1/nginx.pid"
 	start "nginx-$1-mirror" "${mirror[@]}" --name "nginx-$1" --out "$1/view.json" --exec "$(printf '%q reload %q' "$here/nginx.sh" "$work/$1")"
-	start "traefik-$1-mirror" "${mirror[@]}" --name "traefik-$1" --etcd-addr "$4"
+	start "traefik-$1-mirror" "${mirror[@]}" --name "traefik-$1" --etcd-addr "$4" --cache "$1/traefik.cache"
 	start "traefik-$1" traefik --entrypoints.web.address="$3" --providers.etcd.endpoints="$4" --global.checknewversion=false
 }
 
