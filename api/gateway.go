@@ -42,7 +42,7 @@ type GatewayState string
 
 // The states of a gateway.
 const (
-	// GatewayCurrent has applied the last change under its prefixes.
+	// GatewayCurrent has applied the last change under its prefixes, and of the routes.
 	GatewayCurrent GatewayState = "current"
 	// GatewayBehind has not, and reports no error.
 	GatewayBehind GatewayState = "behind"
@@ -75,6 +75,7 @@ type GatewayFilter struct {
 	Prefix string
 	State  GatewayState
 	// Lacking selects those that have yet to apply a change of their keys, and are below this revision.
+	// It also selects those that claim every change, and yet report a failure at this revision or later.
 	Lacking uint64
 }
 
