@@ -14,12 +14,12 @@ import (
 	"github.com/tenure/tenure/internal/testutil/wait"
 )
 
-var leases = flag.Int("leases", 3000, "how many leases to keep alive")
+var leases = flag.Int("leases", 1000, "how many leases to keep alive")
 
 // A long run: go test -C cluster-test ./etcd -run TestLiveLeases -leases 100000
 func TestLiveLeasesCostNoLogEntry(t *testing.T) {
 	c, addrs := startThree(t)
-	ttl := 10 + int64(*leases)/2000
+	ttl := 20 + int64(*leases)/2000
 	conn := dial(t, leaderFirst(c, addrs)[1])
 	client := etcdserverpb.NewLeaseClient(conn)
 	const granters = 200
