@@ -38,7 +38,7 @@ test:
 	go test -C cluster-test $(QUICK) $$($(TIER) quick cluster-test | grep -Ev '$(CLUSTERS)')
 	go test -C cluster-test $(QUICK) .
 
-# All other tests: those that call tier.Slow. They mostly wait, so more of them run
+# All other tests: those that call tier.Slow or tier.Alone. They mostly wait, so more of them run
 # at once than a small machine has cores. For fewer: make test-slow ARGS='-p 1 -parallel 2'
 test-slow:
 	@go run ./internal/testutil/kafkatest/fetch

@@ -18,7 +18,7 @@ import (
 )
 
 func TestWritesResumeWhenTheLeaderFreezesWhileItSendsASnapshot(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	o := observe(t, rig.Config{Flags: []string{"--snapshot-bytes", "8000000", "--trailing-logs", "16"}})
 	leader, behind, other := o.roles()
 	behind.Stop()

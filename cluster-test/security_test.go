@@ -1,7 +1,6 @@
 package clustertest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -172,6 +171,7 @@ func (f *fortress) tryEveryRoute() {
 		"/v1/rollback": {body: `{"prefix":"/app/","revision":1}`},
 		"/v1/history":  {query: "?key=/app/n1"}, "/v1/revision": {query: "?prefix=/app/&at=1m"}, "/v1/diff": {query: "?from=0"},
 		"/v1/rules": {query: "?prefix=/app/", body: `{"secret":true}`}, "/v1/kafka/routes": {query: "?prefix=/app/", body: `{"topic":"a"}`},
+		"GET /v1/rules": {}, "GET /v1/kafka/routes": {},
 		"/v1/gateways": {query: "?prefix=/app/"}, "/v1/search": {query: "?contains=a"},
 		"/v1/moves": {query: "?type=dev"}, "/v1/spread": {query: "?type=dev"},
 
@@ -186,7 +186,10 @@ func (f *fortress) tryEveryRoute() {
 	defer web.CloseIdleConnections()
 	for path, item := range spec.Paths.Map() {
 		for method, operation := range item.Operations() {
-			detail := cmp.Or(details[method+" "+path], details[path])
+			detail, own := details[method+" "+path]
+			if !own {
+				detail = details[path]
+			}
 			if operation.RequestBody == nil {
 				detail.body = ""
 			} else if detail.body == "" {

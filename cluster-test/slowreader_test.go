@@ -61,7 +61,7 @@ func memoryMiB(t *testing.T, n *rig.Node, field string) int {
 }
 
 func TestClientsThatNeverReadCostBoundedMemory(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	c, n := startWithPage(t)
 	store, err := client.New(client.Config{Endpoints: []string{n.Listen.HTTP}, Timeout: wait.Patience})
 	check(t, err)
@@ -107,7 +107,7 @@ func TestClientsThatNeverReadCostBoundedMemory(t *testing.T) {
 	for _, n := range c.Nodes {
 		grown := memoryMiB(t, n, "VmHWM") - idle[n]
 		t.Logf("%s peaked %d MiB above its idle %d MiB", n.Name, grown, idle[n])
-		if grown > 512 && !rig.Race() { // The race detector's own memory is several times the heap.
+		if grown > 512 {
 			t.Errorf("%s grew by more than 512 MiB", n.Name)
 		}
 	}
@@ -127,7 +127,7 @@ func TestClientsThatNeverReadCostBoundedMemory(t *testing.T) {
 }
 
 func TestStalledListsShutNobodyOut(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	_, n := startWithPage(t)
 	var stalled []net.Conn
 	for range 100 {

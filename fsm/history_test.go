@@ -357,7 +357,7 @@ func TestForgetErasesAValue(t *testing.T) {
 }
 
 func TestTheHistoryTakesAboutTheMemoryThatItCountsFor(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	heap := func() int64 {
 		var stats runtime.MemStats
 		runtime.GC()

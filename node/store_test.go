@@ -44,6 +44,7 @@ func startStore(t *testing.T) (scene, []*actor, *client.Client) {
 }
 
 func TestTheLargestTransactionIsOneRevision(t *testing.T) {
+	tier.Alone(t)
 	s, members, c := startStore(t)
 	_, err := c.SetRule(s.ctx, api.Rule{Prefix: "/big/", Schema: []byte(`{"type":"string","minLength":1}`)})
 	s.check(err)

@@ -123,7 +123,7 @@ func (r *run) strikeAll() {
 		next().play(upgrade, stackable)
 	}
 	r.awaitUpgraded()
-	for !r.stuck && r.record.Now()-began < r.duration {
+	for played := 0; !r.stuck && (played < r.leastRounds || r.record.Now()-began < r.duration); played++ {
 		if len(all.faults) == 0 {
 			next().hold(time.Second)
 		} else {

@@ -28,6 +28,8 @@ type plan struct {
 	brokers         int // 0: one
 	duration, bound time.Duration
 	faults          []string // nil: all
+	// leastRounds are played even if they take longer than the duration.
+	leastRounds int
 	// released runs the last release's nodes. The clients stay today's.
 	released bool
 }

@@ -141,7 +141,7 @@ func TestImportPrunesAKeyOnlyAsItWasRead(t *testing.T) {
 }
 
 func TestOneApplyOf100000ChangesIsOneRevision(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	n := openNode(t)
 	routes := func(count int) []byte {
 		var file bytes.Buffer

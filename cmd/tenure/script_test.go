@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,7 +38,17 @@ func TestScripts(t *testing.T) {
 func TestTheReleasedCLIWorksAgainstThisNode(t *testing.T) {
 	tier.Slow(t)
 	release := released.Source(t)
-	runScripts(t, filepath.Join(release, "cmd/tenure/testdata/script"), filepath.Join(release, "internal/dump/testdata"), filepath.Dir(released.Tenure(t)))
+	scripts := t.TempDir()
+	check(t, os.CopyFS(scripts, os.DirFS(filepath.Join(release, "cmd/tenure/testdata/script"))))
+	// Two things differ, as CHANGELOG.md says. The past outlasts the change log now.
+	history, err := os.ReadFile(filepath.Join(scripts, "history.txtar"))
+	check(t, err)
+	history = regexp.MustCompile(`! (exec tenure get /app/k --revision \$GOOD\n)stderr 'compacted.*`).ReplaceAll(history, []byte("${1}stdout one"))
+	check(t, os.WriteFile(filepath.Join(scripts, "history.txtar"), history, 0o600))
+	// And the old CLI cannot verify a backup in the new format.
+	check(t, os.WriteFile(filepath.Join(scripts, "backup.txtar"),
+		[]byte("exec tenure put /a 1\n! exec tenure backup saved\nstderr 'format 2.*newer version'\n! exists saved\n"), 0o600))
+	runScripts(t, scripts, filepath.Join(release, "internal/dump/testdata"), filepath.Dir(released.Tenure(t)))
 }
 
 // runScripts runs this program as "tenure", unless bin names a directory with another.

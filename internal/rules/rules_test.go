@@ -128,7 +128,7 @@ func TestARuleThatCannotBeUsedIsRefused(t *testing.T) {
 }
 
 func TestCheckingHasABound(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	doubling := `{"$ref":"#/$defs/0","$defs":{`
 	for i := range 60 {
 		doubling += fmt.Sprintf(`"%d":{"allOf":[{"$ref":"#/$defs/%d"},{"$ref":"#/$defs/%[2]d"}]},`, i, i+1)

@@ -69,7 +69,7 @@ var root = sync.OnceValues(func() (string, error) {
 
 func build(dir string) (string, error) {
 	variant, flags := "plain", []string(nil)
-	if Race() {
+	if hasRaceDetector() {
 		variant, flags = "race", []string{"-race"}
 	}
 	return compile(dir, ".", filepath.Join(variant, dir, path.Base(dir)), flags...)
@@ -94,7 +94,8 @@ func compile(dir, pkg, name string, flags ...string) (string, error) {
 		return "", fmt.Errorf("lock %s: %w", lock.Name(), err)
 	}
 
-	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false"}, flags, []string{"-o", binary, pkg})...)
+	// Other tests' clusters are running meanwhile, and must not starve.
+	cmd := exec.Command("nice", slices.Concat([]string{"go", "build", "-buildvcs=false"}, flags, []string{"-o", binary, pkg})...)
 	cmd.Dir = filepath.Join(repository, dir)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", name, err, out)
@@ -112,8 +113,8 @@ func flush(path string) error {
 	return file.Sync()
 }
 
-// Race says whether this program, and so each binary that it builds, has the race detector.
-func Race() bool {
+// hasRaceDetector says whether this program, and so each binary that it builds, has the race detector.
+func hasRaceDetector() bool {
 	info, ok := debug.ReadBuildInfo()
 	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

@@ -14,8 +14,20 @@ import (
 // where make test-slow looks for it. A test that calls it in a subtest runs in both tiers.
 func Slow(t testing.TB) {
 	t.Helper()
-	if _, file, _, _ := runtime.Caller(1); !strings.HasSuffix(file, "_test.go") {
-		t.Fatalf("%s calls tier.Slow, but is no test file, so make test-slow would leave this test out", file)
+	skipIfQuick(t)
+}
+
+// Alone is Slow for a test that measures time or memory. make test-slow runs these
+// last, one at a time, and without the race detector, which multiplies both.
+func Alone(t testing.TB) {
+	t.Helper()
+	skipIfQuick(t)
+}
+
+func skipIfQuick(t testing.TB) {
+	t.Helper()
+	if _, file, _, _ := runtime.Caller(2); !strings.HasSuffix(file, "_test.go") {
+		t.Fatalf("%s chooses a tier, but is no test file, so make test-slow would leave this test out", file)
 	}
 	if testing.Short() {
 		t.Skip("make test-slow runs this")

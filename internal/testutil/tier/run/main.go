@@ -6,20 +6,12 @@
 package main
 
 import (
-	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"slices"
-	"strconv"
-	"sync/atomic"
-	"syscall"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 func main() {
@@ -58,8 +50,6 @@ func moduleOf(dir string) string {
 	return moduleOf(filepath.Dir(dir))
 }
 
-// runSlow links every package's tests before it runs any: a linker's writes beside
-// a cluster can stall every fsync for seconds, a fault that no test asked for.
 func runSlow(suites []suite, args []string) error {
 	flags := flag.NewFlagSet("slow", flag.ExitOnError)
 	race := flags.Bool("race", false, "use the race detector")
@@ -67,44 +57,11 @@ func runSlow(suites []suite, args []string) error {
 	parallel := flags.Int("parallel", 4, "how many `tests` of a package run at a time")
 	_ = flags.Parse(args) // It exits on an error.
 
-	suites = slices.DeleteFunc(suites, func(s suite) bool { return s.slow == nil })
-	slices.SortStableFunc(suites, func(a, b suite) int { return cmp.Compare(len(b.slow), len(a.slow)) }) // The longest starts first.
-	binaries, err := os.MkdirTemp("", "tenure-slow-")
-	if err != nil {
-		return err
+	together := stage{race: *race, packages: max(1, *packages), parallel: *parallel}
+	oneByOne := stage{packages: 1, parallel: 1}
+	for _, s := range suites {
+		together.add(s.dir, s.slow)
+		oneByOne.add(s.dir, s.alone)
 	}
-	defer os.RemoveAll(binaries)
-	binary := func(i int) string { return filepath.Join(binaries, strconv.Itoa(i)+".test") }
-	for i, s := range suites {
-		link := exec.Command("go", "test", "-C", s.dir, "-c", "-vet=off", "-race="+strconv.FormatBool(*race), "-o", binary(i))
-		if out, err := link.CombinedOutput(); err != nil {
-			return fmt.Errorf("%sFAIL\t%s: %w", out, s.dir, err)
-		}
-	}
-	syscall.Sync()
-
-	var (
-		running errgroup.Group
-		failed  atomic.Int32
-	)
-	running.SetLimit(max(1, *packages))
-	for i, s := range suites {
-		running.Go(func() error {
-			test := exec.Command(binary(i), "-test.run", s.pattern(), "-test.parallel", strconv.Itoa(*parallel), "-test.timeout", "40m", "-test.paniconexit0")
-			test.Dir = s.dir
-			began := time.Now()
-			verdict := "ok  "
-			if out, err := test.CombinedOutput(); err != nil {
-				failed.Add(1)
-				verdict = fmt.Sprintf("%s%v\nFAIL", out, err)
-			}
-			fmt.Printf("%s\t%s\t%.1fs\t%d slow tests\n", verdict, s.dir, time.Since(began).Seconds(), len(s.slow))
-			return nil
-		})
-	}
-	_ = running.Wait() // None returns an error.
-	if n := failed.Load(); n > 0 {
-		return fmt.Errorf("FAIL\t%d of %d packages", n, len(suites))
-	}
-	return nil
+	return errors.Join(together.run(), oneByOne.run())
 }

@@ -15,8 +15,8 @@ import (
 // A suite is the tests of one package.
 type suite struct {
 	dir string
-	// slow names the tests that can reach tier.Slow.
-	slow []string
+	// alone names the tests that can reach tier.Alone, and slow the others that can reach tier.Slow.
+	alone, slow []string
 	// hasQuick says whether any test has something to do under -short.
 	hasQuick bool
 }
@@ -31,7 +31,7 @@ func scan(root string) (suites []suite, _ error) {
 			return fs.SkipDir
 		}
 		s, err := scanPackage(dir)
-		if s.hasQuick || s.slow != nil {
+		if s.hasQuick || s.slow != nil || s.alone != nil {
 			suites = append(suites, s)
 		}
 		return err
@@ -39,7 +39,7 @@ func scan(root string) (suites []suite, _ error) {
 	return suites, err
 }
 
-const marker = "tier.Slow"
+const slow, alone = "tier.Slow", "tier.Alone"
 
 var testName = regexp.MustCompile(`^(Test|Fuzz|Example)([^a-z]|$)`)
 
@@ -50,7 +50,7 @@ func scanPackage(dir string) (suite, error) {
 	}
 	// Both map a declaration to the names in it. always has only those that its top-level statements call.
 	ever, always := make(references), make(references)
-	ever["testing.Short"] = []string{marker} // A test that does less under -short has more to do without.
+	ever["testing.Short"] = []string{slow} // A test that does less under -short has more to do without.
 	var tests []string
 	for _, path := range paths {
 		if applies, err := build.Default.MatchFile(dir, filepath.Base(path)); err != nil {
@@ -85,10 +85,12 @@ func scanPackage(dir string) (suite, error) {
 	}
 	s := suite{dir: dir}
 	for _, test := range tests {
-		if ever.reach(test, map[string]bool{}) {
+		if ever.reach(test, alone, map[string]bool{}) {
+			s.alone = append(s.alone, test)
+		} else if ever.reach(test, slow, map[string]bool{}) {
 			s.slow = append(s.slow, test)
 		}
-		s.hasQuick = s.hasQuick || !always.reach(test, map[string]bool{})
+		s.hasQuick = s.hasQuick || !always.reach(test, slow, map[string]bool{})
 	}
 	return s, nil
 }
@@ -96,13 +98,13 @@ func scanPackage(dir string) (suite, error) {
 // references knows a method only by its name, as ".name".
 type references map[string][]string
 
-// reach reports whether a name leads to the marker.
-func (r references) reach(name string, seen map[string]bool) bool {
+// reach reports whether a name leads to a marker.
+func (r references) reach(name, marker string, seen map[string]bool) bool {
 	if seen[name] {
 		return false
 	}
 	seen[name] = true
-	return name == marker || slices.ContainsFunc(r[name], func(next string) bool { return r.reach(next, seen) })
+	return name == marker || slices.ContainsFunc(r[name], func(next string) bool { return r.reach(next, marker, seen) })
 }
 
 func mentions(root ast.Node) (names []string) {
@@ -131,8 +133,8 @@ func directCalls(body *ast.BlockStmt) (names []string) {
 				case *ast.Ident:
 					names = append(names, callee.Name)
 				case *ast.SelectorExpr:
-					if selected(callee) == marker {
-						names = append(names, marker)
+					if name := selected(callee); name == slow || name == alone {
+						names = append(names, slow)
 					}
 				}
 			}
@@ -148,6 +150,3 @@ func selected(e *ast.SelectorExpr) string {
 	}
 	return "." + e.Sel.Name
 }
-
-// pattern is for -test.run.
-func (s suite) pattern() string { return "^(" + strings.Join(s.slow, "|") + ")$" }

@@ -23,13 +23,14 @@ func TestEveryTestIsInSomeTier(t *testing.T) {
 		{"through a table", `func TestA(t T) { run(cases) }; var cases = []F{func(t T) { tier.Slow(t) }}`, "TestA", true},
 		{"in a subtest", `func TestA(t T) { t.Run("", func(t T) { tier.Slow(t) }) }`, "TestA", true},
 		{"less when short", `func TestA(t T) { n := rounds(testing.Short()) }`, "TestA", true},
+		{"alone", `func TestA(t T) { tier.Alone(t); a(t) }; func TestB(t T) { a(t) }; func a(t T) { tier.Slow(t) }`, "TestB TestA", false},
 		{"in a branch", `func TestA(t T) { if big { tier.Slow(t) } }`, "TestA", true},
 	} {
 		dir := t.TempDir()
 		if err := os.WriteFile(filepath.Join(dir, "a_test.go"), []byte("package a; "+tc.source), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if s, err := scanPackage(dir); err != nil || strings.Join(s.slow, " ") != tc.slow || s.hasQuick != tc.hasQuick {
+		if s, err := scanPackage(dir); err != nil || strings.Join(append(s.slow, s.alone...), " ") != tc.slow || s.hasQuick != tc.hasQuick {
 			t.Errorf("%s: got %+v, %v", tc.name, s, err)
 		}
 	}
