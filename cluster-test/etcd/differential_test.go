@@ -42,9 +42,7 @@ func TestSameAnswersAsEtcd(t *testing.T) {
 		t: t, generator: &generator{Rand: rand.New(rand.NewPCG(chosen, 0)), revision: 1},
 		etcd: dial(t, startEtcd(t, "--unsafe-no-fsync")), tenure: dial(t, addrs[0]), outcomes: map[string]int{},
 	}
-	empty, err := etcdserverpb.NewKVClient(d.tenure).Range(t.Context(), &etcdserverpb.RangeRequest{Key: []byte("a")})
-	check(t, err)
-	d.revisions = []int64{0, empty.Header.Revision}
+	d.revisions = []int64{0, d.tenureRevision()}
 	watches := newWatchPair(d)
 
 	for i := range *requests {
@@ -75,6 +73,12 @@ type differential struct {
 	// revisions has, for each of etcd's, Tenure's.
 	revisions []int64
 	outcomes  map[string]int
+}
+
+func (d *differential) tenureRevision() int64 {
+	reply, err := etcdserverpb.NewKVClient(d.tenure).Range(d.t.Context(), &etcdserverpb.RangeRequest{Key: []byte("a")})
+	check(d.t, err)
+	return reply.Header.Revision
 }
 
 func (d *differential) compact() {
@@ -170,6 +174,8 @@ func (d *differential) toTenure(request proto.Message) proto.Message {
 			return revision
 		case revision > d.revision && field == "start_revision":
 			return d.revisions[d.revision] + 1
+		case revision == d.revision+1: // A transaction may make it, and then filter by it.
+			return d.tenureRevision() + 1
 		case revision > d.revision:
 			return 1 << 40
 		case revision < d.revision && field == "revision" && !compaction: // A read at a hole sees the revision before it.
