@@ -117,6 +117,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 	p.click("dialog", "Save")
 	p.see("dialog", "Nothing was written")
 	p.shoot("conflict")
+	p.submit("Cancel") // A draft would follow to the next page.
 
 	n.call("PUT /v1/drains/poller-4", "")
 	wait.For(t, "the drain", func() error { return wait.Equal(ask[api.Drain](n, "GET /v1/drains/poller-4", "").State, api.Drained) })
