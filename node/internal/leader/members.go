@@ -83,7 +83,9 @@ func (m *members) reconcile(ctx context.Context) error {
 			continue
 		}
 		server, _ := m.server(member.ID)
-		reachable := seen.Status == api.Alive && !m.Replica.RolledBack(member.ID)
+		// Gossip may see a node return before Raft has heard whether it still has its log.
+		heard := member.Reachable || member.ID == m.ID || m.Replica.Progress(member.ID).Reachable
+		reachable := seen.Status == api.Alive && heard && !m.Replica.RolledBack(member.ID)
 		if err := m.observe(ctx, member, reachable, server.Voter); err != nil {
 			return err
 		}
