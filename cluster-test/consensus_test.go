@@ -124,15 +124,16 @@ func TestANodeIsNotAliveUntilItHasCaughtUp(t *testing.T) {
 	o.register(other, "e", returning.Name)
 
 	t.Log("it can call the others, and they cannot send it the log")
-	reachable := returning.Advertise.Raft
-	returning.Advertise.Raft = rig.Addr(t)
+	// It is the listener that moves. Were it the advertised address, the leader would use the old one until it heard of the new.
+	advertised := returning.Listen.Raft
+	returning.Listen.Raft = rig.Addr(t)
 	returning.Start()
 	returning.WaitLog("has not caught up with the leader's log yet")
 	o.awaitMember(other, returning.Name, unreachableVoter)
 	o.awaitEntity(other, "e", "- [%s?]", returning.Name)
 
 	returning.Kill()
-	returning.Advertise.Raft = reachable
+	returning.Listen.Raft = advertised
 	returning.Start()
 	o.awaitEntity(other, "e", "%s [%[1]s]", returning.Name)
 	first.Kill()

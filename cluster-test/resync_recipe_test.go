@@ -107,10 +107,11 @@ func (r *recipe) consume(ctx context.Context, snapshot api.Snapshot) error {
 		topic string
 		index int
 	}
-	home := func(key string) partition {
-		topic := snapshot.Routes.Match(key).Topic
-		murmur2 := kgo.StickyKeyPartitioner(nil).ForTopic(topic)
-		return partition{topic, murmur2.Partition(&kgo.Record{Key: []byte(key)}, len(partitions[topic]))}
+	// A key can arrive under routes that are newer than the snapshot's, which may give it no topic.
+	belongs := func(key string, p partition) bool {
+		murmur2 := kgo.StickyKeyPartitioner(nil).ForTopic(p.topic)
+		return snapshot.Routes.Match(key).Topic == p.topic &&
+			murmur2.Partition(&kgo.Record{Key: []byte(key)}, len(snapshot.Offsets[p.topic])) == p.index
 	}
 	seen := map[partition]map[string]bool{}
 	for ctx.Err() == nil {
@@ -136,7 +137,7 @@ func (r *recipe) consume(ctx context.Context, snapshot api.Snapshot) error {
 			case event.Type == api.EventResyncBegin:
 				seen[p] = map[string]bool{}
 			case event.Type == api.EventResyncEnd && seen[p] != nil:
-				maps.DeleteFunc(r.values, func(key, _ string) bool { return home(key) == p && !seen[p][key] })
+				maps.DeleteFunc(r.values, func(key, _ string) bool { return belongs(key, p) && !seen[p][key] })
 				delete(seen, p)
 				r.resyncs++
 			}
