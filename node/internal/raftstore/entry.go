@@ -62,15 +62,20 @@ func sealOf(entry *raft.Log) []byte {
 
 // readEntry puts an entry together, and verifies it.
 func (d *disk) readEntry(index uint64) (*raft.Log, error) {
-	entry, err := d.readPiece(index, 0)
-	if err != nil {
+	entry := new(raft.Log)
+	if err := d.readPiece(index, 0, entry); err != nil {
 		return nil, err
 	}
-	seal := entry.Extensions
+	seal, length := entry.Extensions, 0
 	entry.Index, entry.Extensions = index, nil
-	for n := 1; len(seal) == sealBytes && uint32(len(entry.Data)) < binary.BigEndian.Uint32(seal); n++ {
-		piece, err := d.readPiece(index, n)
-		if err != nil {
+	if len(seal) == sealBytes {
+		length = int(binary.BigEndian.Uint32(seal))
+	}
+	// The length is not verified yet, so it earns only so much room in advance.
+	entry.Data = slices.Grow(entry.Data, max(min(length, AppendBytes)-len(entry.Data), 0))
+	var piece raft.Log // Decoding reuses its buffer.
+	for n := 1; len(entry.Data) < length; n++ {
+		if err := d.readPiece(index, n, &piece); err != nil {
 			return nil, err
 		}
 		entry.Data = append(entry.Data, piece.Data...)
@@ -81,14 +86,13 @@ func (d *disk) readEntry(index uint64) (*raft.Log, error) {
 	return entry, nil
 }
 
-func (d *disk) readPiece(index uint64, n int) (*raft.Log, error) {
-	piece := new(raft.Log)
+func (d *disk) readPiece(index uint64, n int, piece *raft.Log) error {
 	err := d.guard(func() error { return d.bolt.GetLog(pieceKey(index, n), piece) })
 	if errors.Is(err, raft.ErrLogNotFound) {
 		err = errMissing
 	}
 	if err != nil {
-		return nil, fmt.Errorf("log entry %d: %w", index, err)
+		return fmt.Errorf("log entry %d: %w", index, err)
 	}
-	return piece, nil
+	return nil
 }
