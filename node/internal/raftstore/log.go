@@ -199,10 +199,9 @@ func (l *Log) DeleteRange(from, to uint64) error {
 	l.mu.Lock()
 	l.deletions++
 	compacting := to <= l.snapshot.Index
-	step := uint64(deleteBatch)
+	var before window
 	if compacting {
-		oneAppend := min(AppendEntries, l.window.entriesPer(AppendBytes))
-		step = min(step, max(oneAppend, l.window.entriesPer(deleteBytes)))
+		before = l.window.clone()
 		l.window.dropThrough(to)
 	} else {
 		l.window.dropFrom(from)
@@ -218,13 +217,24 @@ func (l *Log) DeleteRange(from, to uint64) error {
 			if done = err != nil || first == 0 || first > to; done {
 				return err
 			}
-			return l.deleteEntries(first, min(to, first+step-1))
+			return l.deleteEntries(first, min(to, endOfDeletion(&before, first)))
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// endOfDeletion returns the last entry of the transaction that begins with the given one.
+func endOfDeletion(w *window, first uint64) uint64 {
+	for last := first; ; last++ {
+		count, bytes := last+2-first, w.bytesAfter(first-1)-w.bytesAfter(last+1) // with one more
+		oneAppend := count <= AppendEntries && bytes <= AppendBytes
+		if !oneAppend && (count > deleteBatch || bytes > deleteBytes) {
+			return last
+		}
+	}
 }
 
 func (l *Log) deleteEntries(from, to uint64) error {

@@ -195,6 +195,7 @@ func TestCompactionDeletesLargeEntriesAFewAtATime(t *testing.T) {
 		last := 2*c.step + 1
 		f := newFixture(t)
 		check(f.Log.StoreLogs(entries(1, 1, last, c.size)))
+		check(f.Log.StoreLogs(entries(1, last+1, last+2000, 0))) // Small ones elsewhere in the log make no step larger.
 		f.snapshot(Position{1, last - 1}, nil)
 		var oldest []uint64
 		f.beforeWrite = func() error {

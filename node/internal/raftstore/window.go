@@ -1,6 +1,7 @@
 package raftstore
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/hashicorp/raft"
@@ -85,8 +86,8 @@ func (w *window) newestWithin(bytes int64) int {
 	return len(w.slots) - sort.Search(len(w.slots), func(i int) bool { return w.end-w.slots[i].offset <= bytes })
 }
 
-// entriesPer returns how many entries of the average size make up so many bytes, and at least one.
-func (w *window) entriesPer(bytes int64) uint64 {
-	average := max(w.bytesAfter(0)/int64(max(len(w.slots), 1)), entryOverhead)
-	return uint64(max(bytes/average, 1))
+func (w *window) clone() window {
+	copied := *w
+	copied.slots = slices.Clone(w.slots)
+	return copied
 }
