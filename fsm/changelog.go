@@ -114,9 +114,12 @@ func (v *View) Changes(after uint64) (iter.Seq[[]api.Event], error) {
 	})
 }
 
-// Watched is Changes for the events that a watch selects. The caller may change them.
+// Watched is Changes for the events that a watch selects. The caller may change
+// them, but the next revision's take their place in the slice.
 func (v *View) Watched(w api.Watch, after uint64) (iter.Seq[[]api.Event], error) {
-	return v.eventsSince(after, func(r *revision) (events []api.Event) {
+	var events []api.Event
+	return v.eventsSince(after, func(r *revision) []api.Event {
+		events = events[:0]
 		if !w.FollowsOwnership() {
 			for i, c := range r.changes {
 				if key := c.key(); key == w.Key || w.Key == "" && strings.HasPrefix(key, w.Prefix) {

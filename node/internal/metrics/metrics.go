@@ -96,7 +96,7 @@ func (m *Metrics) CountOwnerChanges(ctx context.Context, counted uint64, newest 
 		case <-tick.C:
 		}
 		view := newest()
-		revisions, _ := view.Watched(api.Watch{Ownership: true}, max(counted, view.Oldest())) // It fails only below Oldest.
+		revisions, _ := view.Watched(api.Watch{Ownership: true, OwnersOnly: true}, max(counted, view.Oldest())) // It fails only below Oldest.
 		for events := range revisions {
 			for i := range events {
 				if e := &events[i]; e.Type == api.EventOwnerChanged {
