@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -100,6 +101,22 @@ func TestALateSnapshotDoesNotTakeTheStateBack(t *testing.T) {
 	if got := n.fsm.read(); err != nil || !resp.Success || len(got) != 2 || n.unfinishedSnapshots() > 0 {
 		t.Errorf("InstallSnapshot = %+v, %v, and the state is %q", resp, err, got)
 	}
+}
+
+// A leader whose append went unanswered repeats it, by when the follower may have compacted what it follows.
+func TestAnAppendFromBeforeTheSnapshotIsAccepted(t *testing.T) {
+	t.Parallel()
+	n, leader := newFollower(t)
+	state := encodeJournal("a", "b", "c")
+	if resp, err := leader.sendSnapshot(n, 2, 4, len(state), bytes.NewReader(state)); err != nil || !resp.Success {
+		t.Fatalf("InstallSnapshot = %+v, %v", resp, err)
+	}
+	for _, entries := range [][]*raft.Log{commands(2, 3, "b"), commands(2, 3, "b", "c", "d"), commands(2, 3, "b", "c", "d", "e")} {
+		if resp := leader.tell(n, raft.AppendEntriesRequest{Term: 2, PrevLogEntry: 2, PrevLogTerm: 2, Entries: entries, LeaderCommitIndex: 6}); !resp.Success {
+			t.Fatalf("an append of %d entries was refused", len(entries))
+		}
+	}
+	wait.For(t, "each entry to be applied once", func() error { return wait.Equal(strings.Join(n.fsm.read(), ""), "abcde") })
 }
 
 func TestACallEndsWhenItStallsAndNotWhenItIsSlow(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -105,12 +106,15 @@ func (t *transport) receive() {
 	}
 }
 
-// matchSnapshot excuses an append that follows directly on this node's snapshot
-// from raft's check of the preceding entry. If the node had logged that far in
-// a lost term, raft would compare with its old log instead of the snapshot,
-// refuse, and be sent the snapshot again and again (hashicorp/raft#697).
+// matchSnapshot excuses an append from raft's check of the entries that this
+// node's snapshot covers. They are committed, so any leader that raft heeds has the same.
+//
+// Raft would look for them in the log, which may have been compacted, or hold a
+// lost term's (hashicorp/raft#697). It would refuse, and be sent a snapshot again and again.
 func (t *transport) matchSnapshot(req *raft.AppendEntriesRequest) {
-	if (raftstore.Position{Term: req.PrevLogTerm, Index: req.PrevLogEntry}) == t.store.Log.Snapshot() {
+	snapshot := t.store.Log.Snapshot()
+	if req.PrevLogEntry < snapshot.Index || (raftstore.Position{Term: req.PrevLogTerm, Index: req.PrevLogEntry}) == snapshot {
+		req.Entries = slices.DeleteFunc(req.Entries, func(entry *raft.Log) bool { return entry.Index <= snapshot.Index })
 		req.PrevLogTerm, req.PrevLogEntry = 0, 0
 	}
 }
