@@ -30,7 +30,8 @@ func (c *contents) planRollback(scope Scope, revision uint64) (changes []change,
 // planUndo returns the changes that take one key back. Either side may be nil.
 func (c *contents) planUndo(now, was *version) []change {
 	// Only its holder may create or remove a lock or a registration, or two would hold one lock.
-	if c.hasClientsLease(now) && (was == nil || was.lease != "") || now == nil && c.hasClientsLease(was) {
+	sameHold := now != nil && was != nil && now.lease == was.lease && now.created == was.created
+	if !sameHold && c.hasClientsLease(now) && (was == nil || was.lease != "") || now == nil && c.hasClientsLease(was) {
 		return nil
 	}
 	if was != nil && was != now && was.lease != "" && !c.leaseRuns(was.lease) {

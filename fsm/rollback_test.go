@@ -39,6 +39,14 @@ func TestARollbackLeavesLocksToTheirHolders(t *testing.T) {
 	r.holds("/a/conf=good /a/seized=good /a/taken=2")
 }
 
+func TestARollbackRestoresTheValueOfAKeyThatKeptItsLease(t *testing.T) {
+	r, lease := newHistoryReplica(t, api.Settings{}), pb.KeyLeaseName(1)
+	r.must(grantLease(1), putLeased("/a/kept", "good", lease))
+	good := r.want(nil, putLeased("/a/retaken", "old", lease)).Revision
+	r.must(putLeased("/a/kept", "bad", lease), del("/a/retaken"), putLeased("/a/retaken", "new", lease), rollBack("/a/", good))
+	r.holds("/a/kept=good /a/retaken=new")
+}
+
 func TestARollbackTakesBackATTL(t *testing.T) {
 	r := newHistoryReplica(t, api.Settings{})
 	good := r.want(nil, put("/a/k", "v")).Revision
