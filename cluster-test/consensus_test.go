@@ -74,20 +74,41 @@ func (o observer) keepOldCopy(n, leader *rig.Node) (restore func()) {
 	}
 }
 
+// startOldCopy brings a follower back from an old copy, under the leader that had its last acknowledgement.
+// It returns once that node has ended, with the revision from before it started.
+func (o observer) startOldCopy() (leader, rolledBack, other *rig.Node, revision uint64) {
+	status := func() api.Status {
+		status, err := leader.Status()
+		check(o.t, err)
+		return status
+	}
+	for range 5 { // A stall of the machine can bring an election, whose winner just sends the node what it lacks.
+		leader, rolledBack, other = o.roles()
+		term := status().Term
+		restore := o.keepOldCopy(rolledBack, leader)
+		rolledBack.Kill()
+		restore()
+		o.awaitMember(leader, rolledBack.Name, unreachableVoter)
+		o.register(leader, "e", rolledBack.Name)
+		revision = status().Revision
+		rolledBack.Start()
+		wait.Until(o.t, "the node to end", func() bool {
+			return !rolledBack.Running() || status().Term != term && rolledBack.Ready() == nil
+		})
+		if !rolledBack.Running() {
+			return leader, rolledBack, other, revision
+		}
+		o.must(leader, "DELETE", "/v1/entities/device/e/candidates/"+rolledBack.Name, "")
+	}
+	o.t.Fatal("there was an election each time")
+	return nil, nil, nil, 0
+}
+
 func TestAFollowerFromAnOldCopyStopsWithTheCure(t *testing.T) {
 	tier.Slow(t)
 	t.Parallel()
 	o := observe(t, rig.Config{})
-	leader, rolledBack, other := o.roles()
-	restore := o.keepOldCopy(rolledBack, leader)
-	rolledBack.Kill()
-	restore()
-	o.awaitMember(leader, rolledBack.Name, unreachableVoter)
-	o.register(leader, "e", rolledBack.Name)
-	status, err := leader.Status()
-	check(t, err)
-
-	rolledBack.Start()
+	leader, rolledBack, other, revision := o.startOldCopy()
 	const cure = "it is an old copy, or its disk has lost them. To replace this node from the others: stop it, empty the data directory"
 	o.wantLastWords(rolledBack, cure)
 	t.Log("a leader that has not seen it for itself does not get it back either")
@@ -96,7 +117,7 @@ func TestAFollowerFromAnOldCopyStopsWithTheCure(t *testing.T) {
 	leader.WaitReady()
 	rolledBack.Start()
 	o.wantLastWords(rolledBack, cure)
-	if verdicts := o.verdicts(other, rolledBack.Name, status.Revision); strings.Contains(verdicts, string(api.Alive)) {
+	if verdicts := o.verdicts(other, rolledBack.Name, revision); strings.Contains(verdicts, string(api.Alive)) {
 		t.Errorf("it has been %s", verdicts)
 	}
 	o.awaitEntity(other, "e", "- [%s?]", rolledBack.Name)

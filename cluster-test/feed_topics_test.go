@@ -38,23 +38,30 @@ func TestEveryNodeReportsAForeignTopicUntilItIsTakenOver(t *testing.T) {
 		awaitStatus(t, n, "to go on without the topic", func(st api.Status) bool {
 			return st.Kafka.State == api.FeedBlocked && st.Kafka.PublishedRevision >= revision
 		})
-		metrics, err := n.Do("GET", "/metrics", "")
-		check(t, err)
-		if want := fmt.Sprintf(`tenure_feed_problem{cause="foreign_topic",topic=%q} 1`, orders); !strings.Contains(string(metrics.Body), want) {
-			t.Errorf("the metrics of %s lack %s", n.Name, want)
-		}
+		wait.Until(t, "the problem in the metrics of "+n.Name, func() bool {
+			metrics, _ := n.Do("GET", "/metrics", "")
+			return strings.Contains(string(metrics.Body), fmt.Sprintf(`tenure_feed_problem{cause="foreign_topic",topic=%q} 1`, orders))
+		})
 	}
-	for _, command := range [][]string{{"status"}, {"kafka", "status"}} {
-		if out := rig.Output(t, "", s.CLI(command...)...); !strings.Contains(out, orders+" holds records") || !strings.Contains(out, "tenure kafka takeover") {
-			t.Errorf("tenure %s says:\n%s", command, out)
-		}
+	// After an election there is a moment in which the new leader has not met the topics yet.
+	awaitOutput := func(right func(out string) bool, command ...string) {
+		t.Helper()
+		wait.For(t, "tenure "+strings.Join(command, " "), func() error {
+			if result := rig.Exec(t, "", s.CLI(command...)...); result.Status != 0 || !right(result.Stdout) {
+				return fmt.Errorf("it gave %+v", result)
+			}
+			return nil
+		})
 	}
+	givesTheCure := func(out string) bool {
+		return strings.Contains(out, orders+" holds records") && strings.Contains(out, "tenure kafka takeover")
+	}
+	awaitOutput(givesTheCure, "status")
+	awaitOutput(givesTheCure, "kafka", "status")
 
-	rig.Output(t, "", s.CLI("kafka", "takeover")...)
+	awaitOutput(func(string) bool { return true }, "kafka", "takeover")
 	a.settle()
-	if out := rig.Output(t, "", s.CLI("kafka", "status")...); !strings.Contains(out, "publishing") || strings.Contains(out, "Problem") {
-		t.Errorf("after the takeover tenure kafka status says:\n%s", out)
-	}
+	awaitOutput(func(out string) bool { return strings.Contains(out, "publishing") && !strings.Contains(out, "Problem") }, "kafka", "status")
 }
 
 // The routes are so many that the new checkpoints are compressed.

@@ -184,7 +184,7 @@ func TestTailShowsTheEarlierRecordsOfAnUnpublishedPrefix(t *testing.T) {
 }
 
 func TestMirrorsGoOnOnceAFrozenBrokerIsReplaced(t *testing.T) {
-	tier.Slow(t)
+	tier.Alone(t)
 	const timeout = 10 * time.Second // the default
 	// If a commit marker is on its way to the broker as it freezes, Kafka's own
 	// coordinator allows no further transaction for this long, by default 30 s.

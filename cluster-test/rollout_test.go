@@ -63,6 +63,8 @@ func TestTwentyGatewaysRefuseAChangeAndItIsReverted(t *testing.T) {
 		name, addr := fmt.Sprintf("edge-%02d", i), rig.Addr(t)
 		dir := filepath.Join(s.Dir, name)
 		check(t, os.Mkdir(dir, 0o755))
+		// The first worker takes requests for a moment after the first reload, so it needs the route too.
+		check(t, os.WriteFile(filepath.Join(dir, "routes.conf"), fmt.Appendf(nil, "location / { proxy_pass %s; }", backend), 0o644))
 		s.Spawn(name, script, "serve", dir, addr)
 		s.Spawn(name+"-mirror", s.CLI("mirror", "--kafka-brokers", s.Brokers, "--name", name, "--prefix", "/traefik/", "--out", filepath.Join(dir, "view.json"),
 			"--check", fmt.Sprintf("%q check", script), "--exec", fmt.Sprintf("%q reload %q", script, dir))...)

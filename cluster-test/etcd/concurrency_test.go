@@ -30,7 +30,7 @@ func newSession(t *testing.T, addrs ...string) *concurrency.Session {
 func TestConcurrencyPackage(t *testing.T) {
 	c, addrs := startThree(t)
 	// A client gives up on a write whose node dies, on etcd too. These go through the followers, and see no error.
-	followers := leaderFirst(c, addrs)[1:]
+	followers, kill := spareFollowers(c, addrs)
 	first, second := concurrency.NewElection(newSession(t, addrs...), "/e"), concurrency.NewElection(newSession(t, followers...), "/e")
 	check(t, first.Campaign(t.Context(), "first"))
 	observed, elected := second.Observe(t.Context()), make(chan error, 1)
@@ -74,7 +74,7 @@ func TestConcurrencyPackage(t *testing.T) {
 		})
 	}
 	wait.Until(t, "some rounds", func() bool { return done.Load() >= rounds })
-	killLeader(c)
+	kill()
 	working.Wait()
 	got, err := newClient(t, followers...).Get(t.Context(), "b")
 	check(t, err)

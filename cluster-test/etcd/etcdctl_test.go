@@ -130,6 +130,14 @@ func TestMovingFromEtcdAndBack(t *testing.T) {
 	move := func(from, to string) {
 		source, destination := newClient(t, from), newClient(t, to)
 		mirror := c.Spawn("mirror-"+strings.ReplaceAll(to, ":", "-"), etcdctl(program, []string{from}, "make-mirror", to)...)
+		passOn := func(key string) {
+			mustPut(t, source, key, to)
+			wait.Until(t, key+" to arrive", func() bool {
+				got, err := destination.Get(t.Context(), key)
+				return err == nil && len(got.Kvs) == 1 && string(got.Kvs[0].Value) == to
+			})
+		}
+		passOn("/begun") // The first copy is in the order of keys. What follows this comes after it, in the order of writes.
 		var writers sync.WaitGroup
 		for _, prefix := range []string{"/live/", "bare/"} {
 			writers.Go(func() {
@@ -142,11 +150,7 @@ func TestMovingFromEtcdAndBack(t *testing.T) {
 			})
 		}
 		writers.Wait()
-		mustPut(t, source, "/moved", to)
-		wait.Until(t, "the last write", func() bool {
-			got, err := destination.Get(t.Context(), "/moved")
-			return err == nil && len(got.Kvs) == 1 && string(got.Kvs[0].Value) == to
-		})
+		passOn("/moved")
 		mirror.Kill()
 	}
 

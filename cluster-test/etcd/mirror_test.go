@@ -26,9 +26,9 @@ func TestTraefikBehindAMirror(t *testing.T) {
 	put(server, backend(t, "blue"))
 	put("routers/r/service", "s")
 	put("routers/r/rule", "PathPrefix(`/`)")
-	status := filepath.Join(c.Dir, "status.json")
+	status, cache := filepath.Join(c.Dir, "status.json"), filepath.Join(c.Dir, "cache")
 	mirror := c.Spawn("mirror", c.CLI("mirror", "--kafka-brokers", c.Brokers, "--prefix", "/canary/", "--as", "/traefik/", "--etcd-addr", addr,
-		"--cache", filepath.Join(c.Dir, "cache"), "--status-file", status, "--check", `! grep -q typo "$TENURE_MIRROR_FILE"`)...)
+		"--cache", cache, "--status-file", status, "--check", `! grep -q typo "$TENURE_MIRROR_FILE"`)...)
 	traefik := spawnTraefik(c, entry, addr)
 	defer traefik.Kill()
 	wait.For(t, "the first route", func() error { return routesTo(entry, "blue") })
@@ -51,10 +51,12 @@ func TestTraefikBehindAMirror(t *testing.T) {
 	}
 
 	put("routers/r/typo", "x") // With this key Traefik would drop every route.
-	wait.Until(t, "the refusal", func() bool {
-		text, _ := os.ReadFile(status)
-		return strings.Contains(string(text), "--check")
-	})
+	for file, want := range map[string]string{status: "--check", cache: "typo", cache + ".passed": green} {
+		wait.Until(t, want+" in "+file, func() bool {
+			text, _ := os.ReadFile(file)
+			return strings.Contains(string(text), want)
+		})
+	}
 	c.KillAll()
 	broker.Kill()
 	check(t, routesTo(entry, "green"))

@@ -119,13 +119,13 @@ func TestJetcdLock(t *testing.T) {
 		t.Fatalf("fetch jetcd: %v\n%s", err, out)
 	}
 	// jetcd does not repeat a call whose node has died, on etcd either. The holder keeps no call open.
-	first, followers := urls(addrs, ","), urls(leaderFirst(c, addrs)[1:], ",")
+	followers, kill := spareFollowers(c, addrs)
 	locker := func(name, endpoints string) *rig.Process {
 		return c.Spawn(name, "java", "-XX:TieredStopAtLevel=1", "-cp", jars+"/*", "testdata/jetcd/Locker.java", endpoints, filepath.Join(c.Dir, name+".release"))
 	}
-	holder := locker("holder", first)
+	holder := locker("holder", urls(addrs, ","))
 	holder.WaitLog("locked")
-	waiter := locker("waiter", followers)
+	waiter := locker("waiter", urls(followers, ","))
 	client := newClient(t, addrs...)
 	wait.For(t, "the waiter", func() error {
 		got, err := client.Get(t.Context(), "jetcd/", clientv3.WithPrefix())
@@ -133,7 +133,7 @@ func TestJetcdLock(t *testing.T) {
 		return wait.Equal(got.Count, 2)
 	})
 
-	killLeader(c)
+	kill()
 	mustPut(t, client, "/still", "writable")
 	if strings.Contains(waiter.Log(), "locked") {
 		t.Fatal("two hold the lock")

@@ -91,6 +91,15 @@ func leaderFirst(c *rig.Cluster, addrs []string) []string {
 	return slices.Concat(addrs[i:], addrs[:i])
 }
 
+// spareFollowers returns the followers' addresses, and a killLeader that spares them even if one has come to lead.
+func spareFollowers(c *rig.Cluster, addrs []string) (followers []string, kill func()) {
+	i := slices.Index(c.Nodes, c.Leader())
+	return slices.Concat(addrs[:i], addrs[i+1:]), func() {
+		c.Nodes[i].Kill()
+		c.Leader()
+	}
+}
+
 func killLeader(c *rig.Cluster) {
 	c.Leader().Kill()
 	c.Leader()
