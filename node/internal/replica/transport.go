@@ -22,8 +22,8 @@ const (
 )
 
 // transport is raft's network transport with its faults mended. This file has
-// the calls that arrive and the votes, and install.go the snapshots that arrive;
-// replication.go, ahead.go and confirm.go have a leader's calls.
+// the calls that arrive, silence.go the votes among them, and install.go the
+// snapshots; replication.go, ahead.go and confirm.go have a leader's calls.
 //
 // Raft's main loop never waits for a peer, so the inbox always drains.
 //
@@ -46,6 +46,8 @@ type transport struct {
 	leads func(term uint64) bool
 
 	raft atomic.Pointer[raft.Raft] // nil until raft has started
+	// heard is when a heartbeat of the current term last came.
+	heard atomic.Pointer[time.Time]
 	// muted stops a leader's heartbeats, so that the others elect a new one.
 	muted atomic.Bool
 	// announcing is set while an announcement of the newest commit is due.
@@ -98,6 +100,10 @@ func (t *transport) receive() {
 				continue
 			case *raft.AppendEntriesRequest:
 				t.matchSnapshot(req)
+			case *raft.RequestPreVoteRequest:
+				t.admitPreVote(req)
+			case *raft.RequestVoteRequest:
+				t.admitVote(req)
 			}
 			t.enqueue(t.ctx, rpc)
 		case <-t.ctx.Done():
@@ -139,6 +145,7 @@ func (t *transport) receiveHeartbeat(rpc raft.RPC) {
 		t.enqueue(t.ctx, rpc)
 		return
 	}
+	t.heard.Store(new(time.Now()))
 	if len(t.inbox) < inboxSize/2 { // else the main loop is busy, and has copies enough
 		select {
 		case t.inbox <- raft.RPC{Command: rpc.Command, RespChan: make(chan raft.RPCResponse, 1)}:
