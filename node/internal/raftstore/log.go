@@ -168,13 +168,10 @@ func (l *Log) GetLog(index uint64, entry *raft.Log) error {
 // StoreLog appends one entry durably.
 func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
-// StoreLogs appends consecutive entries durably.
+// StoreLogs appends consecutive entries durably. It refuses a late append that a snapshot has
+// overtaken: raft would take a configuration among its entries for the newest.
 func (l *Log) StoreLogs(entries []*raft.Log) error {
 	last := l.Last().Index
-	// A late append can bring entries that an installed snapshot has covered.
-	for covered := l.Snapshot().Index; len(entries) > 0 && entries[0].Index <= covered; {
-		entries = entries[1:]
-	}
 	var pieces []*raft.Log
 	for _, entry := range entries {
 		if entry.Index != last+1 {

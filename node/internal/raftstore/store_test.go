@@ -151,6 +151,16 @@ func TestTheLogMatchesAModelAcrossRestarts(t *testing.T) {
 	}
 }
 
+func TestAnAppendThatASnapshotHasOvertakenIsRefused(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	f.snapshot(Position{1, 10}, nil)
+	if err := f.Log.StoreLogs(entries(1, 9, 11, 0)); err == nil || len(f.failures) > 0 {
+		t.Fatalf("StoreLogs = %v, and the store failed with %v", err, f.failures)
+	}
+	check(f.Log.StoreLogs(entries(1, 11, 11, 0)))
+}
+
 func TestAnEntryOfAnyLengthComesBackWhole(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
@@ -223,7 +233,7 @@ func TestACrashWhileInstallingASnapshotLeavesNoStaleEntries(t *testing.T) {
 	if f.span() != [2]uint64{} || f.Log.Last() != (Position{2, 9}) {
 		t.Errorf("the log spans %v, and ends at %v", f.span(), f.Log.Last())
 	}
-	check(f.Log.StoreLogs(entries(2, 8, 10, 0))) // the first two come late
+	check(f.Log.StoreLogs(entries(2, 10, 10, 0)))
 	if f.span() != [2]uint64{10, 10} || f.Log.StoreLogs(entries(2, 12, 12, 0)) == nil {
 		t.Errorf("the log spans %v", f.span())
 	}

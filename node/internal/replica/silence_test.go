@@ -72,3 +72,17 @@ func TestAFollowerWithABusyDiskStandsByItsLeader(t *testing.T) {
 	release()
 	<-appended
 }
+
+func TestALeaderIsNotSilentToItself(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 3)
+	leader := c.settle()
+	wait.Until(t, "its last contact as a follower to be old", func() bool { return time.Since(leader.raft.LastContact()) > electionTimeout })
+	rival, term := c.others(leader)[0].transport, leader.Term()
+	var resp raft.RequestPreVoteResponse
+	err := rival.RequestPreVote(raft.ServerID(leader.id), raft.ServerAddress(leader.id),
+		&raft.RequestPreVoteRequest{RPCHeader: rival.header(), Term: term + 1, LastLogTerm: term + 1}, &resp)
+	if err != nil || resp.Granted && leader.transport.leads(term) {
+		t.Errorf("RequestPreVote = %+v, %v", resp, err)
+	}
+}

@@ -51,7 +51,13 @@ func newFollower(t *testing.T) (*node, *transport) {
 
 func (t *transport) tell(n *node, req raft.AppendEntriesRequest) (resp raft.AppendEntriesResponse) {
 	req.RPCHeader = t.header()
-	if err := t.AppendEntries(raft.ServerID(n.id), raft.ServerAddress(n.id), &req, &resp); err != nil {
+	var err error
+	if req.PrevLogEntry == 0 && len(req.Entries) == 0 {
+		err = t.send(n.id, &req, &resp) // One that begins a term waits for the disk, which a real heartbeat's patience may not.
+	} else {
+		err = t.AppendEntries(raft.ServerID(n.id), raft.ServerAddress(n.id), &req, &resp)
+	}
+	if err != nil {
 		panic(err)
 	}
 	return resp
