@@ -2,11 +2,13 @@ package clustertest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -176,6 +178,37 @@ func TestALeaderThatIsCutOffServesNoRead(t *testing.T) {
 		t.Errorf("it answered %q", reply.Body)
 	}
 	o.awaitWritable(follower)
+}
+
+// Raft counts any reply as contact, however late, so a busy leader can keep its place.
+func TestALeaderOnASlowLinkGivesWay(t *testing.T) {
+	tier.Alone(t)
+	o := observe(t, rig.Config{Nodes: 5, Faults: true})
+	leader, follower, _ := o.roles()
+	ctx, cancel := context.WithCancel(t.Context())
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	defer cancel()
+	writing.Go(func() {
+		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			writing.Go(func() { _, _ = leader.DoContext(ctx, "PUT", "/v1/kv/k", "v") })
+		}
+	})
+	links := []faultnet.Link{
+		{Plane: faultnet.Raft, From: leader.Name, To: faultnet.Anyone}, {Plane: faultnet.Raft, From: faultnet.Anyone, To: leader.Name},
+	}
+	// A tolerable delay first, under which heartbeats and appends fall out of step.
+	o.Net.Delay(150*time.Millisecond, links...)
+	for range 3 {
+		o.must(follower, "PUT", "/v1/kv/k", "v")
+	}
+	o.Net.Delay(130*time.Millisecond, links...)
+	began := time.Now()
+	wait.Within(t, 5*time.Second, "another leader", func() error {
+		status, err := follower.Status()
+		return errors.Join(err, wait.Equal(status.Leader != "" && status.Leader != leader.Name, true))
+	})
+	t.Logf("it gave way after %v", time.Since(began))
 }
 
 func TestReadsAndRenewalsWriteNothing(t *testing.T) {

@@ -13,6 +13,8 @@ type followers struct {
 	mu   sync.Mutex
 	term uint64               // a newer term starts afresh
 	byID map[string]*follower // those called in this term
+	// quietUntil is in the future while the leader gives way.
+	quietUntil time.Time
 	// rolledBack holds the nodes that have lost what they acknowledged, in any term.
 	rolledBack map[string]bool
 }
@@ -22,7 +24,8 @@ type follower struct {
 	told     uint64 // the highest commit index that it has been sent
 	calls    int    // appends and announcements that are under way
 	answered time.Time
-	down     bool // the last heartbeat failed
+	prompt   time.Time // when it last answered a heartbeat in time, or was first called
+	down     bool      // the last heartbeat failed
 	// ahead is closed when the last append that was sent ahead has ended.
 	ahead chan struct{}
 	// probing holds a value while a probe is under way.
@@ -43,10 +46,10 @@ func (fs *followers) update(id string, term uint64, change func(*follower)) {
 		return
 	}
 	if term > fs.term || fs.byID == nil {
-		fs.term, fs.byID = term, make(map[string]*follower)
+		fs.term, fs.byID, fs.quietUntil = term, make(map[string]*follower), time.Time{}
 	}
 	if fs.byID[id] == nil {
-		fs.byID[id] = &follower{probing: make(chan struct{}, 1)}
+		fs.byID[id] = &follower{prompt: time.Now(), probing: make(chan struct{}, 1)}
 	}
 	change(fs.byID[id])
 }

@@ -20,7 +20,7 @@ const (
 	announceDelay = 2 * time.Millisecond
 )
 
-var errMuted = errors.New("this node's disk is stalled")
+var errMuted = errors.New("this node gives up the lead, since its disk or its links are slow")
 
 // mayCall says why a leader's call must not be sent. It comes after the call has
 // been put together: raft and the transport read the log and the commit index
@@ -30,7 +30,7 @@ func (t *transport) mayCall(id string, term uint64) error {
 	switch {
 	case !t.leads(term):
 		return ErrNotLeader
-	case t.muted.Load():
+	case t.muted.Load(), t.followers.isGivingWay(term):
 		return errMuted
 	case t.followers.isRolledBack(id):
 		return ErrRolledBack
@@ -134,11 +134,14 @@ func (t *transport) send(id string, req *raft.AppendEntriesRequest, resp *raft.A
 // heartbeat also ends the other calls to a peer that has gone silent. Across a
 // partition they would wait out their timeouts long after it had healed.
 func (t *transport) heartbeat(id string, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	silence := time.AfterFunc(silenceTimeout, func() { t.network.Cut(id, peernet.Raft) })
+	began, silence := time.Now(), time.AfterFunc(silenceTimeout, func() { t.network.Cut(id, peernet.Raft) })
 	err := t.send(id, req, resp)
 	silence.Stop()
 	if errors.Is(err, ErrNotLeader) || errors.Is(err, errMuted) {
 		return err
+	}
+	if err == nil {
+		t.timeHeartbeat(id, req.Term, time.Since(began))
 	}
 
 	var changed, everAnswered bool
