@@ -24,7 +24,7 @@ type follower struct {
 	told     uint64 // the highest commit index that it has been sent
 	calls    int    // appends and announcements that are under way
 	answered time.Time
-	prompt   time.Time // when it last answered a heartbeat in time, or was first called
+	prompt   time.Time // when it last answered a call in time, or was first called
 	down     bool      // the last heartbeat failed
 	// ahead is closed when the last append that was sent ahead has ended.
 	ahead chan struct{}

@@ -93,8 +93,10 @@ func (t *transport) append(id string, req raft.AppendEntriesRequest, resp *raft.
 	// beyond what the append has shown to match.
 	end := endOf(&req)
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, end.Index)
+	began := time.Now()
 	err := t.send(id, &req, resp)
 	if err == nil && resp.Success {
+		t.notePrompt(id, req.Term, time.Since(began)) // A slow one may be the fault of its disk or its size.
 		t.followers.update(id, req.Term, func(f *follower) {
 			f.accepted(end)
 			f.told = max(f.told, req.LeaderCommitIndex)

@@ -6,19 +6,15 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// slowPatience is how long a leader keeps its place while no majority answers its heartbeats in time.
+// slowPatience is how long a leader keeps its place while no majority answers it in time.
 const slowPatience = 2 * electionTimeout
 
 // timeHeartbeat makes a leader give way whose own links are slow. Raft takes any
 // reply for contact, however late. So a busy leader could keep its place while
 // every write took seconds, though the others would manage without it.
 func (t *transport) timeHeartbeat(id string, term uint64, took time.Duration) {
-	if took <= electionTimeout {
-		t.followers.update(id, term, func(f *follower) { f.prompt = time.Now() })
-		return
-	}
 	node := t.raft.Load()
-	if node == nil {
+	if t.notePrompt(id, term, took) || node == nil {
 		return
 	}
 	var voters, prompt int
@@ -34,6 +30,14 @@ func (t *transport) timeHeartbeat(id string, term uint64, took time.Duration) {
 	if prompt <= voters/2 && t.followers.giveWay(term) {
 		t.log.Warn("no majority answers this leader in time, so it gives way", "round_trip", took.Round(time.Millisecond), "limit", electionTimeout)
 	}
+}
+
+// notePrompt reports whether an answer came in time.
+func (t *transport) notePrompt(id string, term uint64, took time.Duration) bool {
+	if took <= electionTimeout {
+		t.followers.update(id, term, func(f *follower) { f.prompt = time.Now() })
+	}
+	return took <= electionTimeout
 }
 
 func (fs *followers) wasPrompt(id string, term uint64) (prompt bool) {
